@@ -1,0 +1,41 @@
+# WITH_CUDA=yes|no   whether to build the CUDA engine; default: whether nvcc is there
+# CUDA_ARCH=...      compute capabilities, such as "80 90"; default: this machine's GPU, else all
+# SANITIZE=...       for -fsanitize, such as address,undefined
+# BUILD=...          where the engines are built
+
+EXTENSION = gpugraph
+RELEASE := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" gpugraph.control)
+DATA = $(wildcard sql/gpugraph--*.sql)
+
+BUILD ?= build
+SANITIZER_FLAGS = $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -g)
+
+MODULE_big = gpugraph
+OBJS = $(patsubst %.c,%.o,$(wildcard src/extension/*.c))
+PG_CPPFLAGS = -Isrc
+PG_CFLAGS = -Wno-declaration-after-statement $(SANITIZER_FLAGS) $(WERROR)
+
+REGRESS = $(basename $(notdir $(wildcard expected/*.out)))
+REGRESS_OPTS = --load-extension=gpugraph
+ISOLATION = $(basename $(notdir $(wildcard test/isolation/specs/*.spec)))
+ISOLATION_OPTS = --load-extension=gpugraph --inputdir=test/isolation
+
+EXTRA_CLEAN = $(BUILD) $(OBJS:.o=.d) src/extension/.flags
+
+# Nothing here is worth inlining into a JIT-compiled query.
+override with_llvm = no
+
+PG_CONFIG ?= pg_config
+PGXS := $(shell $(PG_CONFIG) --pgxs)
+include $(PGXS)
+
+# Rebuild when a header, the server or the flags change.
+$(OBJS): CFLAGS += -MMD -MP
+$(OBJS): src/extension/.flags
+src/extension/.flags: FORCE
+	@echo $(includedir_server) $(PG_CFLAGS) | cmp -s - $@ || echo $(includedir_server) $(PG_CFLAGS) >$@
+-include $(OBJS:.o=.d)
+
+include make/engines.mk
+include make/checks.mk
+include make/packages.mk

@@ -1,0 +1,117 @@
+// The C entry points: each turns exceptions into a Failure.
+#include "api.h"
+
+#include <algorithm>
+
+#include "operators/operator.h"
+#include "structures/upload.h"
+
+using namespace gpugraph;
+
+namespace {
+
+template <class Work>
+bool catching(Failure *failure, Work work) noexcept {
+  try {
+    work();
+    return true;
+  } catch (const Error &error) {
+    *failure = error.failure;
+  } catch (const std::bad_alloc &) {
+    *failure = Error(sqlstate::out_of_memory, "the engine is out of host memory").failure;
+  } catch (const std::exception &error) {
+    *failure = Error(sqlstate::internal, "the engine failed: %s", error.what()).failure;
+  }
+  return false;
+}
+
+// Waits even after an error: queued kernels may still read inputs that are about to be unpinned.
+template <class Work>
+bool run_request(int64_t input_bytes, Failure *failure, Work work) noexcept {
+  session().begin_request(input_bytes);
+  if (catching(failure, work)) return true;
+  catching(failure, backend::synchronize);
+  return false;
+}
+
+template <class T, class Any>
+T &checked_cast(Any *object) {
+  T *cast = dynamic_cast<T *>(object);
+  if (cast == nullptr) throw Error(sqlstate::invalid_argument, "the handle is of another kind");
+  return *cast;
+}
+
+}  // namespace
+
+bool device_open(int ordinal, const DeviceHost *server, DeviceInfo *info, Failure *failure) {
+  host = server;
+  return catching(failure, [&] { *info = backend::open(ordinal); });
+}
+
+bool device_is_lost(void) { return backend::is_lost(); }
+void device_inject_fault(void) { backend::inject_fault(); }
+void device_trim(void) { backend::trim(); }
+
+bool device_attach(void *client, Failure *failure) {
+  session().client = client;
+  return catching(failure, backend::attach);
+}
+
+void device_detach(void) {
+  Failure ignored;
+  catching(&ignored, backend::detach);
+}
+
+bool device_pin(void *buffer, size_t bytes, Failure *failure) {
+  return catching(failure, [&] { backend::pin(buffer, bytes); });
+}
+
+void device_unpin(void *buffer) { backend::unpin(buffer); }
+
+bool device_upload_open(const ColumnInfo *columns, size_t count, int64_t reserved_rows,
+                        DeviceObject **upload, Failure *failure) {
+  return catching(failure, [&] { *upload = new Upload(columns, count, reserved_rows); });
+}
+
+bool device_upload_append(DeviceObject *upload, const ColumnInfo *columns, size_t count,
+                          int64_t rows, const char *buffer, const Placement *placements,
+                          Failure *failure) {
+  return run_request(upload->bytes, failure, [&] {
+    checked_cast<Upload>(upload).append(columns, count, rows, buffer, placements);
+  });
+}
+
+bool device_call(const char *name, const Argument *arguments, DeviceObject *const *objects,
+                 size_t count, const char *buffer, DeviceObject **result, Failure *warning,
+                 Failure *failure) {
+  int64_t input_bytes = 0;
+  for (size_t i = 0; i < count; i++)
+    if (objects[i] != nullptr && std::find(objects, objects + i, objects[i]) == objects + i)
+      input_bytes += objects[i]->bytes;
+
+  return run_request(input_bytes, failure, [&] {
+    Result made = find_operator(name)(Arguments(arguments, objects, count, buffer));
+    backend::synchronize();
+    made->bytes = session().held_bytes;
+    *warning = session().warning;
+    *result = made.release();
+  });
+}
+
+size_t device_describe(const DeviceObject *object, ColumnInfo *columns) {
+  const auto *table = dynamic_cast<const Table *>(object);
+  size_t count = table == nullptr ? 0 : table->columns.size();
+  for (size_t i = 0; i < count; i++) columns[i] = table->columns[i].info;
+  return count;
+}
+
+bool device_fetch(const DeviceObject *table, int64_t first, int64_t capacity, char *buffer,
+                  const Placement *placements, Failure *failure) {
+  return run_request(table->bytes, failure, [&] {
+    checked_cast<const Table>(table).copy_chunk(first, capacity, buffer, placements);
+    backend::synchronize();
+  });
+}
+
+int64_t device_object_bytes(const DeviceObject *object) { return object->bytes; }
+void device_object_free(DeviceObject *object) { delete object; }

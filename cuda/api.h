@@ -1,0 +1,75 @@
+/*
+ * The one header between the engine's server (C) and its operators (C++).
+ *
+ * No exception crosses it. A function that returns false has filled in the Failure. Each waits for
+ * the device before it returns, so its objects may then be used from any thread.
+ */
+#ifndef GPUGRAPH_API_H
+#define GPUGRAPH_API_H
+
+#include "protocol.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct DeviceObject DeviceObject;
+
+/* What the server provides. `client` is the pointer that the thread gave to device_attach. */
+typedef struct DeviceHost {
+  /* Counts bytes toward the limit; `need` is all that the request holds with them. */
+  bool (*reserve)(void *client, int64_t bytes, int64_t need, Failure *failure);
+  void (*release)(int64_t bytes);
+  /* Frees one idle resident copy, if there is one. */
+  bool (*evict_one)(void);
+  /* Whether the client has hung up. Any thread may ask, and often. */
+  bool (*abandoned)(void *client);
+  /* Brackets a wait for another request, so that the other does not wait for this one. */
+  void (*set_waiting)(void *client, bool waiting);
+} DeviceHost;
+
+typedef struct DeviceInfo {
+  char name[96];
+  int64_t default_memory_limit;
+} DeviceInfo;
+
+bool device_open(int ordinal, const DeviceHost *host, DeviceInfo *info, Failure *failure);
+/* True after an error that only a new process can recover from. */
+bool device_is_lost(void);
+/* Causes such an error, for tests. */
+void device_inject_fault(void);
+/* Returns freed memory to the system. */
+void device_trim(void);
+
+/* A thread attaches before any call below. */
+bool device_attach(void *client, Failure *failure);
+void device_detach(void);
+
+/* Readies a buffer for fast copies. */
+bool device_pin(void *buffer, size_t bytes, Failure *failure);
+void device_unpin(void *buffer);
+
+bool device_upload_open(const ColumnInfo *columns, size_t count, int64_t reserved_rows,
+                        DeviceObject **upload, Failure *failure);
+bool device_upload_append(DeviceObject *upload, const ColumnInfo *columns, size_t count,
+                          int64_t rows, const char *buffer, const Placement *placements,
+                          Failure *failure);
+
+/* `objects[i]` is the object of an ARGUMENT_OBJECT. */
+bool device_call(const char *name, const Argument *arguments, DeviceObject *const *objects,
+                 size_t count, const char *buffer, DeviceObject **result, Failure *warning,
+                 Failure *failure);
+
+/* Returns the number of columns: 0 for an object that is not a table. */
+size_t device_describe(const DeviceObject *object, ColumnInfo *columns);
+bool device_fetch(const DeviceObject *table, int64_t first, int64_t capacity, char *buffer,
+                  const Placement *placements, Failure *failure);
+
+int64_t device_object_bytes(const DeviceObject *object);
+void device_object_free(DeviceObject *object);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

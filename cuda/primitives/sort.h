@@ -1,0 +1,73 @@
+// Stable radix sorts. Each reads only the low `bits` of its keys, and costs in proportion.
+// An argument may come back as another array, and its old items are overwritten: clone a shared
+// one.
+#pragma once
+
+#include "primitives/for_each.h"
+#include "runtime/error.h"
+
+namespace gpugraph {
+
+// Where each sorted item came from.
+using Order = Array<uint32_t>;
+
+void sort_keys(Array<uint64_t> &keys, int bits = 64);
+void sort_pairs(Array<uint64_t> &keys, Array<uint32_t> &values, int bits = 64);
+void sort_pairs(Array<uint64_t> &keys, Array<uint64_t> &values, int bits = 64);
+
+inline Order identity_order(int64_t count) {
+  if (count > UINT32_MAX)
+    throw Error(sqlstate::past_limit, "cannot sort %" PRId64 " rows with values: the limit is %u",
+                count, UINT32_MAX);
+  return sequence<uint32_t>(count);
+}
+
+inline Order sort_with_order(Array<uint64_t> &keys, int bits = 64) {
+  Order order = identity_order(keys.size());
+  sort_pairs(keys, order, bits);
+  return order;
+}
+
+// Reorders by key_of(order[i]). For several keys, sort by the least significant first.
+template <class KeyOf>
+void sort_order_by(Order &order, int bits, KeyOf key_of) {
+  Array<uint64_t> keys =
+      tabulate<uint64_t>(order.size(), [=] DEVICE(int64_t i) { return key_of(order[i]); });
+  sort_pairs(keys, order, bits);
+}
+
+constexpr uint64_t sign_bit = uint64_t{1} << 63;
+
+// Keys that sort as PostgreSQL sorts the values: NaN last, and the two zeros equal.
+HOST_DEVICE inline uint64_t sort_key(int64_t value) {
+  return static_cast<uint64_t>(value) ^ sign_bit;
+}
+HOST_DEVICE inline uint64_t sort_key(double value) {
+  if (value != value) return UINT64_MAX;
+  auto bits = bit_cast<uint64_t>(value == 0 ? 0.0 : value);
+  return (bits & sign_bit) != 0 ? ~bits : bits | sign_bit;
+}
+
+HOST_DEVICE inline int64_t integer_from_sort_key(uint64_t key) {
+  return static_cast<int64_t>(key ^ sign_bit);
+}
+
+// Two positions in one sort key, with no more bits than they need.
+struct PairPacking {
+  int high_bits;
+  int low_bits;
+
+  PairPacking(int64_t high_count, int64_t low_count)
+      : high_bits(bits_for(high_count)), low_bits(bits_for(low_count)) {}
+
+  int bits() const { return high_bits + low_bits; }
+  DEVICE uint64_t pack(int64_t high, int64_t low) const {
+    return static_cast<uint64_t>(high) << low_bits | static_cast<uint64_t>(low);
+  }
+  DEVICE Node high(uint64_t key) const { return static_cast<Node>(key >> low_bits); }
+  DEVICE Node low(uint64_t key) const {
+    return static_cast<Node>(key & ((uint64_t{1} << low_bits) - 1));
+  }
+};
+
+}  // namespace gpugraph

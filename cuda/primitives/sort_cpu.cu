@@ -1,0 +1,75 @@
+// A parallel radix sort, least significant digit first. Thrust's sort on TBB merges, and can
+// neither skip the unused bits nor be cancelled.
+#include "primitives/sort.h"
+
+namespace gpugraph {
+namespace {
+
+constexpr int64_t block_items = 1 << 17;
+
+// `values` may be empty.
+template <class Value>
+void radix_sort(Array<uint64_t> &keys, Array<Value> &values, int bits) {
+  int64_t count = keys.size();
+  if (count < 2 || bits == 0) return;
+  int64_t passes = divide_up(bits, count < 4096 ? 8 : 11);
+  int digit_bits = static_cast<int>(divide_up(bits, passes));
+  int64_t digits = int64_t{1} << digit_bits;
+  int64_t blocks = divide_up(count, block_items);
+
+  Array<uint64_t> spare_keys(count);
+  Array<Value> spare_values(values.size());
+  Array<int64_t> cursors(blocks * digits);
+
+  for (int shift = 0; shift < bits; shift += digit_bits) {
+    uint64_t mask = (uint64_t{1} << lesser(digit_bits, bits - shift)) - 1;
+    const uint64_t *from = keys.data();
+    auto for_each_item = [&](auto function) {
+      auto visit = [&](int64_t block) {
+        int64_t *own = cursors.data() + block * digits;
+        const uint64_t own_mask = mask;
+        for (int64_t i = block * block_items, last = lesser(count, i + block_items); i < last; i++)
+          function(i, own[from[i] >> shift & own_mask]++);
+      };
+      for_each(blocks, visit, 1);
+    };
+
+    cursors.set_bytes(0);
+    for_each_item([](int64_t, int64_t) {});
+
+    int64_t placed = 0;
+    bool all_equal = false;
+    for (int64_t digit = 0; digit < digits; digit++) {
+      int64_t start = placed;
+      for (int64_t block = 0; block < blocks; block++)
+        placed += std::exchange(cursors[block * digits + digit], placed);
+      all_equal |= placed - start == count;
+    }
+    if (all_equal) continue;
+
+    for_each_item([from, to = spare_keys.data(), from_values = values.data(),
+                   to_values = spare_values.data()](int64_t i, int64_t place) {
+      to[place] = from[i];
+      if (from_values != nullptr) to_values[place] = from_values[i];
+    });
+    std::swap(keys, spare_keys);
+    std::swap(values, spare_values);
+  }
+}
+
+}  // namespace
+
+void sort_keys(Array<uint64_t> &keys, int bits) {
+  Array<uint32_t> none;
+  radix_sort(keys, none, bits);
+}
+
+void sort_pairs(Array<uint64_t> &keys, Array<uint32_t> &values, int bits) {
+  radix_sort(keys, values, bits);
+}
+
+void sort_pairs(Array<uint64_t> &keys, Array<uint64_t> &values, int bits) {
+  radix_sort(keys, values, bits);
+}
+
+}  // namespace gpugraph

@@ -1,0 +1,73 @@
+#include "runtime/array.h"
+
+#include <atomic>
+#include <memory>
+
+#include "runtime/error.h"
+#include "runtime/session.h"
+
+namespace gpugraph {
+namespace {
+
+// The limit allowed these bytes, yet the device may be full of other programs' memory.
+void *allocate_evicting(int64_t bytes) {
+  void *memory = backend::allocate(bytes);
+  for (bool retry = true; memory == nullptr && retry;) {
+    retry = host->evict_one();
+    backend::trim();
+    memory = backend::allocate(bytes);
+  }
+  if (memory == nullptr)
+    throw Error(sqlstate::out_of_memory, "the %s has no room for %" PRId64 " more bytes",
+                on_gpu ? "GPU" : "machine", bytes)
+        .with_hint(
+            "Another program may be using its memory. End it, or lower "
+            "gpugraph.memory_limit to what is free.");
+  return memory;
+}
+
+}  // namespace
+
+struct Allocation::Block {
+  std::atomic<int64_t> references{1};
+  void *memory = nullptr;
+  int64_t bytes = 0;
+  uint64_t request = 0;
+};
+
+Allocation::Allocation(int64_t count, size_t item_bytes) {
+  if (count == 0) return;
+  if (count < 0 || count > (INT64_MAX >> 2) / static_cast<int64_t>(item_bytes))
+    throw Error(sqlstate::out_of_memory, "the work needs more memory than any device has");
+
+  Session &owner = session();
+  auto block = std::make_unique<Block>();
+  block->bytes = count * static_cast<int64_t>(item_bytes);
+  block->request = owner.request;
+
+  Failure failure{};
+  int64_t need = owner.input_bytes + owner.held_bytes + block->bytes;
+  if (!host->reserve(owner.client, block->bytes, need, &failure)) throw Error(failure);
+  try {
+    block->memory = allocate_evicting(block->bytes);
+  } catch (...) {
+    host->release(block->bytes);
+    throw;
+  }
+  owner.held_bytes += block->bytes;
+  block_ = block.release();
+}
+
+void *Allocation::memory() const { return block_ == nullptr ? nullptr : block_->memory; }
+
+void Allocation::retain() const noexcept { block_->references++; }
+
+void Allocation::release() noexcept {
+  if (--block_->references > 0) return;
+  backend::deallocate(block_->memory);
+  host->release(block_->bytes);
+  if (block_->request == session().request) session().held_bytes -= block_->bytes;
+  delete block_;
+}
+
+}  // namespace gpugraph

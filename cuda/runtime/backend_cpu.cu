@@ -1,0 +1,85 @@
+#include <malloc.h>
+#include <sys/mman.h>
+#include <tbb/parallel_for.h>
+#include <tbb/task_arena.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+
+#include "runtime/backend.h"
+#include "runtime/error.h"
+#include "runtime/threads.h"
+
+namespace gpugraph::backend {
+namespace {
+
+constexpr size_t huge_page = size_t{2} << 20;
+
+std::atomic<bool> lost;
+
+}  // namespace
+
+DeviceInfo open(int /*ordinal*/) {
+  // Fresh pages cost more than most operators' work on them, so keep freed memory until trim().
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  mallopt(M_TRIM_THRESHOLD, 256 << 20);
+
+  DeviceInfo info{};
+  snprintf(info.name, sizeof info.name, "%d CPU threads", thread_count());
+  info.default_memory_limit = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / 4;
+  return info;
+}
+
+int thread_count() { return tbb::this_task_arena::max_concurrency(); }
+
+void run_on_threads(int64_t count, int64_t grain, RangeFunction function, const void *context) {
+  tbb::parallel_for(tbb::blocked_range<int64_t>(0, count, grain),
+                    [=](const tbb::blocked_range<int64_t> &range) {
+                      function(context, range.begin(), range.end());
+                    });
+}
+
+bool is_lost() { return lost; }
+void inject_fault() { lost = true; }
+
+void attach() {}
+void detach() {}
+void begin_request() {}
+
+void synchronize() {
+  if (lost) throw Error(sqlstate::engine_failure, "the device failed");
+}
+
+void *allocate(size_t bytes) {
+  auto *memory = static_cast<char *>(malloc(bytes));
+  if (memory != nullptr && bytes >= 2 * huge_page) {
+    size_t lead = -reinterpret_cast<uintptr_t>(memory) % huge_page;
+    madvise(memory + lead, (bytes - lead) / huge_page * huge_page, MADV_HUGEPAGE);
+  }
+  return memory;
+}
+
+void deallocate(void *memory) noexcept { free(memory); }
+void trim() noexcept { malloc_trim(0); }
+
+void pin(void * /*buffer*/, size_t /*bytes*/) {}
+void unpin(void * /*buffer*/) noexcept {}
+
+void copy(void *to, const void *from, size_t bytes) {
+  if (bytes > 0) memcpy(to, from, bytes);
+}
+
+void read(void *to, const void *from, size_t bytes) { copy(to, from, bytes); }
+
+void set_bytes(void *to, int byte, size_t bytes) {
+  if (bytes > 0) memset(to, byte, bytes);
+}
+
+void copy_out(const Transfer *transfers, size_t count) {
+  for (size_t i = 0; i < count; i++) copy(transfers[i].to, transfers[i].from, transfers[i].bytes);
+}
+
+}  // namespace gpugraph::backend

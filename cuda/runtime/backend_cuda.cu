@@ -1,0 +1,211 @@
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <cstdio>
+#include <mutex>
+#include <vector>
+
+#include "runtime/backend.h"
+#include "runtime/cuda.h"
+#include "runtime/error.h"
+#include "runtime/platform.h"
+
+namespace gpugraph::backend {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+constexpr size_t scratch_bytes = 16384;
+constexpr auto short_request = std::chrono::milliseconds(20);
+// Below this, one kernel that writes to the host is quicker than a copy for each column.
+constexpr size_t small_transfer_bytes = 256 << 10;
+
+// What a thread needs from the driver. Slow to make, so it is handed on to the next thread.
+struct Lane {
+  cudaStream_t urgent;
+  cudaStream_t patient;
+  void *scratch;
+};
+
+int device_ordinal;
+cudaMemPool_t pool;
+std::atomic<bool> lost;
+std::mutex spare_lanes_mutex;
+std::vector<Lane> spare_lanes;
+
+thread_local Lane lane;
+thread_local cudaStream_t current_stream;
+thread_local Clock::time_point request_start;
+
+struct Transfers {
+  Transfer list[max_transfers];
+};
+
+__global__ void copy_out_kernel(const __grid_constant__ Transfers transfers) {
+  const Transfer &transfer = transfers.list[blockIdx.y];
+  auto *to = static_cast<char *>(transfer.to);
+  auto *from = static_cast<const char *>(transfer.from);
+  size_t first = (size_t{blockIdx.x} * blockDim.x + threadIdx.x) * 4;
+  bool aligned = (reinterpret_cast<size_t>(to) | reinterpret_cast<size_t>(from)) % 4 == 0;
+  if (aligned && first + 4 <= transfer.bytes) {
+    *reinterpret_cast<uint32_t *>(to + first) = *reinterpret_cast<const uint32_t *>(from + first);
+  } else {
+    for (size_t i = first; i < lesser(first + 4, transfer.bytes); i++) to[i] = from[i];
+  }
+}
+
+__global__ void trap_kernel() { __trap(); }
+
+void check_start(cudaError_t status, int ordinal) {
+  if (status == cudaSuccess) return;
+  const char *hint = "Check the GPU with nvidia-smi, or set gpugraph.device to cpu.";
+  if (status == cudaErrorInsufficientDriver)
+    hint = "Install an NVIDIA driver for this CUDA version, or set gpugraph.device to cpu.";
+  if (status == cudaErrorInvalidDevice) hint = "Set gpugraph.cuda_device to a GPU that exists.";
+  if (status == cudaErrorMemoryAllocation)
+    hint = "Another program has filled the GPU. End it, or set gpugraph.cuda_device.";
+  if (status == cudaErrorNoKernelImageForDevice) hint = "Build with CUDA_ARCH set for this GPU.";
+  throw Error(sqlstate::engine_failure, "cannot use GPU %d: %s", ordinal,
+              cudaGetErrorString(status))
+      .with_hint(hint);
+}
+
+Lane make_lane() {
+  Lane made{};
+  int lowest, highest;
+  CUDA_CHECK(cudaDeviceGetStreamPriorityRange(&lowest, &highest));
+  CUDA_CHECK(cudaStreamCreateWithPriority(&made.urgent, cudaStreamNonBlocking, highest));
+  CUDA_CHECK(cudaStreamCreateWithPriority(&made.patient, cudaStreamNonBlocking, lowest));
+  CUDA_CHECK(cudaMallocHost(&made.scratch, scratch_bytes));
+  return made;
+}
+
+}  // namespace
+
+void check(cudaError_t status, const char *file, int line) {
+  if (status == cudaSuccess) return;
+  cudaGetLastError();
+  // A sticky error is one that every later call reports too.
+  if (cudaStreamSynchronize(current_stream) != cudaSuccess) lost = true;
+  if (status == cudaErrorMemoryAllocation)
+    throw Error(sqlstate::out_of_memory, "the GPU has no free memory")
+        .with_hint("Another program may be using the GPU. End it, or set gpugraph.cuda_device.");
+  throw Error(sqlstate::engine_failure, "the GPU failed: %s (%s at %s:%d)",
+              cudaGetErrorString(status), cudaGetErrorName(status), file, line)
+      .with_hint("Run the statement again.");
+}
+
+cudaStream_t stream() { return current_stream; }
+
+DeviceInfo open(int ordinal) {
+  device_ordinal = ordinal;
+  check_start(cudaSetDevice(ordinal), ordinal);
+  // Many connections may wait at once, and must not keep the cores from PostgreSQL.
+  check_start(cudaSetDeviceFlags(cudaDeviceScheduleYield), ordinal);
+  cudaFuncAttributes attributes;
+  check_start(cudaFuncGetAttributes(&attributes, trap_kernel), ordinal);
+  cudaDeviceProp properties;
+  check_start(cudaGetDeviceProperties(&properties, ordinal), ordinal);
+
+  check_start(cudaDeviceGetDefaultMemPool(&pool, ordinal), ordinal);
+  uint64_t keep_all = UINT64_MAX;
+  check_start(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &keep_all), ordinal);
+  // Otherwise a short request could be made to wait for a long one, to reuse its memory.
+  int off = 0;
+  check_start(cudaMemPoolSetAttribute(pool, cudaMemPoolReuseAllowInternalDependencies, &off),
+              ordinal);
+
+  DeviceInfo info{};
+  snprintf(info.name, sizeof info.name, "%.95s", properties.name);
+  info.default_memory_limit = static_cast<int64_t>(properties.totalGlobalMem / 5 * 4);
+  return info;
+}
+
+bool is_lost() { return lost; }
+
+void inject_fault() { trap_kernel<<<1, 1, 0, current_stream>>>(); }
+
+void attach() {
+  CUDA_CHECK(cudaSetDevice(device_ordinal));
+  std::lock_guard<std::mutex> guard(spare_lanes_mutex);
+  if (spare_lanes.empty()) spare_lanes.push_back(make_lane());
+  lane = spare_lanes.back();
+  spare_lanes.pop_back();
+  current_stream = lane.urgent;
+}
+
+void detach() {
+  std::lock_guard<std::mutex> guard(spare_lanes_mutex);
+  spare_lanes.push_back(lane);
+}
+
+void begin_request() {
+  current_stream = lane.urgent;
+  request_start = Clock::now();
+}
+
+void synchronize() {
+  CUDA_CHECK(cudaStreamSynchronize(current_stream));
+  if (Clock::now() - request_start > short_request) current_stream = lane.patient;
+}
+
+void *allocate(size_t bytes) {
+  void *memory = nullptr;
+  cudaError_t status = cudaMallocAsync(&memory, bytes, current_stream);
+  if (status == cudaErrorMemoryAllocation) {
+    cudaGetLastError();
+    return nullptr;
+  }
+  CUDA_CHECK(status);
+  return memory;
+}
+
+void deallocate(void *memory) noexcept { cudaFreeAsync(memory, current_stream); }
+
+void trim() noexcept {
+  // The pool counts a free only once the host has seen it happen.
+  cudaDeviceSynchronize();
+  cudaMemPoolTrimTo(pool, 0);
+}
+
+void pin(void *buffer, size_t bytes) {
+  CUDA_CHECK(cudaHostRegister(buffer, bytes, cudaHostRegisterMapped));
+}
+
+void unpin(void *buffer) noexcept { cudaHostUnregister(buffer); }
+
+void copy(void *to, const void *from, size_t bytes) {
+  if (bytes > 0) CUDA_CHECK(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, current_stream));
+}
+
+void read(void *to, const void *from, size_t bytes) {
+  bool small = bytes <= scratch_bytes;
+  copy(small ? lane.scratch : to, from, bytes);
+  synchronize();
+  if (small && bytes > 0) memcpy(to, lane.scratch, bytes);
+}
+
+void set_bytes(void *to, int byte, size_t bytes) {
+  if (bytes > 0) CUDA_CHECK(cudaMemsetAsync(to, byte, bytes, current_stream));
+}
+
+void copy_out(const Transfer *transfers, size_t count) {
+  Transfers small{};
+  unsigned small_count = 0;
+  size_t longest = 0;
+  for (size_t i = 0; i < count; i++) {
+    Transfer transfer = transfers[i];
+    if (transfer.bytes > small_transfer_bytes) {
+      copy(transfer.to, transfer.from, transfer.bytes);
+    } else if (transfer.bytes > 0) {
+      CUDA_CHECK(cudaHostGetDevicePointer(&transfer.to, transfer.to, 0));
+      small.list[small_count++] = transfer;
+      longest = std::max(longest, transfer.bytes);
+    }
+  }
+  if (small_count == 0) return;
+  copy_out_kernel<<<dim3(divide_up(longest, 1024), small_count), 256, 0, current_stream>>>(small);
+  CUDA_CHECK(cudaGetLastError());
+}
+
+}  // namespace gpugraph::backend

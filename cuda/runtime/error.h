@@ -1,0 +1,33 @@
+// Errors as the user will see them.
+#pragma once
+
+#include <cinttypes>
+
+#include "protocol.h"
+
+namespace gpugraph {
+
+namespace sqlstate {
+constexpr const char *unsupported = "0A000";
+constexpr const char *out_of_range = "22003";
+constexpr const char *null_not_allowed = "22004";
+constexpr const char *invalid_argument = "22023";
+constexpr const char *shape_mismatch = "2202E";
+constexpr const char *repeated_key = "23505";
+constexpr const char *out_of_memory = "53200";
+constexpr const char *past_limit = "54000";
+constexpr const char *cancelled = "57014";
+constexpr const char *engine_failure = "58000";
+constexpr const char *internal = "XX000";
+}  // namespace sqlstate
+
+// throw Error(sqlstate::..., "lower-case message").with_hint("A sentence.");
+struct Error {
+  Failure failure{};
+
+  explicit Error(const Failure &failure) : failure(failure) {}
+  Error(const char *sqlstate, const char *format, ...) __attribute__((format(printf, 3, 4)));
+  Error with_hint(const char *hint) const;
+};
+
+}  // namespace gpugraph

@@ -1,0 +1,28 @@
+// The request that this thread serves: whom its memory is charged to, and whether it is wanted.
+#pragma once
+
+#include "api.h"
+
+namespace gpugraph {
+
+struct Session {
+  void *client = nullptr;
+  uint64_t request = 0;     // unique in the process
+  int64_t input_bytes = 0;  // of the objects that it was given
+  int64_t held_bytes = 0;   // allocated by it, and still its own
+  Failure warning{};        // an operator may set it to Error("01000", ...).failure
+
+  void begin_request(int64_t input_bytes);
+  bool abandoned() const;
+};
+
+Session &session();
+extern const DeviceHost *host;
+
+// Throws if the client has hung up. The primitives call it.
+void check_cancelled();
+
+// Secret, and different each time.
+uint64_t random_seed();
+
+}  // namespace gpugraph

@@ -1,0 +1,68 @@
+// A graph as it stays on the device: a node map and CSR.
+#pragma once
+
+#include "primitives/segments.h"
+#include "structures/key_map.h"
+
+namespace gpugraph {
+
+// For each node, its neighbours in ascending order.
+struct Csr {
+  Array<Offset> offsets;
+  Array<Node> targets;
+
+  HOST_DEVICE int64_t node_count() const { return offsets.size() - 1; }
+  HOST_DEVICE int64_t edge_count() const { return targets.size(); }
+  // no_node has no edges.
+  DEVICE int64_t degree(Node node) const {
+    return node == no_node ? 0 : offsets[node + 1] - offsets[node];
+  }
+
+  // owner(edge) is the edge's source.
+  Segments rows() const { return segments_from_offsets(offsets, edge_count()); }
+  Array<Node> sources() const;
+};
+
+// The edges of some nodes, laid end to end to be worked on by edge.
+struct Expansion {
+  Segments segments;  // one for each of the nodes
+  Array<Offset> shifts;
+
+  int64_t size() const { return segments.total; }
+  DEVICE int64_t owner(int64_t i) const { return segments.owner(i); }
+  DEVICE Offset edge(int64_t owner, int64_t i) const { return i + shifts[owner]; }
+};
+
+// `nodes` may hold no_node. Waits for the device.
+Expansion expand(const Csr &csr, const Array<Node> &nodes);
+
+// Edges are ordered by source, target, id and weight, NULLs last, so nothing here depends on the
+// order of the rows. A Node is a storage position, and positions ascend with the keys.
+struct Graph : Object {
+  KeyMap nodes;
+  Csr out;
+  Nullable<double> weights;  // empty: all are 1
+  Nullable<int64_t> ids;     // empty: all are NULL
+
+  // The `idx` that users see for each position. Operators ask here rather than assume it.
+  Array<Node> numbers_of(const Array<Node> &positions) const { return positions; }
+
+  const Array<int64_t> &in_degrees() const;
+
+  // The result columns `weight` and `id`, for all edges or for some.
+  Column weight_column() const;
+  Column id_column() const;
+  Column weight_column(const Array<Offset> &edges) const;
+  Column id_column(const Array<Offset> &edges) const;
+
+  // For operators that compute with weights: throws 22004 if one is NULL, naming the edge.
+  void require_weights() const;
+  // "from 1 to 2", for messages.
+  std::string describe_edge(Offset edge) const;
+};
+
+// `weights` and `ids` may be empty.
+std::unique_ptr<Graph> build_graph(const Nullable<Key> &src, const Nullable<Key> &dst,
+                                   const Nullable<double> &weights, const Nullable<int64_t> &ids);
+
+}  // namespace gpugraph

@@ -1,0 +1,123 @@
+#include "structures/matrix.h"
+
+#include "primitives/reduce.h"
+#include "primitives/sort.h"
+
+namespace gpugraph {
+namespace {
+
+std::string form_name(const char *form, Direction direction) {
+  return form + std::to_string(static_cast<int>(direction));
+}
+
+// The sort is stable and the sources already ascend, so only the targets need sorting.
+Adjacency transpose(const Csr &csr) {
+  Array<uint64_t> targets =
+      tabulate<uint64_t>(csr.edge_count(), [=] DEVICE(int64_t edge) { return csr.targets[edge]; });
+  Order order = sort_with_order(targets, bits_for(csr.node_count()));
+  Array<Offset> offsets = offsets_from_sorted(csr.node_count(), targets.size(),
+                                              [=] DEVICE(int64_t i) { return targets[i]; });
+  return {{offsets, gather(csr.sources(), order)}, order};
+}
+
+// Merges each node's two lists: an entry's place is its own rank plus its rank in the other list.
+Adjacency merge_directions(const Csr &out, const Adjacency &in) {
+  Segments in_rows = in.csr.rows();
+  Selection proper = select(
+      in.csr.edge_count(), [=] DEVICE(int64_t i) { return in.csr.targets[i] != in_rows.owner(i); });
+  Array<Offset> offsets = tabulate<Offset>(out.node_count() + 1, [=] DEVICE(int64_t node) {
+    return out.offsets[node] + proper.rank(in.csr.offsets[node]);
+  });
+  Array<Node> targets(out.edge_count() + proper.count);
+  Array<uint32_t> edges(targets.size());
+
+  Segments out_rows = out.rows();
+  for_each(out.edge_count(), [=] DEVICE(int64_t edge) {
+    int64_t node = out_rows.owner(edge);
+    Offset place = edge + proper.rank(lower_bound(in.csr.targets, in.csr.offsets[node],
+                                                  in.csr.offsets[node + 1], out.targets[edge]));
+    targets[place] = out.targets[edge];
+    edges[place] = static_cast<uint32_t>(edge);
+  });
+  for_each_selected(proper, [=] DEVICE(int64_t i, int64_t rank) {
+    int64_t node = in_rows.owner(i);
+    Node other = in.csr.targets[i];
+    Offset place = rank + partition_point(out.offsets[node], out.offsets[node + 1],
+                                          [&](int64_t edge) { return out.targets[edge] <= other; });
+    targets[place] = other;
+    edges[place] = in.edges[i];
+  });
+  return {{offsets, targets}, edges};
+}
+
+Adjacency build_adjacency(const Csr &out, Direction direction) {
+  if (direction == Direction::out) return {out, {}};
+  return direction == Direction::in ? transpose(out) : merge_directions(out, transpose(out));
+}
+
+Selection first_of_each_pair(const Csr &csr, bool keep_loops) {
+  Segments rows = csr.rows();
+  return select(csr.edge_count(), [=] DEVICE(int64_t i) {
+    int64_t node = rows.owner(i);
+    return (keep_loops || csr.targets[i] != node) &&
+           (i == csr.offsets[node] || csr.targets[i - 1] != csr.targets[i]);
+  });
+}
+
+Csr keep_entries(const Csr &csr, const Selection &kept) {
+  if (kept.count == csr.edge_count()) return csr;
+  return {tabulate<Offset>(csr.offsets.size(),
+                           [=] DEVICE(int64_t node) { return kept.rank(csr.offsets[node]); }),
+          collect<Node>(kept, [=] DEVICE(int64_t i) { return csr.targets[i]; })};
+}
+
+Csr build_pattern(const Csr &out, Direction direction, bool keep_loops) {
+  Csr csr = build_adjacency(out, direction).csr;
+  return keep_entries(csr, first_of_each_pair(csr, keep_loops));
+}
+
+Matrix build_matrix(const Graph &graph, Direction direction) {
+  graph.require_weights();
+  Adjacency all = build_adjacency(graph.out, direction);
+  const Array<double> weights = graph.weights.values;
+  Selection firsts = first_of_each_pair(all.csr, true);
+  if (firsts.count == all.csr.edge_count())
+    return {all.csr, all.edges.empty() ? weights : gather(weights, all.edges)};
+
+  Array<Offset> runs = offsets_from_starts(firsts);
+  Array<double> sums =
+      weights.empty()
+          ? tabulate<double>(
+                firsts.count,
+                [=] DEVICE(int64_t i) { return static_cast<double>(runs[i + 1] - runs[i]); })
+          : reduce_segments(runs, 0.0, [=] DEVICE(int64_t i) { return weights[all.edge(i)]; });
+  return {keep_entries(all.csr, firsts), sums};
+}
+
+}  // namespace
+
+Direction direction_named(const std::string &name) {
+  return name == "out" ? Direction::out : name == "in" ? Direction::in : Direction::both;
+}
+
+const Adjacency &adjacency(const Graph &graph, Direction direction) {
+  return graph.derived<Adjacency>(form_name("adjacency", direction),
+                                  [&] { return build_adjacency(graph.out, direction); });
+}
+
+const Matrix &matrix(const Graph &graph, Direction direction) {
+  return graph.derived<Matrix>(form_name("matrix", direction),
+                               [&] { return build_matrix(graph, direction); });
+}
+
+const Csr &pattern(const Graph &graph, Direction direction) {
+  return graph.derived<Csr>(form_name("pattern", direction),
+                            [&] { return build_pattern(graph.out, direction, true); });
+}
+
+const Csr &links(const Graph &graph) {
+  return graph.derived<Csr>("links",
+                            [&] { return build_pattern(graph.out, Direction::both, false); });
+}
+
+}  // namespace gpugraph

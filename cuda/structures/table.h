@@ -1,0 +1,97 @@
+// Typed columns: the arguments and results of operators, and the rows read from a relation.
+#pragma once
+
+#include <type_traits>
+#include <vector>
+
+#include "primitives/for_each.h"
+#include "runtime/error.h"
+#include "structures/object.h"
+
+namespace gpugraph {
+
+template <class T>
+constexpr ColumnType column_type_of() {
+  static_assert(std::is_signed_v<T> && sizeof(T) >= 4, "not a column type");
+  if (std::is_integral_v<T>) return sizeof(T) == 8 ? TYPE_INT64 : TYPE_INT32;
+  return sizeof(T) == 8 ? TYPE_FLOAT64 : TYPE_FLOAT32;
+}
+
+// Values that may be NULL, as a kernel reads them.
+template <class T>
+struct Nullable {
+  Array<T> values;
+  Array<uint8_t> nulls;  // 1 for NULL; empty if none is
+
+  HOST_DEVICE int64_t size() const { return values.size(); }
+  DEVICE bool is_null(int64_t i) const { return !nulls.empty() && nulls[i] != 0; }
+  DEVICE T operator[](int64_t i) const { return values[i]; }
+};
+
+template <class T, class Position>
+Nullable<T> gather(const Nullable<T> &items, const Array<Position> &positions) {
+  return {gather(items.values, positions), gather(items.nulls, positions)};
+}
+
+// The extension widens or narrows a column to its SQL type, so return Node arrays as they are.
+struct Column {
+  ColumnInfo info{};
+  Array<uint8_t> bytes;
+  Array<uint8_t> nulls;
+
+  Column() = default;
+
+  template <class T>
+  Column(const Nullable<T> &items)
+      : bytes(items.values.template as<uint8_t>()), nulls(items.nulls) {
+    info.type = column_type_of<T>();
+    info.storage = nulls.empty() ? STORAGE_VALUES : STORAGE_NULLABLE;
+    info.rows = items.size();
+  }
+
+  template <class T>
+  Column(const Array<T> &values) : Column(Nullable<T>{values, {}}) {}
+
+  // An array of this shape in each row.
+  template <class T>
+  Column(const Array<T> &elements, int64_t rows, Shape shape) : Column(elements) {
+    info.rows = rows;
+    info.shape = shape;
+  }
+
+  // These two take no memory and no transfer.
+  static Column constant(int64_t rows, double value);
+  static Column absent(int64_t rows);
+
+  int64_t rows() const { return info.rows; }
+  int64_t width() const { return shape_elements(info.shape); }
+
+  template <class T>
+  bool holds() const {
+    return info.type == column_type_of<T>();
+  }
+
+  // rows() * width() values. An absent column has none.
+  template <class T>
+  Nullable<T> as() const {
+    if (!holds<T>() && !bytes.empty()) throw Error(sqlstate::internal, "unexpected column type");
+    return {bytes.as<T>(), nulls};
+  }
+};
+
+// The columns of a result that becomes one row of arrays may differ in length.
+struct Table : Object {
+  std::vector<Column> columns;
+
+  explicit Table(std::vector<Column> columns) : columns(std::move(columns)) {}
+
+  const Column &operator[](size_t i) const { return columns.at(i); }
+
+  // Copies up to `capacity` rows from `first` on into the connection's buffer.
+  void copy_chunk(int64_t first, int64_t capacity, char *buffer, const Placement *placements) const;
+};
+
+// A column from the connection's buffer.
+Column column_from_buffer(const ColumnInfo &info, const char *buffer, Placement placement);
+
+}  // namespace gpugraph

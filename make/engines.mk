@@ -1,0 +1,74 @@
+# The two engines, from one set of sources. A file named *_cuda.cu or *_cpu.cu belongs to one alone.
+
+NVCC ?= $(firstword $(shell command -v nvcc) $(wildcard /usr/local/cuda/bin/nvcc))
+WITH_CUDA ?= $(if $(NVCC),yes,no)
+CUDA_HOME ?= $(if $(NVCC),$(abspath $(dir $(realpath $(NVCC)))..))
+RELEASE_CUDA_ARCH = 75 80 86 89 90
+ifndef CUDA_ARCH
+CUDA_ARCH := $(or $(shell nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null \
+	| tr -d . | grep -x '[0-9]*' | sort -nu),$(RELEASE_CUDA_ARCH))
+endif
+
+# The engines share nothing with PostgreSQL's build, so they take neither its compiler nor its flags.
+ENGINE_CC ?= cc
+ENGINE_CXX ?= c++
+ENGINE_INCLUDES = -Isrc -Icuda
+ENGINE_WARNINGS = -Wall -Wextra $(WERROR)
+ENGINE_CFLAGS = -std=gnu11 -O2 -D_GNU_SOURCE $(ENGINE_INCLUDES) $(ENGINE_WARNINGS)
+
+# Thrust comes from the system (libthrust-dev), or else from the CUDA toolkit.
+THRUST_INCLUDES = $(if $(wildcard /usr/include/thrust),,$(addprefix -isystem ,\
+	$(wildcard $(CUDA_HOME)/include/cccl $(CUDA_HOME)/include)))
+CPU_CXXFLAGS = -std=c++17 -O2 -ffp-contract=off -DTHRUST_DEVICE_SYSTEM=THRUST_DEVICE_SYSTEM_TBB \
+	$(if $(filter x86_64,$(shell uname -m)),-mpopcnt) \
+	$(ENGINE_INCLUDES) $(THRUST_INCLUDES) $(ENGINE_WARNINGS)
+
+# The newest architecture also gets PTX, which the driver compiles for GPUs that are newer still.
+NVCC_FLAGS = -std=c++17 -O2 --extended-lambda --expt-relaxed-constexpr $(ENGINE_INCLUDES) \
+	$(foreach arch,$(CUDA_ARCH),-gencode arch=compute_$(arch),code=sm_$(arch)) \
+	-gencode arch=compute_$(lastword $(CUDA_ARCH)),code=compute_$(lastword $(CUDA_ARCH)) \
+	$(if $(WERROR),-Werror all-warnings)
+
+DEVICE_SOURCES = $(wildcard cuda/*.cu cuda/*/*.cu)
+SERVER_OBJECTS = $(patsubst src/engine/%.c,$(BUILD)/server/%.o,$(wildcard src/engine/*.c))
+CPU_OBJECTS = $(patsubst cuda/%.cu,$(BUILD)/cpu/%.o,$(filter-out %_cuda.cu,$(DEVICE_SOURCES)))
+CUDA_OBJECTS = $(patsubst cuda/%.cu,$(BUILD)/cuda/%.o,$(filter-out %_cpu.cu,$(DEVICE_SOURCES)))
+ENGINES = $(BUILD)/gpugraph-cpu $(if $(filter yes,$(WITH_CUDA)),$(BUILD)/gpugraph-cuda)
+
+all: engines
+engines: $(ENGINES)
+
+$(BUILD)/server/%.o: src/engine/%.c
+	@mkdir -p $(@D)
+	$(ENGINE_CC) $(ENGINE_CFLAGS) $(SANITIZER_FLAGS) -MMD -MP -c $< -o $@
+
+$(BUILD)/cpu/%.o: cuda/%.cu
+	@mkdir -p $(@D)
+	$(ENGINE_CXX) $(CPU_CXXFLAGS) $(SANITIZER_FLAGS) -MMD -MP -x c++ -c $< -o $@
+
+$(BUILD)/cuda/%.o: cuda/%.cu $(BUILD)/cuda/architectures
+	@mkdir -p $(@D)
+	$(NVCC) $(NVCC_FLAGS) -MMD -MP -c $< -o $@
+
+# Rewritten only when CUDA_ARCH changes.
+$(BUILD)/cuda/architectures: FORCE
+	@mkdir -p $(@D)
+	@echo $(CUDA_ARCH) | cmp -s - $@ || echo $(CUDA_ARCH) >$@
+
+$(BUILD)/gpugraph-cpu: $(SERVER_OBJECTS) $(CPU_OBJECTS)
+	$(ENGINE_CXX) $(SANITIZER_FLAGS) $^ -pthread -ltbb -o $@
+
+$(BUILD)/gpugraph-cuda: $(SERVER_OBJECTS) $(CUDA_OBJECTS)
+	$(NVCC) -Wno-deprecated-gpu-targets $^ -lcusparse -Xlinker -rpath=$(CUDA_HOME)/lib64 -o $@
+
+-include $(SERVER_OBJECTS:.o=.d) $(CPU_OBJECTS:.o=.d) $(CUDA_OBJECTS:.o=.d)
+
+install: install-engines
+install-engines: engines installdirs
+	$(INSTALL_PROGRAM) $(ENGINES) '$(DESTDIR)$(pkglibdir)/'
+
+uninstall: uninstall-engines
+uninstall-engines:
+	rm -f '$(DESTDIR)$(pkglibdir)/gpugraph-cpu' '$(DESTDIR)$(pkglibdir)/gpugraph-cuda'
+
+.PHONY: engines install-engines uninstall-engines FORCE

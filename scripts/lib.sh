@@ -1,0 +1,79 @@
+# shellcheck shell=bash
+# What the scripts share: installing packages, building, and a private copy of PostgreSQL.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+scratch=$(mktemp -d)
+chmod 755 "$scratch"
+trap 'rm -rf "$scratch"' EXIT
+
+install_packages() {
+  (($# > 0)) || return 0
+  echo "Installing missing packages: $*"
+  local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq)
+  ((EUID == 0)) || apt=(sudo "${apt[@]}")
+  "${apt[@]}" update
+  "${apt[@]}" install -y --no-install-recommends "$@" >/dev/null
+}
+
+has_header() {
+  echo "#include <$1>" | c++ -std=c++17 -E -x c++ - >/dev/null 2>&1
+}
+
+# Sets PG_CONFIG.
+install_build_packages() {
+  local missing=() pg_config=${PG_CONFIG:-pg_config}
+  command -v make >/dev/null && command -v c++ >/dev/null || missing+=(build-essential)
+  has_header tbb/parallel_for.h || missing+=(libtbb-dev)
+  [[ -d /usr/include/thrust || -x /usr/local/cuda/bin/nvcc ]] || command -v nvcc >/dev/null ||
+    missing+=(libthrust-dev)
+  command -v "$pg_config" >/dev/null || missing+=(postgresql)
+  install_packages "${missing[@]}"
+
+  missing=()
+  local major
+  major=$("$pg_config" --version 2>/dev/null | grep -oE '[0-9]+' | head -1) ||
+    major=$(find /usr/lib/postgresql -mindepth 1 -maxdepth 1 -printf '%f\n' | sort -n | tail -1)
+  if ((major < 15)); then
+    echo "gpugraph needs PostgreSQL 15 or later, not $major. Set PG_CONFIG to a newer one." >&2
+    exit 1
+  fi
+  [[ -x $("$pg_config" --bindir 2>/dev/null)/initdb ]] || missing+=("postgresql-$major")
+  [[ -f $("$pg_config" --includedir-server 2>/dev/null)/postgres.h ]] ||
+    missing+=("postgresql-server-dev-$major")
+  install_packages "${missing[@]}"
+  export PG_CONFIG=$pg_config
+}
+
+# Sets PYTHON to an interpreter that has these modules.
+install_python_packages() {
+  local module missing=()
+  PYTHON=${PYTHON:-python3}
+  "$PYTHON" -c "import $(IFS=, && echo "$*")" 2>/dev/null && return
+  PYTHON=/usr/bin/python3
+  for module; do
+    "$PYTHON" -c "import $module" 2>/dev/null || missing+=("python3-$module")
+  done
+  install_packages "${missing[@]}"
+}
+
+# Copies enough of PostgreSQL under a folder that it runs from there, without gpugraph.
+copy_postgres() {
+  local folder bin
+  for folder in $("$PG_CONFIG" --bindir --pkglibdir --sharedir | sed 's/^.* = //'); do
+    mkdir -p "$1$folder"
+    cp -rsn "$folder/." "$1$folder"
+  done
+  find "$1" -name 'gpugraph*' -prune -exec rm -r {} +
+  # These find the other folders from their own real paths.
+  bin=$("$PG_CONFIG" --bindir)
+  cp --remove-destination "$bin"/{postgres,initdb,pg_ctl,pg_config} "$1$bin"
+  export GPUGRAPH_STAGE=$1 GPUGRAPH_BINDIR=$1$bin
+}
+
+# Builds, and installs into a private copy of PostgreSQL: no root, and no trace on the real one.
+build_and_stage() {
+  echo "Building with $(nproc) jobs"
+  copy_postgres "$scratch/stage"
+  make -C "$root" -s -j"$(nproc)" install DESTDIR="$GPUGRAPH_STAGE"
+  chmod -R a+rX "$GPUGRAPH_STAGE"
+}

@@ -1,0 +1,47 @@
+#include "client.h"
+
+#include <poll.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <time.h>
+
+#define CHECK_INTERVAL_MICROSECONDS 2000
+
+int64_t
+now_microseconds(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (int64_t) now.tv_sec * 1000000 + now.tv_nsec / 1000;
+}
+
+bool
+client_abandoned(void *client)
+{
+	Client *self = client;
+	int64_t now = now_microseconds();
+
+	if (!self->gone && now >= self->next_check)
+	{
+		struct pollfd watched = {.fd = self->socket, .events = POLLRDHUP};
+
+		self->next_check = now + CHECK_INTERVAL_MICROSECONDS;
+		if (poll(&watched, 1, 0) > 0)
+			self->gone = true;
+	}
+	return self->gone;
+}
+
+bool
+fail(Failure *failure, const char *sqlstate, const char *hint, const char *format, ...)
+{
+	va_list values;
+
+	va_start(values, format);
+	vsnprintf(failure->message, sizeof failure->message, format, values);
+	va_end(values);
+	snprintf(failure->sqlstate, sizeof failure->sqlstate, "%s", sqlstate);
+	snprintf(failure->hint, sizeof failure->hint, "%s", hint ? hint : "");
+	return false;
+}

@@ -1,0 +1,10 @@
+#ifndef GPUGRAPH_CONNECTION_H
+#define GPUGRAPH_CONNECTION_H
+
+/* Takes over an accepted socket, and serves it on a thread of its own. */
+void connection_start(int socket);
+
+/* How many are being served. */
+int connection_count(void);
+
+#endif

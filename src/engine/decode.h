@@ -1,0 +1,12 @@
+#ifndef GPUGRAPH_DECODE_H
+#define GPUGRAPH_DECODE_H
+
+#include "protocol.h"
+
+/*
+ * Whether these `length` bytes are a request that is safe to serve: its counts are in range, its
+ * strings end, and every column that it places lies within the buffer.
+ */
+bool request_is_valid(const Request *request, size_t length);
+
+#endif

@@ -1,0 +1,148 @@
+#include "postgres.h"
+
+#include "access/relation.h"
+#include "catalog.h"
+#include "catalog/namespace.h"
+#include "catalog/objectaddress.h"
+#include "compat.h"
+#include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
+#include "rewrite/rewriteHandler.h"
+#include "settings.h"
+#include "storage/lmgr.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/rls.h"
+#include "utils/syscache.h"
+
+Oid
+extension_schema(void)
+{
+	return get_namespace_oid(EXTENSION_NAME, false);
+}
+
+Oid
+extension_function(const char *name, Oid argument_type)
+{
+	oidvector *types = buildoidvector(&argument_type, OidIsValid(argument_type));
+	Oid function = GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum(name),
+								   PointerGetDatum(types), ObjectIdGetDatum(extension_schema()));
+
+	if (!OidIsValid(function))
+		elog(ERROR, "function gpugraph.%s is missing", name);
+	return function;
+}
+
+char *
+qualified_name(Oid relid)
+{
+	return quote_qualified_identifier(get_namespace_name_or_temp(get_rel_namespace(relid)),
+									  get_rel_name(relid));
+}
+
+void
+report_missing_relation(Oid relid)
+{
+	ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+			errmsg("relation with OID %u does not exist", relid));
+}
+
+Relation
+open_readable(Oid relid)
+{
+	Relation relation = try_relation_open(relid, AccessShareLock);
+
+	if (relation == NULL)
+		report_missing_relation(relid);
+
+	char kind = relation->rd_rel->relkind;
+
+	if (kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE && kind != RELKIND_VIEW &&
+		kind != RELKIND_MATVIEW && kind != RELKIND_FOREIGN_TABLE)
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				errmsg("\"%s\" is not a table or a view", RelationGetRelationName(relation)));
+	return relation;
+}
+
+void
+require_owner(Oid relid)
+{
+	char *name = get_rel_name(relid);
+
+	if (name == NULL)
+		report_missing_relation(relid);
+	if (!owns_relation(relid, GetUserId()))
+		aclcheck_error(ACLCHECK_NOT_OWNER, get_relkind_objtype(get_rel_relkind(relid)), name);
+}
+
+static bool
+collect_relations(Node *node, void *context)
+{
+	List **relids = context;
+
+	if (node == NULL)
+		return false;
+	if (IsA(node, RangeTblEntry))
+	{
+		RangeTblEntry *entry = (RangeTblEntry *) node;
+
+		if (entry->rtekind == RTE_RELATION)
+			*relids = list_append_unique_oid(*relids, entry->relid);
+		return false;
+	}
+	if (IsA(node, Query))
+		return query_tree_walker((Query *) node, collect_relations, context,
+								 QTW_EXAMINE_RTES_BEFORE);
+	return expression_tree_walker(node, collect_relations, context);
+}
+
+List *
+relations_in_view(Relation view)
+{
+	List *relids = NIL;
+
+	collect_relations((Node *) get_view_query(view), &relids);
+	/* Before PostgreSQL 16, a view's rule names the view too. */
+	return list_delete_oid(relids, RelationGetRelid(view));
+}
+
+/* `role` is whoever's privileges count at this depth: the caller's, or a view owner's. */
+static bool
+may_read_as(Oid relid, Oid role, Oid caller)
+{
+	bool missing = false;
+
+	check_stack_depth();
+	if (pg_class_aclcheck_ext(relid, role, ACL_SELECT, &missing) != ACLCHECK_OK ||
+		check_enable_rls(relid, role, true) == RLS_ENABLED)
+		return false;
+	if (get_rel_relkind(relid) != RELKIND_VIEW)
+		return true;
+	if (!ConditionalLockRelationOid(relid, AccessShareLock))
+		return false;
+
+	Relation view = try_relation_open(relid, NoLock);
+	bool allowed = view != NULL;
+
+	if (view != NULL)
+	{
+		Oid reader = RelationHasSecurityInvoker(view) ? caller : view->rd_rel->relowner;
+		List *relids = relations_in_view(view);
+
+		for (int i = 0; allowed && i < list_length(relids); i++)
+			allowed = may_read_as(list_nth_oid(relids, i), reader, caller);
+		relation_close(view, NoLock);
+	}
+	UnlockRelationOid(relid, AccessShareLock);
+	return allowed;
+}
+
+bool
+may_read_whole(Oid relid, Oid role)
+{
+	Oid schema = get_rel_namespace(relid);
+
+	return OidIsValid(schema) && check_usage(schema, role) == ACLCHECK_OK &&
+		   may_read_as(relid, role, role);
+}

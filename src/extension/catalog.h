@@ -1,0 +1,28 @@
+/* Small questions to the system catalogs. */
+#ifndef GPUGRAPH_CATALOG_H
+#define GPUGRAPH_CATALOG_H
+
+#include "nodes/pg_list.h"
+#include "utils/relcache.h"
+
+/* The extension's own objects, whatever the search path. A function has one argument or none. */
+extern Oid extension_schema(void);
+extern Oid extension_function(const char *name, Oid argument_type);
+
+/* Quoted, and with its schema. */
+extern char *qualified_name(Oid relid);
+
+extern void report_missing_relation(Oid relid) pg_attribute_cold;
+
+/* Opens and locks a relation that a SELECT could read, or raises an error. */
+extern Relation open_readable(Oid relid);
+
+extern void require_owner(Oid relid);
+
+/* The relations that a view's own query names. */
+extern List *relations_in_view(Relation view);
+
+/* Whether the role may read every row, through any views. Never waits for a lock. */
+extern bool may_read_whole(Oid relid, Oid role);
+
+#endif

@@ -1,0 +1,53 @@
+/* Every difference between PostgreSQL 15, 16, 17 and 18 that matters here. */
+#ifndef GPUGRAPH_COMPAT_H
+#define GPUGRAPH_COMPAT_H
+
+#include "catalog/pg_class.h"
+#include "catalog/pg_namespace.h"
+#include "catalog/pg_proc.h"
+#include "commands/explain.h"
+#include "utils/acl.h"
+#include "utils/wait_event.h"
+
+#if PG_VERSION_NUM < 150000
+#error "gpugraph needs PostgreSQL 15 or later"
+#endif
+
+#if PG_VERSION_NUM >= 160000
+#define owns_relation(relid, role) object_ownercheck(RelationRelationId, relid, role)
+#define check_execute(function, role) \
+	object_aclcheck(ProcedureRelationId, function, role, ACL_EXECUTE)
+#define check_usage(schema, role) object_aclcheck(NamespaceRelationId, schema, role, ACL_USAGE)
+#define expression_pathkey(root, expr, op, relids) \
+	build_expression_pathkey(root, expr, op, relids, false)
+#else
+#define owns_relation(relid, role) pg_class_ownercheck(relid, role)
+#define check_execute(function, role) pg_proc_aclcheck(function, role, ACL_EXECUTE)
+#define check_usage(schema, role) pg_namespace_aclcheck(schema, role, ACL_USAGE)
+#define expression_pathkey(root, expr, op, relids) \
+	build_expression_pathkey(root, expr, NULL, op, relids, false)
+#endif
+
+#if PG_VERSION_NUM >= 170000
+#define named_wait_event(name) WaitEventExtensionNew(name)
+#define new_wait_event_set(count) CreateWaitEventSet(NULL, count)
+#define estimated_array_length(root, expr) estimate_array_length(root, expr)
+#else
+#define named_wait_event(name) PG_WAIT_EXTENSION
+#define new_wait_event_set(count) CreateWaitEventSet(CurrentMemoryContext, count)
+#define estimated_array_length(root, expr) estimate_array_length(expr)
+#endif
+
+#if PG_VERSION_NUM >= 180000
+#include "commands/explain_format.h"
+#include "commands/explain_state.h"
+#define EXECUTOR_RUN_PARAMETERS QueryDesc *query, ScanDirection direction, uint64 count
+#define EXECUTOR_RUN_ARGUMENTS query, direction, count
+#define run_to_completion(query) ExecutorRun(query, ForwardScanDirection, 0)
+#else
+#define EXECUTOR_RUN_PARAMETERS QueryDesc *query, ScanDirection direction, uint64 count, bool once
+#define EXECUTOR_RUN_ARGUMENTS query, direction, count, once
+#define run_to_completion(query) ExecutorRun(query, ForwardScanDirection, 0, true)
+#endif
+
+#endif

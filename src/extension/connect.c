@@ -1,0 +1,71 @@
+#include "postgres.h"
+
+#include <sys/socket.h>
+
+#include "connect.h"
+#include "storage/fd.h"
+#include "supervisor.h"
+#include "worker.h"
+
+/* A new supervisor gives way to one that is still exiting, so it may take more than one. */
+#define MAX_SUPERVISOR_STARTS 5
+
+/* Fills in the failure and returns false. */
+bool
+engine_failure(Failure *failure, const char *hint, const char *message)
+{
+	strlcpy(failure->sqlstate, "58000", sizeof failure->sqlstate);
+	strlcpy(failure->message, message, sizeof failure->message);
+	strlcpy(failure->hint, hint, sizeof failure->hint);
+	return false;
+}
+
+static bool
+try_connect(int socket, Device device)
+{
+	struct sockaddr_un address = engine_address(device);
+
+	while (connect(socket, (struct sockaddr *) &address, sizeof address) != 0)
+	{
+		if (errno != EAGAIN)
+			return false;
+		pause_briefly();
+	}
+	return true;
+}
+
+static bool
+start_supervisor_and_connect(int socket, Device device, Failure *failure)
+{
+	BackgroundWorker worker = describe_worker("gpugraph supervisor", "gpugraph_supervisor_main");
+	BackgroundWorkerHandle *handle = NULL;
+	pid_t pid;
+
+	for (int starts = 0; !try_connect(socket, device); pause_briefly())
+	{
+		if (handle != NULL && GetBackgroundWorkerPid(handle, &pid) != BGWH_STOPPED)
+			continue;
+		if (starts++ == MAX_SUPERVISOR_STARTS)
+			return engine_failure(failure, "See the server's log.",
+								  "the engine cannot start: its supervisor exited");
+		pg_usleep(10000L * (starts - 1));
+		if (!RegisterDynamicBackgroundWorker(&worker, &handle))
+			return engine_failure(failure, "Raise max_worker_processes, and restart the server.",
+								  "the engine cannot start: no background worker slot is free");
+	}
+	return true;
+}
+
+bool
+connect_to_engine(int socket, Device device, Failure *failure)
+{
+	if (try_connect(socket, device))
+		return true;
+
+	/* So that many first callers take one worker slot between them. An error closes the file. */
+	int lock = lock_runtime_file(RUNTIME_PREFIX "-start.lock");
+	bool connected = start_supervisor_and_connect(socket, device, failure);
+
+	CloseTransientFile(lock);
+	return connected;
+}

@@ -1,0 +1,160 @@
+/* The ordinary way out: a function that works wherever PostgreSQL's own do. */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/transam.h"
+#include "catalog/pg_class.h"
+#include "compat.h"
+#include "funcapi.h"
+#include "function.h"
+#include "nodes/nodeFuncs.h"
+#include "nodes/supportnodes.h"
+#include "optimizer/optimizer.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/selfuncs.h"
+#include "utils/syscache.h"
+
+static SqlFunction *functions;
+
+PG_FUNCTION_INFO_V1(gpugraph_planner_support);
+
+void
+function_register(SqlFunction *function)
+{
+	function->next = functions;
+	functions = function;
+}
+
+const SqlFunction *
+function_by_oid(Oid funcid)
+{
+	const SqlFunction *function = functions;
+	FmgrInfo info;
+
+	if (funcid < FirstNormalObjectId || !OidIsValid(get_func_support(funcid)))
+		return NULL;
+	fmgr_info(funcid, &info);
+	while (function != NULL && function->entry != info.fn_addr)
+		function = function->next;
+	return function;
+}
+
+TupleDesc
+function_columns(Node *call_expression)
+{
+	TupleDesc columns;
+	Oid type;
+
+	if (call_expression == NULL)
+		elog(ERROR, "gpugraph's functions must be called from SQL");
+	if (get_expr_result_type(call_expression, &type, &columns) == TYPEFUNC_COMPOSITE)
+		return BlessTupleDesc(columns);
+	columns = CreateTemplateTupleDesc(1);
+	TupleDescInitEntry(columns, 1, NULL, type, -1, 0);
+	return columns;
+}
+
+CallResult *
+function_run(const SqlFunction *function, FunctionCallInfo fcinfo, TupleDesc columns,
+			 MemoryContext parent)
+{
+	Call *call = call_create(function->name, fcinfo, parent);
+	/* Detoasted and converted arguments can be large, and the result may be read for long. */
+	MemoryContext arguments =
+		AllocSetContextCreate(call->memory, "gpugraph arguments", ALLOCSET_SMALL_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(arguments);
+
+	function->pass_arguments(call);
+	MemoryContextSwitchTo(caller);
+	call_run(call);
+	MemoryContextDelete(arguments);
+	return result_open(call, columns);
+}
+
+static Datum
+next_row(const SqlFunction *function, FunctionCallInfo fcinfo)
+{
+	Datum values[MAX_COLUMNS];
+	bool nulls[MAX_COLUMNS];
+
+	if (SRF_IS_FIRSTCALL())
+	{
+		FuncCallContext *first = SRF_FIRSTCALL_INIT();
+		MemoryContext caller = MemoryContextSwitchTo(first->multi_call_memory_ctx);
+		TupleDesc columns = function_columns(fcinfo->flinfo->fn_expr);
+
+		MemoryContextSwitchTo(caller);
+		first->user_fctx = function_run(function, fcinfo, columns, first->multi_call_memory_ctx);
+	}
+
+	FuncCallContext *context = SRF_PERCALL_SETUP();
+	CallResult *result = context->user_fctx;
+
+	if ((int64) context->call_cntr == result->rows)
+		SRF_RETURN_DONE(context);
+	result_row(result, (int64) context->call_cntr, values, nulls);
+	SRF_RETURN_NEXT(context, HeapTupleGetDatum(heap_form_tuple(result->descriptor, values, nulls)));
+}
+
+static Datum
+row_of_arrays(const SqlFunction *function, FunctionCallInfo fcinfo)
+{
+	TupleDesc columns = function_columns(fcinfo->flinfo->fn_expr);
+	CallResult *result = function_run(function, fcinfo, columns, CurrentMemoryContext);
+	Datum values[MAX_COLUMNS];
+	bool nulls[MAX_COLUMNS];
+
+	result_arrays(result, values, nulls);
+	fcinfo->isnull = result->call->is_null;
+	MemoryContextDelete(result->call->memory);
+	return columns->natts == 1 ? values[0]
+							   : HeapTupleGetDatum(heap_form_tuple(columns, values, nulls));
+}
+
+Datum
+function_call(const SqlFunction *function, FunctionCallInfo fcinfo)
+{
+	return fcinfo->flinfo->fn_retset ? next_row(function, fcinfo) : row_of_arrays(function, fcinfo);
+}
+
+/* The rows of a relation or the elements of an array, or a negative number if unknown. */
+static double
+estimate_size(PlannerInfo *root, Node *argument)
+{
+	if (exprType(argument) != REGCLASSOID)
+		return estimated_array_length(root, argument);
+	if (!IsA(argument, Const) || ((Const *) argument)->constisnull)
+		return -1;
+
+	HeapTuple row = SearchSysCache1(RELOID, ((Const *) argument)->constvalue);
+
+	if (row == NULL)
+		return -1;
+
+	double rows = ((Form_pg_class) GETSTRUCT(row))->reltuples;
+
+	ReleaseSysCache(row);
+	return rows;
+}
+
+/* Being called at all loads this library before paths are made, in time for the custom scan. */
+Datum
+gpugraph_planner_support(PG_FUNCTION_ARGS)
+{
+	SupportRequestRows *request = (SupportRequestRows *) PG_GETARG_POINTER(0);
+
+	if (!IsA(request, SupportRequestRows) || !is_funcclause(request->node))
+		PG_RETURN_POINTER(NULL);
+
+	const SqlFunction *function = function_by_oid(request->funcid);
+	List *arguments = ((FuncExpr *) request->node)->args;
+
+	if (function == NULL || function->rows.argument >= list_length(arguments))
+		PG_RETURN_POINTER(NULL);
+
+	double size = estimate_size(request->root, list_nth(arguments, function->rows.argument));
+
+	request->rows = size * function->rows.factor;
+	PG_RETURN_POINTER(size >= 0 ? request : NULL);
+}

@@ -1,0 +1,291 @@
+#include "postgres.h"
+
+#include "access/relation.h"
+#include "access/xact.h"
+#include "catalog.h"
+#include "copies.h"
+#include "freshness.h"
+#include "input.h"
+#include "lib/ilist.h"
+#include "miscadmin.h"
+#include "read_pages.h"
+#include "read_plan.h"
+#include "statement.h"
+#include "storage/lock.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+/* Keeps the build locks apart from the advisory locks of SQL, which use 1 and 2. */
+#define BUILD_LOCK_CLASS 0x6767
+#define ROWS_WORTH_TRACKING 100000
+#define READS_BEFORE_NOTICE 3
+/* A plan's row estimate may be wild, so room is made for no more than this in advance. */
+#define MAX_GUESSED_ROWS 65536
+
+/* An input that a running statement has used. It lives in that statement's memory. */
+typedef struct Remembered
+{
+	dlist_node link;
+	MemoryContextCallback callback;
+	MemoryContext statement;
+	bool depends_only_on_snapshot;
+	Oid role;
+	Device device;
+	InputKind kind;
+	const char *obstacle;
+	Label label;
+	Pin *pin; /* NULL for a resident copy, which stays free to be evicted */
+} Remembered;
+
+typedef struct Reading
+{
+	Input *input;
+	Lease *lease;
+	Projection projection;
+	Source source;
+	Label label;
+	bool is_resident;
+} Reading;
+
+static dlist_head remembered = DLIST_STATIC_INIT(remembered);
+
+static bool
+find_resident(Input *input, Lease *lease, const Label *label)
+{
+	Reply reply;
+
+	lease_exchange(lease, &(Request){.kind = REQUEST_FIND, .label = *label}, &reply);
+	input->handle = reply.handle;
+	input->bytes = reply.bytes;
+	input->origin = FROM_RESIDENT_COPY;
+	return reply.handle != 0;
+}
+
+static bool
+recall(Input *input, Lease *lease, const FmgrInfo *caller)
+{
+	dlist_iter each;
+
+	dlist_foreach (each, &remembered)
+	{
+		const Remembered *entry = dlist_container(Remembered, link, each.cur);
+
+		if (entry->label.relation != input->relid || entry->role != GetUserId() ||
+			entry->kind != input->kind || entry->device != lease_device_of(lease) ||
+			entry->statement != statement_memory(caller, entry->depends_only_on_snapshot))
+			continue;
+		if (entry->pin != NULL)
+		{
+			input->handle = pinned_handle(entry->pin);
+			input->origin = FROM_STATEMENT;
+			input->obstacle = entry->obstacle;
+		}
+		else if (find_resident(input, lease, &entry->label))
+			pin_handle(lease, input->handle, CurrentMemoryContext);
+		break;
+	}
+	return input->handle != 0;
+}
+
+static void
+forget(void *entry)
+{
+	dlist_delete(&((Remembered *) entry)->link);
+}
+
+/* Pins the input's handle: for the statement if nothing else would keep it, else for the call. */
+static void
+pin_and_remember(const Reading *reading, const FmgrInfo *caller)
+{
+	const Input *input = reading->input;
+	bool depends_only_on_snapshot = reading->source.obstacle == NULL;
+	MemoryContext statement = statement_memory(caller, depends_only_on_snapshot);
+	bool for_statement = statement != NULL && !reading->is_resident;
+	Pin *pin =
+		pin_handle(reading->lease, input->handle, for_statement ? statement : CurrentMemoryContext);
+
+	if (statement == NULL)
+		return;
+
+	Remembered *entry = MemoryContextAlloc(statement, sizeof(Remembered));
+
+	*entry = (Remembered){
+		.callback = {.func = forget, .arg = entry},
+		.statement = statement,
+		.depends_only_on_snapshot = depends_only_on_snapshot,
+		.role = GetUserId(),
+		.device = lease_device_of(reading->lease),
+		.kind = input->kind,
+		.obstacle = input->obstacle ? MemoryContextStrdup(statement, input->obstacle) : NULL,
+		.label = reading->label,
+		.pin = for_statement ? pin : NULL};
+	dlist_push_head(&remembered, &entry->link);
+	MemoryContextRegisterResetCallback(statement, &entry->callback);
+}
+
+static void
+read_and_build(Reading *reading)
+{
+	Input *input = reading->input;
+	Upload *upload = &reading->projection.upload;
+	List *scans = bare_heap_scans(reading->source.plan, upload);
+	int64 expected = (int64) Min(reading->source.plan->planTree->plan_rows, 1e11);
+	Request build = {.kind = REQUEST_CALL, .argument_count = 1};
+	TimestampTz start = GetCurrentTimestamp();
+	Writer counter;
+	Reply reply;
+
+	sweep_copies(reading->lease);
+	Pin *pin =
+		upload_open(upload, reading->lease, &reading->label, expected,
+					scans != NIL ? expected + expected / 32 : Min(expected, MAX_GUESSED_ROWS));
+
+	input->origin = scans != NIL ? FROM_PAGES : FROM_AGGREGATE;
+	if (scans != NIL)
+		input->workers = read_pages(scans, reading->lease, upload);
+	else if (!equal(read_by_aggregate(input->relid, reading->projection.select_list, upload),
+					reading->source.leaves) &&
+			 input->obstacle == NULL)
+		input->obstacle = "its partitions changed while it was read";
+	writer_begin(&counter, reading->lease, upload);
+	input->rows = writer_finish(&counter);
+	input->read_milliseconds = (double) (GetCurrentTimestamp() - start) / 1000;
+
+	snprintf(build.name, sizeof build.name, "build_%s", reading->label.kind);
+	build.arguments[0] =
+		(Argument){.kind = ARGUMENT_OBJECT, .value.integer = (int64) upload->handle};
+	lease_exchange(reading->lease, &build, &reply);
+	pin_release(pin);
+	input->handle = reply.handle;
+	input->bytes = reply.bytes;
+	input->build_milliseconds = reply.milliseconds;
+}
+
+static bool
+publish(const Reading *reading)
+{
+	const Input *input = reading->input;
+	Request request = {.kind = REQUEST_PUBLISH,
+					   .handle = input->handle,
+					   .label = reading->label,
+					   .rows = input->rows,
+					   .milliseconds = input->read_milliseconds + input->build_milliseconds};
+	Reply reply;
+
+	lease_exchange(reading->lease, &request, &reply);
+	return reply.rows != 0;
+}
+
+/* Those who miss together wait on a heavyweight lock, which the deadlock detector can see. */
+static void
+find_or_build_resident(Reading *reading)
+{
+	Input *input = reading->input;
+	uint32 hash[2];
+	LOCKTAG tag;
+
+	reading->is_resident = find_resident(input, reading->lease, &reading->label);
+	if (reading->is_resident)
+		return;
+
+	memcpy(hash, reading->label.key, sizeof hash);
+	SET_LOCKTAG_ADVISORY(tag, MyDatabaseId, hash[0], hash[1] + lease_device_of(reading->lease),
+						 BUILD_LOCK_CLASS);
+	LockAcquire(&tag, ExclusiveLock, false, false);
+	reading->is_resident = find_resident(input, reading->lease, &reading->label);
+	if (!reading->is_resident)
+	{
+		read_and_build(reading);
+		reading->is_resident = input->obstacle == NULL && publish(reading);
+		if (!reading->is_resident && input->obstacle == NULL)
+			input->obstacle = "a newer copy is resident";
+	}
+	LockRelease(&tag, ExclusiveLock, false);
+}
+
+/* Once a session for each relation. */
+static void
+suggest_tracking(const Input *input)
+{
+	static List *reads; /* a relation's OID, once for each time, up to the notice */
+	int count = 1;
+	ListCell *cell;
+
+	foreach (cell, reads)
+		count += lfirst_oid(cell) == input->relid;
+	if (input->rows < ROWS_WORTH_TRACKING || count > READS_BEFORE_NOTICE)
+		return;
+
+	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
+
+	reads = lappend_oid(reads, input->relid);
+	MemoryContextSwitchTo(caller);
+	if (count == READS_BEFORE_NOTICE)
+		ereport(
+			NOTICE,
+			errmsg("relation \"%s\" is read again by each statement", get_rel_name(input->relid)),
+			errhint("Its owner can keep it resident with SELECT gpugraph.track(%s).",
+					quote_literal_cstr(qualified_name(input->relid))));
+}
+
+/*
+ * Pushes the snapshot to read under. Plain SQL locks its tables before it takes its snapshot; a
+ * call can only lock them afterwards. So if it waited behind TRUNCATE or a rewrite, its snapshot
+ * sees an empty table, and READ COMMITTED entitles it to a new one.
+ */
+static Freshness
+push_snapshot(Reading *reading)
+{
+	PushActiveSnapshot(GetActiveSnapshot());
+	Freshness freshness = assess_freshness(&reading->source, &reading->label);
+
+	if (!freshness.was_rewritten || IsolationUsesXactSnapshot() || IsInParallelMode())
+		return freshness;
+
+	CommandId command = GetActiveSnapshot()->curcid;
+
+	PopActiveSnapshot();
+	PushCopiedSnapshot(GetTransactionSnapshot());
+	GetActiveSnapshot()->curcid = command;
+	return assess_freshness(&reading->source, &reading->label);
+}
+
+void
+acquire_input(Input *input, Lease *lease, const FmgrInfo *caller)
+{
+	Reading reading = {.input = input, .lease = lease};
+
+	if (!ActiveSnapshotSet())
+		elog(ERROR, "gpugraph cannot read a relation without a snapshot");
+	if (!input->only_if_resident && recall(input, lease, caller))
+		return;
+
+	Relation relation = open_readable(input->relid);
+
+	reading.projection = project_relation(relation, input->kind);
+	relation_close(relation, NoLock);
+	reading.source = source_plan(input->relid, reading.projection.select_list, false);
+	/* Planning checks no privileges, and neither page reads nor hits run the plan. */
+	source_end(source_start(&reading.source, NULL));
+
+	reading.label =
+		(Label){.database = MyDatabaseId, .relation = input->relid, .role = GetUserId()};
+	strlcpy(reading.label.kind, input_kind_name(reading.projection.kind),
+			sizeof reading.label.kind);
+	Freshness freshness = push_snapshot(&reading);
+
+	input->obstacle = freshness.obstacle;
+	if (freshness.obstacle == NULL)
+		find_or_build_resident(&reading);
+	else if (!input->only_if_resident)
+		read_and_build(&reading);
+	PopActiveSnapshot();
+
+	if (input->handle != 0)
+		pin_and_remember(&reading, caller);
+	if (freshness.needs_tracking)
+		suggest_tracking(input);
+}

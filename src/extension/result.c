@@ -1,0 +1,317 @@
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "miscadmin.h"
+#include "result.h"
+#include "utils/fmgrprotos.h"
+#include "utils/memutils.h"
+
+/* A result up to this size is copied, so that its scan does not keep a channel. */
+#define SMALL_RESULT_BYTES ((size_t) 1 << 20)
+
+/* Leaves room for the headers of a row and of its arrays. */
+#define MAX_ARRAY_ROW_BYTES (MaxAllocSize - 1024)
+
+static void
+point_at_chunk(CallResult *result, int64 first)
+{
+	const Reply *reply = &result->call->reply;
+	const char *buffer = lease_buffer(result->call->lease);
+	Placement placements[MAX_COLUMNS];
+
+	result->first = first;
+	result->last =
+		first + lay_out_chunk(reply->columns, reply->column_count, 0, BUFFER_BYTES, placements);
+	for (int i = 0; i < reply->column_count; i++)
+	{
+		result->values[i] = buffer + placements[i].values;
+		result->nulls[i] =
+			reply->columns[i].storage == STORAGE_NULLABLE ? buffer + placements[i].nulls : NULL;
+	}
+}
+
+static void
+fetch_chunk_with(CallResult *result, int64 row)
+{
+	Call *call = result->call;
+	int64 first = row - row % (result->last - result->first);
+	Reply reply;
+
+	CHECK_FOR_INTERRUPTS();
+	lease_exchange(call->lease,
+				   &(Request){.kind = REQUEST_FETCH, .handle = call->reply.handle, .rows = first},
+				   &reply);
+	point_at_chunk(result, first);
+}
+
+static const char *
+copy_of(const char *bytes, size_t size, MemoryContext memory)
+{
+	return bytes == NULL ? NULL : memcpy(MemoryContextAlloc(memory, size), bytes, size);
+}
+
+static void
+detach_if_small(CallResult *result)
+{
+	Call *call = result->call;
+	const ColumnInfo *columns = call->reply.columns;
+	size_t sizes[MAX_COLUMNS];
+	size_t total = 0;
+
+	for (int i = 0; i < call->reply.column_count; i++)
+	{
+		sizes[i] =
+			column_has_values(&columns[i]) ? columns[i].rows * column_row_bytes(&columns[i]) : 0;
+		total += sizes[i];
+	}
+	if (call->reply.handle != 0 || total > SMALL_RESULT_BYTES)
+		return;
+	for (int i = 0; i < call->reply.column_count; i++)
+	{
+		result->values[i] = copy_of(result->values[i], sizes[i], call->memory);
+		result->nulls[i] = copy_of(result->nulls[i], columns[i].rows, call->memory);
+	}
+	lease_end(call->lease);
+}
+
+CallResult *
+result_open(Call *call, TupleDesc descriptor)
+{
+	CallResult *result = MemoryContextAllocZero(call->memory, sizeof(CallResult));
+
+	result->call = call;
+	result->descriptor = descriptor;
+	if (call->is_null)
+		return result;
+	if (call->reply.column_count != descriptor->natts)
+		elog(ERROR, "operator %s returned the wrong number of columns", call->request.name);
+	for (int i = 0; i < descriptor->natts; i++)
+		result->rows = Max(result->rows, call->reply.columns[i].rows);
+	point_at_chunk(result, 0);
+	detach_if_small(result);
+	return result;
+}
+
+static inline int64
+integer_at(const ColumnInfo *column, const char *values, int64 i)
+{
+	return column->type == TYPE_INT64 ? ((const int64 *) values)[i] : ((const int32 *) values)[i];
+}
+
+static inline double
+number_at(const ColumnInfo *column, const char *values, int64 i)
+{
+	if (column->storage == STORAGE_CONSTANT)
+		return column->constant.number;
+	return column->type == TYPE_FLOAT64 ? ((const double *) values)[i]
+										: ((const float *) values)[i];
+}
+
+/* Converts `count` elements from the `first` on into an array's data, and returns its new end. */
+static char *
+store_elements(char *to, Oid type, const ColumnInfo *column, const char *values, int64 first,
+			   int64 count)
+{
+	size_t size = type == FLOAT4OID ? 4 : 8;
+
+	if (column_has_values(column) && size == type_bytes(column->type))
+		memcpy(to, values + first * size, count * size);
+	else if (type == INT8OID)
+		for (int64 i = 0; i < count; i++)
+			((int64 *) to)[i] = ((const int32 *) values)[first + i];
+	else if (type == FLOAT8OID)
+		for (int64 i = 0; i < count; i++)
+			((double *) to)[i] = number_at(column, values, first + i);
+	else
+		for (int64 i = 0; i < count; i++)
+			((float *) to)[i] = (float) number_at(column, values, first + i);
+	return to + count * size;
+}
+
+/* The caller fills the data, and the NULL bitmap if there is one. */
+static ArrayType *
+new_array(Oid array_type, Shape shape, bool has_bitmap)
+{
+	Oid type = array_type == INT8ARRAYOID	  ? INT8OID
+			   : array_type == FLOAT8ARRAYOID ? FLOAT8OID
+											  : FLOAT4OID;
+	int64 count = shape_elements(shape);
+	int ndims = count > 0 ? shape.ndims : 0;
+	size_t header = has_bitmap ? ARR_OVERHEAD_WITHNULLS(ndims, count) : ARR_OVERHEAD_NONULLS(ndims);
+	size_t size = header + count * (type == FLOAT4OID ? 4 : 8);
+	ArrayType *array = memset(palloc(size), 0, header);
+
+	SET_VARSIZE(array, size);
+	array->ndim = ndims;
+	array->dataoffset = has_bitmap ? (int32) header : 0;
+	array->elemtype = type;
+	for (int i = 0; i < ndims; i++)
+	{
+		ARR_DIMS(array)[i] = shape.dims[i];
+		ARR_LBOUND(array)[i] = 1;
+	}
+	return array;
+}
+
+static int64
+narrowed(int64 value, int64 most, const char *type)
+{
+	if (value > most || value < -most - 1)
+		ereport(ERROR, errcode(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE),
+				errmsg("value " INT64_FORMAT " is out of range for type %s", value, type),
+				errhint("Cast the values to bigint[] or float8[]."));
+	return value;
+}
+
+static pg_noinline Datum
+uncommon_datum(Oid type, const ColumnInfo *column, const char *values, int64 i)
+{
+	switch (type)
+	{
+		case BOOLOID:
+			return BoolGetDatum(integer_at(column, values, i) != 0);
+		case INT2OID:
+			return Int16GetDatum(narrowed(integer_at(column, values, i), PG_INT16_MAX, "smallint"));
+		case INT4OID:
+			return Int32GetDatum(narrowed(integer_at(column, values, i), PG_INT32_MAX, "integer"));
+		case FLOAT4OID:
+			return Float4GetDatum((float) number_at(column, values, i));
+		case NUMERICOID:
+			return DirectFunctionCall1(float8_numeric,
+									   Float8GetDatum(number_at(column, values, i)));
+		case INT8ARRAYOID:
+		case FLOAT4ARRAYOID:
+		case FLOAT8ARRAYOID:
+		{
+			ArrayType *array = new_array(type, column->shape, false);
+			int64 width = shape_elements(column->shape);
+
+			store_elements(ARR_DATA_PTR(array), ARR_ELEMTYPE(array), column, values, i * width,
+						   width);
+			return PointerGetDatum(array);
+		}
+		default:
+			elog(ERROR, "gpugraph cannot return type %u", type);
+	}
+}
+
+void
+result_row(CallResult *result, int64 row, Datum *values, bool *nulls)
+{
+	const ColumnInfo *columns = result->call->reply.columns;
+
+	if (unlikely(row < result->first || row >= result->last))
+		fetch_chunk_with(result, row);
+	row -= result->first;
+
+	for (int i = 0; i < result->descriptor->natts; i++)
+	{
+		Oid type = TupleDescAttr(result->descriptor, i)->atttypid;
+
+		nulls[i] =
+			result->nulls[i] != NULL ? result->nulls[i][row] : columns[i].storage == STORAGE_ABSENT;
+		if (nulls[i])
+			values[i] = 0;
+		else if (type == INT8OID)
+			values[i] = Int64GetDatum(integer_at(&columns[i], result->values[i], row));
+		else if (type == FLOAT8OID)
+			values[i] = Float8GetDatum(number_at(&columns[i], result->values[i], row));
+		else
+			values[i] = uncommon_datum(type, &columns[i], result->values[i], row);
+	}
+}
+
+static void
+check_row_size(const Reply *reply)
+{
+	size_t bytes = 0;
+
+	for (int i = 0; i < reply->column_count; i++)
+		if (reply->columns[i].storage != STORAGE_ABSENT)
+			bytes +=
+				reply->columns[i].rows * 8 +
+				(reply->columns[i].storage == STORAGE_NULLABLE ? reply->columns[i].rows / 8 : 0);
+	if (bytes > MAX_ARRAY_ROW_BYTES)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("the arrays would take %zu bytes, and a row is limited to 1 GB", bytes),
+				errhint("Use the function that returns a row for each element."));
+}
+
+/* Appends the chunk's part of a column at `end`, and returns the new end. */
+static char *
+append_chunk(const CallResult *result, int number, ArrayType *array, char *end)
+{
+	const ColumnInfo *column = &result->call->reply.columns[number];
+	const char *values = result->values[number];
+	int64 count = column_rows_in_chunk(column, result->first, result->last - result->first);
+
+	if (!ARR_HASNULL(array))
+		return store_elements(end, ARR_ELEMTYPE(array), column, values, 0, count);
+
+	for (int64 i = 0, run = 0; i <= count; i++)
+	{
+		int64 row = result->first + i;
+
+		if (i < count && !result->nulls[number][i])
+			ARR_NULLBITMAP(array)[row / 8] |= 1 << row % 8;
+		else
+		{
+			end = store_elements(end, ARR_ELEMTYPE(array), column, values, run, i - run);
+			run = i + 1;
+		}
+	}
+	return end;
+}
+
+/* Some readers of arrays refuse a bitmap even where it marks no NULL. */
+static void
+finish_array(ArrayType *array, const char *end)
+{
+	size_t data_bytes = end - ARR_DATA_PTR(array);
+
+	if (ARR_HASNULL(array) && end == (char *) array + VARSIZE(array))
+	{
+		const char *data = ARR_DATA_PTR(array);
+
+		array->dataoffset = 0;
+		memmove(ARR_DATA_PTR(array), data, data_bytes);
+	}
+	SET_VARSIZE(array, ARR_DATA_OFFSET(array) + data_bytes);
+}
+
+void
+result_arrays(CallResult *result, Datum *values, bool *nulls)
+{
+	const Reply *reply = &result->call->reply;
+	int count = result->descriptor->natts;
+	ArrayType *arrays[MAX_COLUMNS] = {0};
+	char *ends[MAX_COLUMNS];
+
+	check_row_size(reply);
+	for (int i = 0; i < count; i++)
+	{
+		const ColumnInfo *column = &reply->columns[i];
+
+		nulls[i] = result->call->is_null || column->storage == STORAGE_ABSENT;
+		if (!nulls[i])
+		{
+			arrays[i] =
+				new_array(TupleDescAttr(result->descriptor, i)->atttypid,
+						  (Shape){1, {(int32) column->rows}}, column->storage == STORAGE_NULLABLE);
+			ends[i] = ARR_DATA_PTR(arrays[i]);
+		}
+		values[i] = PointerGetDatum(arrays[i]);
+	}
+
+	for (int64 row = 0; row < result->rows; row = result->last)
+	{
+		if (row != result->first)
+			fetch_chunk_with(result, row);
+		for (int i = 0; i < count; i++)
+			if (arrays[i] != NULL)
+				ends[i] = append_chunk(result, i, arrays[i], ends[i]);
+	}
+	for (int i = 0; i < count; i++)
+		if (arrays[i] != NULL)
+			finish_array(arrays[i], ends[i]);
+}

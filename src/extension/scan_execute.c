@@ -1,0 +1,225 @@
+/* Running and explaining the custom scan. */
+#include "postgres.h"
+
+#include "catalog/objectaccess.h"
+#include "compat.h"
+#include "executor/executor.h"
+#include "function.h"
+#include "miscadmin.h"
+#include "optimizer/clauses.h"
+#include "scan.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+
+typedef struct GpugraphScan
+{
+	CustomScanState node;
+	const SqlFunction *function;
+	FmgrInfo info;
+	FunctionCallInfo fcinfo;
+	List *arguments;
+	Bitmapset *parameters; /* those that the arguments depend on */
+
+	CallResult *result; /* NULL until the first row is wanted */
+	int64 rows;
+	int64 position; /* of the row last returned; -1 before the first, `rows` after the last */
+
+	/* for EXPLAIN ANALYZE, over all calls */
+	int64 calls;
+	Device device;
+	Input inputs[MAX_ARGUMENTS]; /* the first call's */
+	double read_milliseconds;
+	double build_milliseconds;
+	double compute_milliseconds;
+} GpugraphScan;
+
+static void
+begin_scan(CustomScanState *node, EState *state, int flags)
+{
+	GpugraphScan *scan = (GpugraphScan *) node;
+	FuncExpr *call = linitial_node(FuncExpr, ((CustomScan *) node->ss.ps.plan)->custom_exprs);
+	AclResult allowed = check_execute(call->funcid, GetUserId());
+
+	if (allowed != ACLCHECK_OK)
+		aclcheck_error(allowed, OBJECT_FUNCTION, get_func_name(call->funcid));
+	InvokeFunctionExecuteHook(call->funcid);
+
+	scan->function = function_by_oid(call->funcid);
+	if (scan->function == NULL)
+		elog(ERROR, "function %u has changed since it was planned", call->funcid);
+	fmgr_info(call->funcid, &scan->info);
+	fmgr_info_set_expr((Node *) call, &scan->info);
+	scan->arguments = ExecInitExprList(call->args, &node->ss.ps);
+	scan->parameters = pull_paramids((Expr *) call);
+	scan->fcinfo = palloc0(SizeForFunctionCallInfo(list_length(call->args)));
+	InitFunctionCallInfoData(*scan->fcinfo, &scan->info, list_length(call->args), call->inputcollid,
+							 NULL, NULL);
+	scan->position = -1;
+}
+
+static void
+record_call(GpugraphScan *scan, const Call *call)
+{
+	for (int i = 0; i < MAX_ARGUMENTS; i++)
+	{
+		const Input *input = &call->inputs[i];
+
+		scan->read_milliseconds += input->read_milliseconds;
+		scan->build_milliseconds += input->build_milliseconds;
+		if (scan->calls > 0)
+			continue;
+		scan->inputs[i] = *input;
+		if (input->obstacle != NULL)
+			scan->inputs[i].obstacle = MemoryContextStrdup(scan->info.fn_mcxt, input->obstacle);
+	}
+	scan->compute_milliseconds += call->reply.milliseconds;
+	scan->device = call->device;
+	scan->calls++;
+}
+
+static void
+run_function(GpugraphScan *scan)
+{
+	ExprContext *context = scan->node.ss.ps.ps_ExprContext;
+	ListCell *cell;
+
+	foreach (cell, scan->arguments)
+	{
+		NullableDatum *argument = &scan->fcinfo->args[foreach_current_index(cell)];
+
+		argument->value = ExecEvalExprSwitchContext(lfirst(cell), context, &argument->isnull);
+	}
+	scan->result =
+		function_run(scan->function, scan->fcinfo,
+					 scan->node.ss.ss_ScanTupleSlot->tts_tupleDescriptor, scan->info.fn_mcxt);
+	scan->rows = scan->info.fn_retset ? scan->result->rows : 1;
+	if (scan->node.ss.ps.instrument != NULL && !scan->result->call->is_null)
+		record_call(scan, scan->result->call);
+}
+
+static TupleTableSlot *
+next_tuple(ScanState *node)
+{
+	GpugraphScan *scan = (GpugraphScan *) node;
+	TupleTableSlot *slot = ExecClearTuple(node->ss_ScanTupleSlot);
+
+	if (unlikely(scan->result == NULL))
+		run_function(scan);
+	if (ScanDirectionIsBackward(node->ps.state->es_direction))
+		scan->position = Max(scan->position - 1, -1);
+	else
+		scan->position = Min(scan->position + 1, scan->rows);
+	if (scan->position < 0 || scan->position == scan->rows)
+		return slot;
+
+	MemoryContext caller = MemoryContextSwitchTo(node->ps.ps_ExprContext->ecxt_per_tuple_memory);
+
+	if (scan->info.fn_retset)
+		result_row(scan->result, scan->position, slot->tts_values, slot->tts_isnull);
+	else
+		result_arrays(scan->result, slot->tts_values, slot->tts_isnull);
+	MemoryContextSwitchTo(caller);
+	return ExecStoreVirtualTuple(slot);
+}
+
+static bool
+recheck_tuple(ScanState *node, TupleTableSlot *slot)
+{
+	return true;
+}
+
+static TupleTableSlot *
+execute_scan(CustomScanState *node)
+{
+	return ExecScan(&node->ss, next_tuple, recheck_tuple);
+}
+
+static void
+end_scan(CustomScanState *node)
+{
+	GpugraphScan *scan = (GpugraphScan *) node;
+
+	if (scan->result != NULL)
+		MemoryContextDelete(scan->result->call->memory);
+	scan->result = NULL;
+}
+
+/* As in a function scan, unchanged arguments give the same rows again, even from a sampler. */
+static void
+restart_scan(CustomScanState *node)
+{
+	GpugraphScan *scan = (GpugraphScan *) node;
+
+	if (bms_overlap(node->ss.ps.chgParam, scan->parameters) ||
+		(node->ss.ps.chgParam != NULL && node->ss.ps.subPlan != NIL))
+		end_scan(node);
+	scan->position = -1;
+	ExecScanReScan(&node->ss);
+}
+
+static char *
+describe_input(const Input *input)
+{
+	const char *name = get_rel_name(input->relid);
+	char *how = input->origin == FROM_RESIDENT_COPY ? "resident"
+				: input->origin == FROM_STATEMENT	? "read earlier in this statement"
+				: input->origin == FROM_AGGREGATE
+					? psprintf("read " INT64_FORMAT " rows through its plan", input->rows)
+					: psprintf("read " INT64_FORMAT " rows from pages with %d workers", input->rows,
+							   input->workers);
+	char *why = input->obstacle != NULL ? psprintf(", not resident: %s", input->obstacle)
+				: input->origin == FROM_RESIDENT_COPY ? ""
+													  : ", now resident: there was no current copy";
+
+	return psprintf("%s: %s%s", name != NULL ? quote_identifier(name) : "?", how, why);
+}
+
+static void
+explain_scan(CustomScanState *node, List *ancestors, ExplainState *state)
+{
+	GpugraphScan *scan = (GpugraphScan *) node;
+	List *inputs = NIL;
+
+	ExplainPropertyText("Function", scan->function->name, state);
+	if (scan->calls == 0)
+		return;
+	ExplainPropertyText("Device", device_name(scan->device), state);
+	for (int i = 0; i < MAX_ARGUMENTS; i++)
+		if (OidIsValid(scan->inputs[i].relid))
+			inputs = lappend(inputs, describe_input(&scan->inputs[i]));
+	if (state->format != EXPLAIN_FORMAT_TEXT)
+		ExplainPropertyList("Inputs", inputs, state);
+	else
+		for (int i = 0; i < list_length(inputs); i++)
+			ExplainPropertyText("Input", list_nth(inputs, i), state);
+	if (!state->timing)
+		return;
+
+	double rest = 1000 * node->ss.ps.instrument->total - scan->read_milliseconds -
+				  scan->build_milliseconds - scan->compute_milliseconds;
+
+	ExplainPropertyFloat("Read Time", "ms", scan->read_milliseconds, 3, state);
+	ExplainPropertyFloat("Build Time", "ms", scan->build_milliseconds, 3, state);
+	ExplainPropertyFloat("Compute Time", "ms", scan->compute_milliseconds, 3, state);
+	ExplainPropertyFloat("Return Time", "ms", Max(rest, 0), 3, state);
+}
+
+static const CustomExecMethods execute_methods = {.CustomName = EXTENSION_NAME,
+												  .BeginCustomScan = begin_scan,
+												  .ExecCustomScan = execute_scan,
+												  .EndCustomScan = end_scan,
+												  .ReScanCustomScan = restart_scan,
+												  .ExplainCustomScan = explain_scan};
+
+static Node *
+create_scan(CustomScan *plan)
+{
+	GpugraphScan *scan = (GpugraphScan *) newNode(sizeof(GpugraphScan), T_CustomScanState);
+
+	scan->node.methods = &execute_methods;
+	return (Node *) scan;
+}
+
+const CustomScanMethods gpugraph_scan_methods = {.CustomName = EXTENSION_NAME,
+												 .CreateCustomScanState = create_scan};

@@ -1,0 +1,132 @@
+/* Planning the custom scan. Its one custom expression is the function call. */
+#include "postgres.h"
+
+#include "access/sysattr.h"
+#include "compat.h"
+#include "function.h"
+#include "nodes/makefuncs.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/pathnode.h"
+#include "optimizer/paths.h"
+#include "optimizer/restrictinfo.h"
+#include "parser/parsetree.h"
+#include "scan.h"
+#include "utils/typcache.h"
+
+static set_rel_pathlist_hook_type previous_hook;
+
+static Var *
+column_variable(Index relid, TupleDesc columns, AttrNumber number)
+{
+	Form_pg_attribute column = TupleDescAttr(columns, number - 1);
+
+	return makeVar((int) relid, number, column->atttypid, column->atttypmod, column->attcollation,
+				   0);
+}
+
+static Node *
+call_of(const RangeTblEntry *entry)
+{
+	return linitial_node(RangeTblFunction, entry->functions)->funcexpr;
+}
+
+static Plan *
+make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *targets, List *clauses,
+		  List *children)
+{
+	CustomScan *scan = makeNode(CustomScan);
+	Node *call = call_of(planner_rt_fetch(rel->relid, root));
+	TupleDesc columns = function_columns(call);
+
+	scan->scan.plan.targetlist = targets;
+	scan->scan.plan.qual = extract_actual_clauses(clauses, false);
+	scan->flags = path->flags;
+	scan->custom_exprs = list_make1(call);
+	scan->methods = &gpugraph_scan_methods;
+	for (AttrNumber number = 1; number <= columns->natts; number++)
+		scan->custom_scan_tlist =
+			lappend(scan->custom_scan_tlist,
+					makeTargetEntry((Expr *) column_variable(rel->relid, columns, number), number,
+									NULL, false));
+	return &scan->scan.plan;
+}
+
+static const CustomPathMethods path_methods = {.CustomName = EXTENSION_NAME,
+											   .PlanCustomPath = make_plan};
+
+/* As much of the result's order as the query could use. */
+static List *
+result_pathkeys(PlannerInfo *root, RelOptInfo *rel, const SqlFunction *function, TupleDesc columns)
+{
+	List *pathkeys = NIL;
+
+	for (int i = 0; i < MAX_ORDER_COLUMNS && function->order[i] != 0; i++)
+	{
+		Var *column = column_variable(rel->relid, columns, function->order[i]);
+		Oid less_than = lookup_type_cache(column->vartype, TYPECACHE_LT_OPR)->lt_opr;
+		List *key = expression_pathkey(root, (Expr *) column, less_than, rel->relids);
+
+		if (key == NIL)
+			break;
+		if (!EC_MUST_BE_REDUNDANT(linitial_node(PathKey, key)->pk_eclass))
+			pathkeys = list_concat_unique_ptr(pathkeys, key);
+	}
+	return pathkeys;
+}
+
+static bool
+needs_whole_row(RelOptInfo *rel)
+{
+	Bitmapset *used = NULL;
+	ListCell *cell;
+
+	pull_varattnos((Node *) rel->reltarget->exprs, rel->relid, &used);
+	foreach (cell, list_concat_copy(rel->baserestrictinfo, rel->joininfo))
+		pull_varattnos((Node *) lfirst_node(RestrictInfo, cell)->clause, rel->relid, &used);
+	return bms_is_member(InvalidAttrNumber - FirstLowInvalidHeapAttributeNumber, used);
+}
+
+/* ORDINALITY, ROWS FROM and whole-row references stay with the function scan. */
+static const SqlFunction *
+scannable_function(RelOptInfo *rel, RangeTblEntry *entry)
+{
+	if (entry->rtekind != RTE_FUNCTION || entry->funcordinality ||
+		list_length(entry->functions) != 1 || !IsA(call_of(entry), FuncExpr) || IS_DUMMY_REL(rel))
+		return NULL;
+
+	const SqlFunction *function = function_by_oid(((FuncExpr *) call_of(entry))->funcid);
+
+	return function != NULL && !needs_whole_row(rel) ? function : NULL;
+}
+
+static void
+replace_function_scan(PlannerInfo *root, RelOptInfo *rel, Index relid, RangeTblEntry *entry)
+{
+	const SqlFunction *function = scannable_function(rel, entry);
+
+	if (function != NULL)
+	{
+		CustomPath *path = makeNode(CustomPath);
+
+		/* The function scan's rows, costs and parameters. */
+		path->path = *(Path *) linitial(rel->pathlist);
+		path->path.type = T_CustomPath;
+		path->path.pathtype = T_CustomScan;
+		path->path.parallel_safe = false;
+		path->path.pathkeys =
+			result_pathkeys(root, rel, function, function_columns(call_of(entry)));
+		path->flags = CUSTOMPATH_SUPPORT_BACKWARD_SCAN | CUSTOMPATH_SUPPORT_PROJECTION;
+		path->methods = &path_methods;
+		rel->pathlist = list_make1(path);
+	}
+	if (previous_hook != NULL)
+		previous_hook(root, rel, relid, entry);
+}
+
+void
+scan_install_hook(void)
+{
+	RegisterCustomScanMethods(&gpugraph_scan_methods);
+	previous_hook = set_rel_pathlist_hook;
+	set_rel_pathlist_hook = replace_function_scan;
+}

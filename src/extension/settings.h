@@ -1,0 +1,22 @@
+#ifndef GPUGRAPH_SETTINGS_H
+#define GPUGRAPH_SETTINGS_H
+
+#define EXTENSION_NAME "gpugraph" /* also its library and its schema */
+
+typedef enum Device
+{
+	DEVICE_CUDA,
+	DEVICE_CPU,
+	DEVICE_AUTO /* only as a setting */
+} Device;
+
+#define DEVICE_COUNT 2
+
+extern int setting_device;
+extern int setting_memory_limit_kb;
+extern int setting_cuda_device;
+
+extern void settings_define(void);
+extern const char *device_name(Device device);
+
+#endif

@@ -1,0 +1,29 @@
+/*
+ * A SELECT from one relation, planned afresh as the caller. Privileges, row security, views and
+ * partitions are thereby PostgreSQL's own.
+ */
+#ifndef GPUGRAPH_SOURCE_H
+#define GPUGRAPH_SOURCE_H
+
+#include "executor/execdesc.h"
+
+typedef struct Source
+{
+	char *sql;
+	/* Why equal tables need not give equal rows, or NULL. */
+	const char *obstacle;
+	/* The rewritten query as text, where there is no obstacle. */
+	char *definition;
+	PlannedStmt *plan;
+	/* The OIDs, ascending, of the relations that hold its rows. All are locked. */
+	List *leaves;
+} Source;
+
+/* The relation is locked. With parameters ($1 and $2, both bigint), the plan may be parallel. */
+extern Source source_plan(Oid relid, const char *select_list, bool has_parameters);
+
+/* Starts the executor under the active snapshot, which is what checks the caller's privileges. */
+extern QueryDesc *source_start(const Source *source, ParamListInfo parameters);
+extern void source_end(QueryDesc *query);
+
+#endif

@@ -1,0 +1,108 @@
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "storage/proc.h"
+#include "upload.h"
+
+/* An upload takes rows only from the backend that opened it, and from that one's workers. */
+static int32
+leader_pid(void)
+{
+	return MyProc->lockGroupLeader != NULL ? MyProc->lockGroupLeader->pid : MyProcPid;
+}
+
+static Request
+upload_request(RequestKind kind, const Upload *upload)
+{
+	Request request = {
+		.kind = kind, .handle = upload->handle, .column_count = upload->column_count};
+
+	memcpy(request.columns, upload->columns, sizeof request.columns);
+	request.label.client = leader_pid();
+	return request;
+}
+
+Pin *
+upload_open(Upload *upload, Lease *lease, const Label *label, int64 expected_rows,
+			int64 reserved_rows)
+{
+	Request request = upload_request(REQUEST_OPEN, upload);
+	Reply reply;
+
+	if (label != NULL)
+		request.label = *label;
+	request.label.client = leader_pid();
+	request.rows = expected_rows;
+	request.reserved_rows = reserved_rows;
+	lease_exchange(lease, &request, &reply);
+	upload->device = lease_device_of(lease);
+	upload->handle = reply.handle;
+	return pin_handle(lease, reply.handle, CurrentMemoryContext);
+}
+
+static void
+start_half(Writer *writer)
+{
+	Request *request = &writer->request;
+	Placement placements[MAX_COLUMNS];
+	char *buffer = lease_buffer(writer->lease);
+
+	writer->rows = 0;
+	writer->capacity = lay_out_chunk(request->columns, request->column_count,
+									 request->half * HALF_BYTES, HALF_BYTES, placements);
+	for (int i = 0; i < request->column_count; i++)
+	{
+		writer->values[i] = buffer + placements[i].values;
+		writer->nulls[i] = buffer + placements[i].nulls;
+		if (request->columns[i].storage == STORAGE_NULLABLE)
+			request->columns[i].storage = STORAGE_VALUES;
+	}
+}
+
+void
+writer_begin(Writer *writer, Lease *lease, const Upload *upload)
+{
+	*writer = (Writer){.lease = lease, .request = upload_request(REQUEST_APPEND, upload)};
+	start_half(writer);
+}
+
+void
+writer_set_null(Writer *writer, int column)
+{
+	ColumnInfo *info = &writer->request.columns[column];
+	size_t row_bytes = column_row_bytes(info);
+
+	/* A chunk without NULLs pays nothing for them. */
+	if (info->storage != STORAGE_NULLABLE)
+		memset(writer->nulls[column], 0, writer->capacity);
+	info->storage = STORAGE_NULLABLE;
+	writer->nulls[column][writer->rows] = 1;
+	/* The buffer may hold anyone's old data. */
+	memset(writer->values[column] + writer->rows * row_bytes, 0, row_bytes);
+}
+
+void
+writer_flush(Writer *writer)
+{
+	Reply reply;
+
+	CHECK_FOR_INTERRUPTS();
+	if (writer->awaits_reply)
+		lease_await(writer->lease, &reply);
+	writer->request.rows = writer->rows;
+	lease_send(writer->lease, &writer->request);
+	writer->awaits_reply = true;
+	writer->request.half ^= 1;
+	start_half(writer);
+}
+
+int64
+writer_finish(Writer *writer)
+{
+	Reply reply;
+
+	writer_flush(writer);
+	writer->awaits_reply = false;
+	lease_await(writer->lease, &reply);
+	return reply.rows;
+}

@@ -1,0 +1,114 @@
+import itertools
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness.checks import assert_close  # noqa: E402
+from harness.cluster import ROOT, Cluster  # noqa: E402
+
+SHARED = Path(os.environ.get("GPUGRAPH_SHARED", ROOT.parent / "shared"))
+numbers = itertools.count()
+
+
+def has_gpu():
+    return bool(shutil.which("nvidia-smi")) and subprocess.getstatusoutput("nvidia-smi -L")[0] == 0
+
+
+def devices():
+    if "GPUGRAPH_DEVICES" in os.environ:
+        return os.environ["GPUGRAPH_DEVICES"].split()
+    return ["cpu", "cuda"] if has_gpu() else ["cpu"]
+
+
+@pytest.fixture(scope="session", params=devices())
+def device(request):
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def long_run():
+    """Whether to run the long forms of the stress tests."""
+    return os.environ.get("GPUGRAPH_LONG") == "1"
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    with Cluster({"wal_level": "logical"}) as running:
+        running.session("cpu").close()
+        yield running
+
+
+@pytest.fixture
+def connect(cluster, device):
+    """Opens connections that share a fresh schema."""
+    schema = f"test{next(numbers)}"
+    sessions = []
+
+    def open_session(user="postgres"):
+        sessions.append(cluster.connect(device, user=user))
+        sessions[-1].execute(f"SET search_path = {schema}, public")
+        return sessions[-1]
+
+    with cluster.connect(device) as admin:
+        admin.execute(f"CREATE SCHEMA {schema}; GRANT ALL ON SCHEMA {schema} TO PUBLIC")
+        yield open_session
+        for session in sessions:
+            session.close()
+        admin.execute(f"DROP SCHEMA {schema} CASCADE")
+
+
+@pytest.fixture
+def db(connect):
+    return connect()
+
+
+@pytest.fixture
+def role(db):
+    """The name of a fresh, ordinary role."""
+    name = f"role{next(numbers)}"
+    db.execute(f"CREATE ROLE {name} LOGIN")
+    return name
+
+
+@pytest.fixture(scope="session")
+def shared_file():
+    """Finds a file of public data or reference answers, and skips the test if it is absent."""
+
+    def find(name):
+        if not (SHARED / name).exists():
+            pytest.skip(f"{name} is not in GPUGRAPH_SHARED")
+        return SHARED / name
+
+    return find
+
+
+@pytest.fixture(scope="session")
+def reference_schema(cluster, shared_file):
+    cluster.psql(shared_file("reference.sql").read_text())
+
+
+@pytest.fixture
+def agrees(db, reference_schema):
+    """Asserts that a call, such as "nodes('g')", gives the rows that plain SQL does, in order."""
+
+    def check(call, *parameters, tolerance=1e-9):
+        got = db.rows(f"SELECT * FROM gpugraph.{call}", *parameters)
+        assert_close(got, db.rows(f"SELECT * FROM reference.{call}", *parameters), tolerance)
+
+    return check
+
+
+def pytest_unconfigure(config):
+    reporter = config.pluginmanager.get_plugin("terminalreporter")
+    if reporter and not hasattr(config, "workerinput"):
+        passed, failed, errors, skipped = (
+            len(reporter.stats.get(kind, [])) for kind in ("passed", "failed", "error", "skipped")
+        )
+        if skipped:
+            reporter.write_line(f"Skipped {skipped}, for the reasons above.")
+        reporter.write_line(f"{passed} passed, {failed + errors} failed")
