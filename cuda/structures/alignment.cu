@@ -12,13 +12,13 @@ NodePlaces place_nodes(const Graph &own, const Graph &other) {
 }
 
 PairPlaces place_pairs(const Csr &own, const Csr &other, const NodePlaces &nodes) {
-  PairPlaces places{own, other, own.rows(), nodes, {}};
+  const PairPlaces places{own, other, own.rows(), nodes, {}};
   int64_t tiles = divide_up(own.edge_count(), PairPlaces::tile);
-  places.tile_ranks = tabulate<Offset>(tiles + 1, [=] DEVICE(int64_t tile) {
+  Array<Offset> tile_ranks = tabulate<Offset>(tiles + 1, [=] DEVICE(int64_t tile) {
     Offset entry = tile * PairPlaces::tile, end = places.other.edge_count();
     return tile == tiles ? end : places.find_between(places.rows.owner(entry), entry, 0, end).rank;
   });
-  return places;
+  return {own, other, places.rows, nodes, tile_ranks};
 }
 
 }  // namespace gpugraph
