@@ -1,0 +1,279 @@
+"""Whole statements, beside plain SQL with its indexes, memory and workers."""
+
+from __future__ import annotations
+
+import os
+import re
+import statistics
+import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from data import load, rmat
+from measure import (
+    SERVER_SETTINGS,
+    Bench,
+    Figure,
+    Figures,
+    benchmark,
+    median_of,
+    milliseconds,
+    query_time,
+    store_list,
+    wall_time,
+)
+
+from harness.cluster import Cluster, Session
+
+# Each reads every numbered edge of the subgraph.
+OURS = """SELECT count(*), sum(src_idx::int4), sum(dst_idx::int4)
+          FROM gpugraph.subgraph('{}', (SELECT nodes FROM listed))"""
+PLAIN = """SELECT count(*), sum(a.idx::int4), sum(b.idx::int4)
+           FROM {} JOIN list_rows a ON a.node = src JOIN list_rows b ON b.node = dst"""
+
+
+def cold_and_count(session: Session, table: str) -> tuple[float, float]:
+    session.execute(f"SELECT gpugraph.untrack('{table}')")
+    assert session.row(OURS.format(table)) == session.row(PLAIN.format(table))
+    return (
+        query_time(session, OURS.format(table)),
+        query_time(session, f"SELECT count(*) FROM {table}"),
+    )
+
+
+def best_plain_time(session: Session, sql: str) -> float:
+    """The planner does not always choose its best plan, so it is also held to the index."""
+    free = query_time(session, sql)
+    session.execute("SET enable_seqscan = off")
+    indexed = query_time(session, sql)
+    session.execute("RESET enable_seqscan")
+    return min(free, indexed)
+
+
+def warm_and_plain(session: Session, table: str) -> tuple[float, float]:
+    session.execute(f"CREATE INDEX IF NOT EXISTS {table}_pairs ON {table} (src, dst)")
+    session.execute(f"SELECT gpugraph.track('{table}')")
+    assert session.row(OURS.format(table)) == session.row(PLAIN.format(table))
+    return query_time(session, OURS.format(table)), best_plain_time(session, PLAIN.format(table))
+
+
+def pgbench(cluster: Cluster, device: str, script: str, *options: str) -> list[float]:
+    """The milliseconds that each run of a prepared statement took, in two seconds of them."""
+    cluster.psql(f"ALTER DATABASE postgres SET gpugraph.device = {device}")
+    cluster.run("pgbench", "-n", "-Mprepared", "-T2", "-l", "-f-", *options, stdin=script)
+    logs = list(cluster.home.glob("pgbench_log.*"))
+    times = [int(line.split()[2]) / 1000 for log in logs for line in log.read_text().splitlines()]
+    for log in logs:
+        log.unlink()
+    return times
+
+
+def private_megabytes(pid: int) -> float:
+    return int(re.findall(r"RssAnon:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) / 1024
+
+
+@benchmark
+def cold(bench: Bench) -> Figures:
+    ours, count = cold_and_count(bench.sql, "g")
+    yield Figure("Cold call: table to subgraph", ours, "ms", "count(*)", count, 1)
+    details = bench.sql.scan_details(OURS.format("g"))
+    yield Figure("Of which reading the table", details["Read Time"])
+    yield Figure("Of which building the graph", details["Build Time"])
+
+    bench.sql.execute("CREATE OR REPLACE VIEW filtered AS SELECT * FROM g WHERE src <> 0")
+    ours = query_time(bench.sql, OURS.format("filtered"))
+    yield Figure("Cold call through a view that filters", ours, "ms", "count(*)", count)
+
+    with bench.cluster.connect(bench.device) as fresh, ThreadPoolExecutor() as pool:
+        before = peak = private_megabytes(fresh.info.backend_pid)
+        call = pool.submit(fresh.execute, OURS.format("g"))
+        while not call.done():
+            peak = max(peak, private_megabytes(fresh.info.backend_pid))
+        call.result()
+    yield Figure("Growth of the backend's private memory", peak - before, "MB", at_most=64)
+
+
+@benchmark
+def warm(bench: Bench) -> Figures:
+    ours, plain = warm_and_plain(bench.sql, "g")
+    yield Figure("Subgraph of 100,000 nodes, warm", ours, "ms", "indexed SQL", plain, 100)
+
+
+@benchmark
+def latency(bench: Bench) -> Figures:
+    bench.sql.execute("SELECT gpugraph.track('g')")
+    bench.sql.execute("SELECT gpugraph.prewarm('g')")
+    nodes = ",".join(map(str, bench.some_nodes(1000)))
+    script = "SELECT * FROM gpugraph.subgraph('g', :nodes)"
+    times = pgbench(bench.cluster, bench.device, script, f"-Dnodes={{{nodes}}}")
+    yield Figure("Subgraph of 1,000 nodes, warm, prepared", statistics.median(times), at_most=0.5)
+
+
+@benchmark
+def rows_out(bench: Bench) -> Figures:
+    session, count = bench.sql, len(bench.edges) * 10_000_000 // 2**26
+    # Without its planner support, the same function goes through a tuplestore.
+    session.execute(
+        f"""CREATE MATERIALIZED VIEW part AS SELECT * FROM g LIMIT {count};
+            CREATE FUNCTION stored(regclass) RETURNS TABLE (src bigint, dst bigint, weight float8,
+              id bigint, src_idx bigint, dst_idx bigint) AS 'gpugraph', 'gpugraph_edges' LANGUAGE c"""
+    )
+    ours, stored = (f"SELECT count(dst) FROM {f}('part')" for f in ("gpugraph.edges", "stored"))
+    assert session.value(ours) == session.value(stored) == count
+    times = query_time(session, ours), query_time(session, stored)
+    yield Figure(f"{count:,} rows out", times[0], "ms", "tuplestore", times[1], 4)
+    session.execute("DROP MATERIALIZED VIEW part")
+
+
+@benchmark
+def sampling(bench: Bench) -> Figures:
+    session = bench.sql
+    session.execute("SELECT gpugraph.track('g')")
+    session.table("batches", "number int PRIMARY KEY, seeds bigint[]")
+    for number in range(64):
+        seeds = bench.some_nodes(1024, number).tolist()
+        session.execute("INSERT INTO batches VALUES (%s, %s)", (number, seeds))
+    batch = "FROM batches, gpugraph.sample_batch('g', seeds, ARRAY[15, 10, 5])"
+    edges = float(session.value(f"SELECT avg(cardinality(src_idx)) {batch}"))
+    yield Figure("sample_batch of 1,024 nodes, fan-outs 15, 10, 5", edges, "edges")
+
+    script = f"\\set n random(0, 63)\nSELECT cardinality(src_idx) {batch} WHERE number = :n"
+    for clients, target in (1, 50), (16, 200):
+        times = pgbench(bench.cluster, bench.device, script, f"-c{clients}", f"-j{clients}")
+        rate = len(times) * edges / 2e6
+        yield Figure(f"sample_batch, {clients} at once", rate, "M edges/s", at_least=target)
+
+    cursor = session.cursor(binary=True)
+    sent = wall_time(lambda: cursor.execute(f"SELECT nodes, src_idx, dst_idx {batch} LIMIT 1"))
+    yield Figure("sample_batch, 1 at once, sent to the client", edges / sent / 1e3, "M edges/s")
+
+
+@benchmark
+def sparse_sql(bench: Bench) -> Figures:
+    session = bench.cluster.session(bench.device)
+    for seed, table in enumerate("ab", 1):
+        edges = rmat(bench.scale, 4 << bench.scale, seed)
+        load(session, table, src=edges.src, dst=edges.dst, weight=edges.weights)
+    summed = "(SELECT src, dst, sum(weight) AS weight FROM {0} GROUP BY 1, 2) {0}"
+    plain = f"""SELECT count(*), sum(a.weight * b.weight)
+                FROM {summed.format("a")} JOIN {summed.format("b")} USING (src, dst)"""
+    ours = "SELECT count(*), sum(weight) FROM gpugraph.sparse_mul('a', 'b')"
+    answers = []
+    theirs = milliseconds(lambda: answers.append(session.row(plain)))
+    assert np.allclose(session.row(ours), answers[0], rtol=1e-9)
+    yield Figure("sparse_mul, cold", query_time(session, ours), "ms", "SQL", theirs)
+    session.execute("SELECT gpugraph.track('a'), gpugraph.track('b')")
+    yield Figure("sparse_mul, warm", query_time(session, ours), "ms", "SQL", theirs)
+    session.execute("DROP TABLE a, b")
+
+
+@benchmark
+def wide_table(bench: Bench) -> Figures:
+    session = bench.sql
+    session.execute(
+        f"""CREATE UNLOGGED TABLE wide WITH (parallel_workers = 15) AS
+              SELECT now() AS at, src, dst, nullif(src % 3, 0)::int AS kind, dst % 1000 / 8.0::float8 AS amount,
+                     CASE WHEN dst % 4 <> 0 THEN 'a note of some length' END AS note
+              FROM g WHERE ctid < '({len(bench.edges) // 4 // 185},0)';
+            CREATE UNLOGGED TABLE narrow WITH (parallel_workers = 15) AS SELECT src, dst FROM wide"""
+    )
+    session.execute("VACUUM ANALYZE wide, narrow")
+    session.execute("UPDATE wide SET kind = 9 WHERE (src # dst) % 50 = 0")
+    session.execute("SELECT pg_prewarm('wide'), pg_prewarm('narrow')")
+    (wide, count), (narrow, _) = cold_and_count(session, "wide"), cold_and_count(session, "narrow")
+    yield Figure("Cold call, wide table with NULLs and updates", wide, "ms", "count(*)", count, 1)
+    yield Figure("The same, for each edge", wide / narrow, "x two columns", at_most=1.5)
+    session.execute("DROP TABLE wide, narrow")
+
+
+@benchmark
+def default_settings(bench: Bench) -> Figures:
+    bench.sql.execute("SELECT gpugraph.untrack('g')")
+    defaults = {"shared_buffers": "128MB", "work_mem": "4MB", "max_parallel_workers_per_gather": 2}
+    bench.cluster.configure(defaults)
+    bench.cluster.stop()
+    bench.cluster.start()
+    with bench.cluster.connect(bench.device) as session:
+        ours = query_time(session, OURS.format("g"))
+        count = query_time(session, "SELECT count(*) FROM g")
+    yield Figure("Cold call, PostgreSQL's default settings", ours, "ms", "count(*)", count, 1)
+    bench.cluster.configure(SERVER_SETTINGS)
+    bench.cluster.stop()
+    bench.cluster.start()
+    bench.sql = bench.cluster.connect(bench.device)
+    bench.sql.execute("SELECT pg_prewarm('g')")
+
+
+def small_graph(session: Session, scale: int, listed: int) -> None:
+    edges = rmat(scale, 16 << scale)
+    session.execute("DROP TABLE IF EXISTS small")
+    load(session, "small", src=edges.src, dst=edges.dst)
+    nodes = np.unique([edges.src, edges.dst])
+    store_list(session, np.random.default_rng(0).choice(nodes, listed, replace=False))
+
+
+@benchmark
+def small_sizes(bench: Bench) -> Figures:
+    with Cluster({**SERVER_SETTINGS, "shared_buffers": "1GB"}) as cluster:
+        session = cluster.session(bench.device)
+        for scale in (6, 9, 12, 15):
+            small_graph(session, scale, 2**scale // 16)
+            cold_time, _ = cold_and_count(session, "small")
+            warm_time, plain = warm_and_plain(session, "small")
+            for state, ours in ("cold", cold_time), ("warm", warm_time):
+                work = f"Subgraph of {2**scale // 16:,} nodes in {16 << scale:,} edges, {state}"
+                yield Figure(work, ours, "ms", "indexed SQL", plain)
+
+
+@benchmark
+def two_cores(bench: Bench) -> Figures:
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, sorted(cores)[:2])
+    settings = {**SERVER_SETTINGS, "shared_buffers": "1GB", "max_parallel_workers_per_gather": 1}
+    with Cluster(settings) as cluster:
+        os.sched_setaffinity(0, cores)
+        session = cluster.session("cpu")
+        small_graph(session, 17, 10000)
+        ours, count = cold_and_count(session, "small")
+        yield Figure(
+            "CPU engine, 2 cores, 2M edges: cold call", ours, "ms", "count(*)", count, 0.25
+        )
+        ours, plain = warm_and_plain(session, "small")
+        yield Figure(
+            "CPU engine, 2 cores: 10,000 nodes, warm", ours, "ms", "indexed SQL", plain, 10
+        )
+
+
+@benchmark
+def writes(bench: Bench) -> Figures:
+    with Cluster({"fsync": "on", "shared_buffers": "1GB", "max_wal_size": "8GB"}) as cluster:
+        session = cluster.session(bench.device)
+        for table in ("plain", "tracked"):
+            session.table(table, "src bigint, dst bigint")
+        session.execute("SELECT gpugraph.track('tracked')")
+        fill = "INSERT INTO {} SELECT i, i FROM generate_series(1, 200000) i"
+
+        def ratio(statement: str) -> float:
+            """The two tables take turns, so that the disk's moods affect both."""
+            session.execute("TRUNCATE plain, tracked")
+            times = []
+            for table in ("tracked", "plain"):
+                if statement != fill:
+                    session.execute(fill.format(table))
+                start = time.perf_counter()
+                session.execute(statement.format(table))
+                times.append(time.perf_counter() - start)
+            return times[0] / times[1]
+
+        for statement in fill, "UPDATE {} SET dst = 0", "DELETE FROM {}":
+            work = f"Tracked bulk {statement.split()[0]}"
+            yield Figure(work, median_of(partial(ratio, statement)), "x untracked", at_most=1.4)
+        tracked, plain = (
+            statistics.median(pgbench(cluster, bench.device, f"INSERT INTO {table} VALUES (1, 2)"))
+            for table in ("tracked", "plain")
+        )
+        yield Figure(
+            "Tracked durable single-row INSERT", tracked / plain, "x untracked", at_most=1.4
+        )

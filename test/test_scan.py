@@ -1,0 +1,123 @@
+"""Both ways out: the custom scan must behave as the function scan that it replaces."""
+
+import pytest
+
+from harness.checks import raises
+from harness.cluster import wait_until
+
+SUBGRAPH = "subgraph('g', ARRAY[5, 3, 1, 2, 8])"
+
+
+@pytest.fixture(autouse=True)
+def graph(db):
+    db.execute(
+        "CREATE TABLE g AS SELECT i % 11 src, i * i % 7 dst, i id FROM generate_series(1, 200) i"
+    )
+
+
+def plan(db, sql):
+    return "\n".join(line for (line,) in db.rows(f"EXPLAIN (VERBOSE) {sql}"))
+
+
+@pytest.mark.parametrize(
+    "query, is_custom",
+    [
+        ("SELECT * FROM @", True),
+        ("SELECT count(*) FROM @", True),
+        ("SELECT dst + id, src FROM @ WHERE src > 1 LIMIT 7", True),
+        ("SELECT b, a FROM @ e (a, b) ORDER BY id DESC", True),
+        ("SELECT * FROM @ e LEFT JOIN g USING (id) WHERE e.src_idx = 2 ORDER BY dst_idx, id", True),
+        ("SELECT * FROM g FULL JOIN (SELECT id, 1 FROM @) e USING (id) ORDER BY id", True),
+        ("SELECT id, (SELECT count(*) FROM @ e WHERE e.src = g.src) FROM g", True),
+        ("SELECT * FROM @ WHERE random() < 2 AND current_date IS NOT NULL", True),
+        ("SELECT e::text FROM @ e", False),
+        ("SELECT g.id FROM @ e JOIN g ON length(e::text) = g.id ORDER BY 1", False),
+        ("SELECT * FROM @ WITH ORDINALITY", False),
+        ("SELECT * FROM ROWS FROM (@, generate_series(1, 3))", False),
+        ("SELECT (@).*", False),
+        ("SELECT (@)::text LIMIT 3", False),
+    ],
+)
+def test_positions_in_a_query(db, reference_schema, query, is_custom):
+    ours = query.replace("@", f"gpugraph.{SUBGRAPH}")
+    assert ("Custom Scan (gpugraph)" in plan(db, ours)) == is_custom
+    assert db.rows(ours) == db.rows(query.replace("@", f"reference.{SUBGRAPH}"))
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT * FROM generate_series(0, 5) i, @.subgraph('g', ARRAY[i, i + 1, 4])",
+        "SELECT * FROM generate_series(0, 5) i LEFT JOIN @.subgraph('g', ARRAY[i, 9]) ON id > i",
+        """SELECT * FROM generate_series(0, 5) i,
+             @.subgraph('g', ARRAY(SELECT generate_series(0, i)))""",
+        "SELECT i, (SELECT count(*) FROM @.subgraph('g', ARRAY[i, 2])) FROM generate_series(0, 5) i",
+        "SELECT * FROM generate_series(0, 5) i, @.subgraph_csr('g', ARRAY[i, 1])",
+        "SELECT i, (@.subgraph_csr('g', ARRAY[i, 1])).indptr FROM generate_series(0, 5) i",
+        "SELECT * FROM generate_series(0, 5) i, @.lookup('g', ARRAY[i, 99]) l",
+        "SELECT * FROM @.subgraph(nodes => ARRAY[1, 2], graph => 'g')",
+    ],
+)
+def test_changing_arguments(db, reference_schema, query):
+    assert db.rows(query.replace("@", "gpugraph")) == db.rows(query.replace("@", "reference"))
+
+
+def test_a_generic_plan_takes_new_arguments(db, reference_schema):
+    db.execute("SET plan_cache_mode = force_generic_plan")
+    db.execute("PREPARE p (bigint[]) AS SELECT * FROM gpugraph.subgraph('g', $1)")
+    for nodes in ("ARRAY[1, 2]", "ARRAY[4, 0]", "NULL"):
+        assert db.rows(f"EXECUTE p({nodes})") == db.rows(
+            f"SELECT * FROM reference.subgraph('g', {nodes})"
+        )
+
+
+def test_the_order_is_known_to_the_planner(db):
+    query = f"SELECT * FROM gpugraph.{SUBGRAPH} ORDER BY "
+    assert "Sort" not in plan(db, query + "src_idx, dst_idx, id")
+    assert "Sort" in plan(db, query + "src")
+    assert "Sort" in plan(db, query + "src_idx DESC")
+
+
+def test_row_estimates_follow_the_arguments(db):
+    db.execute("ANALYZE g")
+    assert "rows=200 " in plan(db, "SELECT * FROM gpugraph.edges('g')")
+    assert "rows=3 " in plan(db, "SELECT * FROM gpugraph.remap('g', ARRAY[1, 2, 3])")
+
+
+def test_updates_and_row_locks_can_join_a_call(db):
+    expected = db.value(f"SELECT count(*) FROM gpugraph.{SUBGRAPH}")
+    locked = db.rows(f"SELECT FROM g JOIN gpugraph.{SUBGRAPH} e USING (id) FOR UPDATE OF g")
+    changed = db.execute(f"UPDATE g SET src = -1 FROM gpugraph.{SUBGRAPH} e WHERE e.id = g.id")
+    assert len(locked) == changed.rowcount == expected > 0
+
+
+def test_cursors_scroll_across_chunks_and_outlive_errors(db):
+    many = "gpugraph.array_renumber(ARRAY(SELECT -generate_series(0, 999999)))"
+    with db.transaction():
+        db.execute(f"DECLARE c SCROLL CURSOR WITH HOLD FOR SELECT * FROM {many}")
+        assert db.rows("FETCH ABSOLUTE 700001 FROM c") == [(-700000, 700000)]
+        with raises("23505"), db.transaction():
+            db.execute("CREATE TABLE m (key, idx) AS VALUES (1, 1), (1, 2)")
+            db.execute("SELECT gpugraph.renumber('m')")
+        db.execute("MOVE BACKWARD 699990 FROM c")
+        assert db.rows("FETCH BACKWARD 2 FROM c") == [(-9, 9), (-8, 8)]
+        assert db.rows("FETCH LAST FROM c") == [(-999999, 999999)]
+    assert db.rows("FETCH FIRST FROM c") == [(0, 0)]
+
+
+@pytest.mark.parametrize("query", ["SELECT * FROM @ LIMIT 1", "SELECT @ LIMIT 1"])
+def test_a_result_that_is_cut_short_is_freed(db, query):
+    before = db.status("memory_used")
+    db.execute(
+        query.replace("@", "gpugraph.array_renumber(ARRAY(SELECT generate_series(0, 999999)))")
+    )
+    wait_until(lambda: db.status("memory_used") <= before)
+
+
+def test_explain_analyze_shows_where_the_time_went(db, device):
+    details = db.scan_details(f"SELECT * FROM gpugraph.{SUBGRAPH}")
+    assert (details["Function"], details["Device"]) == ("subgraph", device)
+    assert details["Inputs"] == [
+        'g: read 200 rows from pages with 0 workers, not resident: "g" is not tracked'
+    ]
+    assert all(details[f"{phase} Time"] > 0 for phase in ("Read", "Build", "Compute", "Return"))
