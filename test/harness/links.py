@@ -1,0 +1,19 @@
+"""Graphs as the feature functions read them: simple and undirected."""
+
+import networkx as nx
+
+from harness.graphs import edges_of, nodes_of
+
+PAIRS = "src bigint, dst bigint"
+
+
+def simple_graph(rows):
+    graph = nx.Graph()
+    graph.add_nodes_from(nodes_of(rows))
+    graph.add_edges_from((a, b) for a, b, *_ in edges_of(rows) if a != b)
+    return graph
+
+
+def read_pairs(path):
+    """The first two integers of each line."""
+    return [tuple(map(int, line.split()[:2])) for line in path.read_text().splitlines()]
