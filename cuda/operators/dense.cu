@@ -1,0 +1,124 @@
+// Products of a graph with a vector or with features, and the builders of those two inputs.
+#include "operators/operator.h"
+#include "primitives/sddmm.h"
+#include "structures/features.h"
+#include "structures/multiplier.h"
+
+namespace gpugraph {
+namespace {
+
+Result build_rows(const Arguments &arguments) {
+  const auto &rows = arguments.object<Table>(0);
+  return build_features(rows[0].as<Key>(), rows[1]);
+}
+
+Array<double> multiply_vector(const Graph &graph, const Features &vector, Direction direction) {
+  const Array<Key> keys = graph.nodes.keys;
+  Multiplier multiplier = Multiplier::weighted(graph, direction);
+  if (keys.empty() || vector.nodes.size() == 0) return zeros<double>(keys.size());
+  // Zero can stand for an absent value only if no weight turns it into NaN.
+  if (!multiplier.has_finite_weights())
+    return multiplier.times_rows(vector.rows_for<double>(keys), Reduction::sum);
+
+  const KeyMap nodes = vector.nodes;
+  const Array<double> values = vector.values_as<double>();
+  return multiplier.times_vector([=] DEVICE(int64_t node) {
+    Node row = find_with_guess(nodes, keys[node], node);
+    return row == no_node ? 0.0 : values[row];
+  });
+}
+
+Reduction reduction_named(const std::string &name) {
+  if (name == "sum") return Reduction::sum;
+  if (name == "mean") return Reduction::mean;
+  return name == "min" ? Reduction::min : Reduction::max;
+}
+
+// T is how features are stored. The last hop's sums are returned as they are.
+template <class T>
+Result propagate(const Arguments &arguments) {
+  const auto &graph = arguments.object<Graph>(0);
+  const auto &features = arguments.object<Features>(1);
+  Direction direction = direction_named(arguments.text(2));
+  Reduction reduction = reduction_named(arguments.text(3));
+  int64_t hops = arguments.integer(4);
+
+  Multiplier multiplier = reduction == Reduction::sum || reduction == Reduction::mean
+                              ? Multiplier::weighted(graph, direction)
+                              : Multiplier::unweighted(graph, direction);
+  const Array<Key> &keys = graph.nodes.keys;
+  int64_t width = features.width();
+  Array<Wide<T>> sums;
+  if (!keys.empty() && width > 0) {
+    sums = multiplier.times_rows(features.rows_for<T>(keys), reduction);
+    for (int64_t hop = 1; hop < hops; hop++) {
+      backend::synchronize();
+      DenseRows<T> rows{convert_rows<T>(sums, keys, width, "intermediate result"), width, {}};
+      sums = {};
+      sums = multiplier.times_rows(rows, reduction);
+    }
+  }
+  return table_of({keys, Column(sums, keys.size(), features.values.info.shape)});
+}
+
+std::string shape_text(Shape shape) {
+  std::string text = std::to_string(shape.dims[0]);
+  return shape.ndims > 1 ? text + " x " + std::to_string(shape.dims[1]) : text;
+}
+
+void require_same_shape(const Features &a, const Features &b) {
+  Shape a_shape = a.values.info.shape, b_shape = b.values.info.shape;
+  if (a.nodes.size() > 0 && b.nodes.size() > 0 && !shapes_equal(a_shape, b_shape))
+    throw Error(sqlstate::shape_mismatch,
+                "features differ in shape: \"a\" has %s, and \"b\" has %s",
+                shape_text(a_shape).c_str(), shape_text(b_shape).c_str());
+}
+
+Array<double> dot_ends(const Array<Node> &sources, const Array<Node> &targets,
+                       const Array<Key> &keys, const Features &a, const Features &b) {
+  if (a.width() == 0 || b.width() == 0) return zeros<double>(targets.size());
+  if (a.values.holds<float>() && b.values.holds<float>())
+    return dot_products(sources, targets, a.rows_for<float>(keys), b.rows_for<float>(keys));
+  return dot_products(sources, targets, a.rows_for<double>(keys), b.rows_for<double>(keys));
+}
+
+}  // namespace
+
+OPERATOR(build_vector)(const Arguments &arguments) { return build_rows(arguments); }
+OPERATOR(build_features)(const Arguments &arguments) { return build_rows(arguments); }
+
+OPERATOR(spmv)(const Arguments &arguments) {
+  const auto &graph = arguments.object<Graph>(0);
+  return table_of({graph.nodes.keys, multiply_vector(graph, arguments.object<Features>(1),
+                                                     direction_named(arguments.text(2)))});
+}
+
+OPERATOR(spmm)(const Arguments &arguments) {
+  std::string dtype = arguments.text(5);
+  if (dtype == "float16") return propagate<Float16>(arguments);
+  if (dtype == "bfloat16") return propagate<BFloat16>(arguments);
+  return propagate<float>(arguments);
+}
+
+OPERATOR(spmm64)(const Arguments &arguments) { return propagate<double>(arguments); }
+
+OPERATOR(sddmm)(const Arguments &arguments) {
+  const auto &graph = arguments.object<Graph>(0);
+  const auto &a = arguments.object<Features>(1), &b = arguments.object<Features>(2);
+  double alpha = arguments.number(3), beta = arguments.number(4);
+  require_same_shape(a, b);
+
+  const Matrix pairs = matrix(graph, Direction::out);
+  const Array<Key> keys = graph.nodes.keys;
+  Array<Node> sources = pairs.csr.sources();
+  Array<double> weights = dot_ends(sources, pairs.csr.targets, keys, a, b);
+  Array<Key> src(weights.size()), dst(weights.size());
+  for_each(weights.size(), [=] DEVICE(int64_t i) {
+    src[i] = keys[sources[i]];
+    dst[i] = keys[pairs.csr.targets[i]];
+    weights[i] = alpha * weights[i] + beta * pairs.weight(i);
+  });
+  return table_of({src, dst, weights});
+}
+
+}  // namespace gpugraph

@@ -1,0 +1,183 @@
+// PageRank by power iteration. Each step pulls rank along the incoming edges with one sparse
+// product, and then adds the jumps. The rank held by dead ends stays on the device between steps.
+#include "operators/operator.h"
+#include "primitives/reduce.h"
+#include "structures/multiplier.h"
+
+namespace gpugraph {
+namespace {
+
+// Without a test for convergence, nothing else would wait for the device.
+constexpr int64_t steps_between_waits = 8;
+
+// An edge carries its source's rank times its source's share, times its weight if it has one.
+struct Walk {
+  Array<double> shares;  // 0 for a dead end
+  Array<double> weights;
+};
+
+Walk unweighted_walk(const Csr &out) {
+  auto share = [=] DEVICE(int64_t node) {
+    int64_t degree = out.degree(static_cast<Node>(node));
+    return degree == 0 ? 0.0 : 1.0 / static_cast<double>(degree);
+  };
+  return {tabulate<double>(out.node_count(), share), {}};
+}
+
+Array<double> checked_out_weights(const Graph &graph) {
+  graph.require_weights();
+  const Array<double> weights = graph.weights.values;
+  Offset edge = find_first(
+      weights.size(), [=] DEVICE(int64_t i) { return weights[i] < 0 || !is_finite(weights[i]); });
+  if (edge >= 0)
+    throw Error(sqlstate::invalid_argument,
+                "the weight of the edge %s must be finite and at least 0, not %g",
+                graph.describe_edge(edge).c_str(), weights.read(edge))
+        .with_hint("Pass a view that filters or changes such edges.");
+
+  Array<double> totals =
+      reduce_segments(graph.out.offsets, 0.0, [=] DEVICE(int64_t i) { return weights[i]; });
+  int64_t node = find_first(totals.size(), [=] DEVICE(int64_t i) { return !is_finite(totals[i]); });
+  if (node >= 0)
+    throw Error(sqlstate::out_of_range,
+                "the sum of the weights from node %" PRId64 " is out of range for float8",
+                graph.nodes.keys.read(node))
+        .with_hint("Pass a view that scales the weights.");
+  return totals;
+}
+
+// Each weight is divided by its total, since the reciprocal of a tiny total would overflow.
+Walk weighted_walk(const Graph &graph) {
+  Array<double> totals = checked_out_weights(graph);
+  const Matrix in = matrix(graph, Direction::in);
+  auto fraction = [=] DEVICE(int64_t entry) {
+    double total = totals[in.csr.targets[entry]];
+    return total == 0 ? 0.0 : in.weights[entry] / total;
+  };
+  return {tabulate<double>(totals.size(), [=] DEVICE(int64_t i) { return totals[i] == 0 ? 0 : 1; }),
+          tabulate<double>(in.csr.edge_count(), fraction)};
+}
+
+// Where jumps land. Listed nodes that the graph lacks are isolated, and come after its own.
+struct Jumps {
+  int64_t count;
+  Array<uint8_t> listed;  // for the graph's nodes; empty: all are
+  Array<Key> strangers;   // ascending
+
+  DEVICE bool land_on(int64_t node) const { return node >= listed.size() || listed[node] != 0; }
+};
+
+Jumps jumps_to(const Graph &graph, const Nullable<Key> &list) {
+  Array<Key> keys = number_ascending(list).keys;
+  Array<Node> nodes = graph.nodes.find_all({keys, {}});
+  Array<uint8_t> listed = zeros<uint8_t>(graph.nodes.size());
+  Selection absent = select(keys.size(), [=] DEVICE(int64_t i) {
+    if (nodes[i] != no_node) listed[nodes[i]] = 1;
+    return nodes[i] == no_node;
+  });
+  return {keys.size(), listed, collect<Key>(absent, [=] DEVICE(int64_t i) { return keys[i]; })};
+}
+
+struct Totals {
+  double change;
+  double stranded;  // the rank of dead ends
+
+  DEVICE Totals operator+(const Totals &other) const {
+    return {change + other.change, stranded + other.stranded};
+  }
+};
+
+// Sets each rank to rank_of(node), and returns one item.
+template <class RankOf>
+Array<Totals> update(const Array<double> &ranks, const Array<double> &shares, RankOf rank_of) {
+  Lanes lanes(ranks.size(), on_gpu ? 8 : 1024);
+  auto update_lane = [=] DEVICE(int64_t lane) {
+    Totals totals{0, 0};
+    lanes.visit(lane, [&](int64_t node) {
+      double rank = rank_of(node);
+      bool is_dead_end = node >= shares.size() || shares[node] == 0;
+      totals = totals + Totals{fabs(rank - ranks[node]), is_dead_end ? rank : 0};
+      ranks[node] = rank;
+    });
+    return totals;
+  };
+  Items<Totals> partial{tabulate<Totals>(lanes.lanes, update_lane, lanes.grain())};
+  return reduce(lanes.lanes, Totals{0, 0}, partial);
+}
+
+struct Settings {
+  double damping;
+  double tolerance;
+  int64_t max_iterations;
+};
+
+Array<Totals> take_step(const Array<double> &ranks, const Array<Totals> &last,
+                        const Multiplier &incoming, const Array<double> &shares, const Jumps &jumps,
+                        double damping) {
+  Array<double> pulled =
+      incoming.times_vector([=] DEVICE(int64_t node) { return ranks[node] * shares[node]; });
+  double jump_share = 1.0 / static_cast<double>(jumps.count);
+  return update(ranks, shares, [=] DEVICE(int64_t node) {
+    double jump = (1 - damping + damping * last[0].stranded) * jump_share;
+    return (node < pulled.size() ? damping * pulled[node] : 0) + (jumps.land_on(node) ? jump : 0);
+  });
+}
+
+Array<double> iterate(const Multiplier &incoming, const Array<double> &shares, const Jumps &jumps,
+                      Settings settings) {
+  Array<double> ranks = zeros<double>(shares.size() + jumps.strangers.size());
+  double uniform = 1.0 / static_cast<double>(ranks.size());
+  Array<Totals> totals = update(ranks, shares, [=] DEVICE(int64_t) { return uniform; });
+
+  for (int64_t step = 1; step <= settings.max_iterations; step++) {
+    totals = take_step(ranks, totals, incoming, shares, jumps, settings.damping);
+    if (settings.tolerance > 0 && totals.read(0).change < settings.tolerance) return ranks;
+    if (step % steps_between_waits == 0) backend::synchronize();
+  }
+
+  if (settings.tolerance > 0)
+    session().warning = Error("01000",
+                              "pagerank did not converge in %" PRId64
+                              " iterations: the last change was %g, and the tolerance is %g",
+                              settings.max_iterations, totals.read(0).change, settings.tolerance)
+                            .with_hint("Raise max_iterations or tolerance.")
+                            .failure;
+  return ranks;
+}
+
+Result rows_by_key(const Array<Key> &nodes, const Array<Key> &strangers,
+                   const Array<double> &ranks) {
+  if (strangers.empty()) return table_of({nodes, ranks});
+  Array<Key> keys(ranks.size());
+  Array<double> values(ranks.size());
+  for_each(ranks.size(), [=] DEVICE(int64_t i) {
+    Key key = i < nodes.size() ? nodes[i] : strangers[i - nodes.size()];
+    int64_t place =
+        lower_bound(nodes, 0, nodes.size(), key) + lower_bound(strangers, 0, strangers.size(), key);
+    keys[place] = key;
+    values[place] = ranks[i];
+  });
+  return table_of({keys, values});
+}
+
+}  // namespace
+
+OPERATOR(pagerank)(const Arguments &arguments) {
+  const auto &graph = arguments.object<Graph>(0);
+  Settings settings{arguments.number(1), arguments.number(2), arguments.integer(3)};
+  bool weighted = arguments.flag(4) && graph.weights.size() > 0;
+  Jumps jumps =
+      arguments.is_null(5) ? Jumps{graph.nodes.size(), {}, {}} : jumps_to(graph, arguments.list(5));
+  if (jumps.count == 0) return table_of({Array<Key>(), Array<double>()});
+
+  const Walk &walk = graph.derived<Walk>(weighted ? "weighted walk" : "walk", [&] {
+    return weighted ? weighted_walk(graph) : unweighted_walk(graph.out);
+  });
+  Multiplier incoming = weighted
+                            ? Multiplier::reweighted(graph, Direction::in, "walk", walk.weights)
+                            : Multiplier::unweighted(graph, Direction::in);
+  return rows_by_key(graph.nodes.keys, jumps.strangers,
+                     iterate(incoming, walk.shares, jumps, settings));
+}
+
+}  // namespace gpugraph

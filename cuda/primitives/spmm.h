@@ -1,0 +1,22 @@
+// A sparse matrix times rows of features. A thread takes one piece of a row and one pack of
+// columns, so the threads of a piece read each neighbour's features together.
+#pragma once
+
+#include "primitives/dense.h"
+#include "primitives/half.h"
+#include "primitives/pieces.h"
+
+namespace gpugraph {
+
+// Each is over the entries whose target has a row, and gives zeros if there is none. `mean` divides
+// by their weights' sum. `min` and `max` take no weights, and order NaN last as PostgreSQL does.
+enum class Reduction { sum, mean, min, max };
+
+// `row_count` rows as wide as those of `features`, which has at least one number. No weights means
+// that all are 1. T is double, float, Float16 or BFloat16.
+template <class T>
+Array<Wide<T>> spmm(const PieceLevels &levels, int64_t row_count, const Array<Node> &targets,
+                    const Array<Wide<T>> &weights, const DenseRows<T> &features,
+                    Reduction reduction);
+
+}  // namespace gpugraph

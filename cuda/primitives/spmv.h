@@ -1,0 +1,33 @@
+// A square sparse matrix times a vector, in float8, with a thread for each piece.
+//
+// The product is bound by scattered reads of the vector, so the matrix is laid out for it:
+// - The entries of neighbouring pieces are interleaved, as in sliced ELLPACK, so that a warp reads
+//   them in one go. The pieces are sorted by length, so there is almost no padding.
+// - The vector is ordered by how often each item is read, so that the busy part stays in cache.
+#pragma once
+
+#include "primitives/pieces.h"
+
+namespace gpugraph {
+
+struct SlicedMatrix {
+  struct alignas(8) Head {
+    int32_t length;
+    Destination destination;
+  };
+
+  Array<Node> places;  // where each column's item goes in the vector
+  Array<Head> heads;   // one for each piece of the first level
+  Array<Offset> slice_offsets;
+  Array<Node> targets;    // as places
+  Array<double> weights;  // empty: all are 1
+};
+
+SlicedMatrix slice_matrix(const PieceLevels &levels, int64_t size, const Array<Node> &targets,
+                          const Array<double> &weights);
+
+// `vector` is in the order of `places`, and the result in the order of the rows.
+Array<double> spmv(const PieceLevels &levels, const SlicedMatrix &matrix,
+                   const Array<double> &vector);
+
+}  // namespace gpugraph
