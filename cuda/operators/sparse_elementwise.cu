@@ -105,12 +105,14 @@ OPERATOR(sparse_coalesce)(const Arguments &arguments) {
 
 OPERATOR(sparse_mul)(const Arguments &arguments) {
   Operand a(arguments.object<Graph>(0)), b(arguments.object<Graph>(1));
-  return a.size() <= b.size() ? multiply(a, b) : multiply(b, a);
+  if (b.size() < a.size()) return multiply(b, a);
+  return multiply(a, b);
 }
 
 OPERATOR(sparse_add)(const Arguments &arguments) {
   Operand a(arguments.object<Graph>(0)), b(arguments.object<Graph>(1));
-  return a.size() <= b.size() ? add(a, b) : add(b, a);
+  if (b.size() < a.size()) return add(b, a);
+  return add(a, b);
 }
 
 OPERATOR(sparse_mask)(const Arguments &arguments) {
