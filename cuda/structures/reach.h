@@ -1,0 +1,103 @@
+// The nodes that a walk outwards has reached: the start nodes, then each hop's new ones, ascending.
+#pragma once
+
+#include "primitives/sort.h"
+#include "structures/graph.h"
+
+namespace gpugraph {
+
+struct Reach {
+  Array<Key> start_keys;
+  Array<Node> order;     // has room for every node; no_node for a start that the graph lacks
+  Array<uint32_t> seen;  // a bit for each node
+  // The last hop's nodes are order[first, count).
+  int64_t first = 0;
+  int64_t count = 0;
+
+  Array<Node> frontier() const { return order.slice(first, count - first); }
+
+  DEVICE Key key(const Array<Key> &graph_keys, int64_t i) const {
+    return i < start_keys.size() ? start_keys[i] : graph_keys[order[i]];
+  }
+};
+
+// Sets the node's bit. True for the one caller that found it clear.
+DEVICE inline bool claim(const Array<uint32_t> &bits, Node node) {
+  uint32_t bit = 1U << (node & 31);
+  return (cached_load(bits[node >> 5]) & bit) == 0 && (atomic_or(bits[node >> 5], bit) & bit) == 0;
+}
+
+// The keys must be distinct.
+inline Reach start_at(const KeyMap &nodes, const Array<Key> &keys) {
+  Reach reach{keys, Array<Node>(nodes.size() + keys.size()),
+              zeros<uint32_t>(divide_up(nodes.size(), 32)), 0, keys.size()};
+  for_each(keys.size(), [=] DEVICE(int64_t i) {
+    Node node = reach.order[i] = nodes.find(keys[i]);
+    if (node != no_node) claim(reach.seen, node);
+  });
+  return reach;
+}
+
+namespace detail {
+
+// Reading the new nodes off the bits puts them in order, but visits every word.
+template <class NodeOf>
+int64_t append_from_bits(const Reach &reach, int64_t candidates, NodeOf node_of) {
+  const Array<uint32_t> before = reach.seen.clone(), after = reach.seen;
+  for_each(candidates, [=] DEVICE(int64_t i) { claim(after, node_of(i)); });
+  Array<Offset> ranks = offsets_from_sizes(
+      after.size(), [=] DEVICE(int64_t word) { return count_ones(after[word] ^ before[word]); });
+  Array<Node> added = reach.order.slice(reach.count, ranks.read(after.size()));
+  for_each(after.size(), [=] DEVICE(int64_t word) {
+    int64_t rank = ranks[word];
+    for (uint32_t bits = after[word] ^ before[word]; bits != 0; bits &= bits - 1)
+      added[rank++] = static_cast<Node>(word * 32 + count_ones(~bits & (bits - 1)));
+  });
+  return added.size();
+}
+
+template <class NodeOf>
+int64_t append_by_sorting(const Reach &reach, int64_t candidates, NodeOf node_of) {
+  const Array<uint32_t> seen = reach.seen;
+  Selection claimed = select(candidates, [=] DEVICE(int64_t i) { return claim(seen, node_of(i)); });
+  Array<uint64_t> nodes = collect<uint64_t>(claimed, node_of);
+  sort_keys(nodes, bits_for(seen.size() * 32));
+  Array<Node> added = reach.order.slice(reach.count, nodes.size());
+  for_each(added.size(), [=] DEVICE(int64_t i) { added[i] = static_cast<Node>(nodes[i]); });
+  return added.size();
+}
+
+}  // namespace detail
+
+// Takes a hop: those of node_of(i) that are new become the frontier. The work follows the
+// candidates, however large the graph. Waits for the device.
+template <class NodeOf>
+void advance(Reach &reach, int64_t candidates, NodeOf node_of) {
+  constexpr int64_t words_per_candidate = on_gpu ? 32 : 8;
+  int64_t added = 0;
+  if (candidates > 0)
+    added = reach.seen.size() / words_per_candidate < candidates
+                ? detail::append_from_bits(reach, candidates, node_of)
+                : detail::append_by_sorting(reach, candidates, node_of);
+  reach.first = reach.count;
+  reach.count += added;
+  if (reach.count > max_nodes)
+    throw Error(sqlstate::past_limit, "more than %" PRId64 " nodes are listed or reached",
+                max_nodes);
+}
+
+inline Array<int64_t> to_device(const std::vector<int64_t> &counts) {
+  Array<int64_t> copy(static_cast<int64_t>(counts.size()));
+  copy.copy_from(counts.data());
+  return copy;
+}
+
+// For each item, the number of its hop, given where each hop's items end.
+inline Array<Node> hops_from_ends(const std::vector<int64_t> &hop_ends) {
+  Array<int64_t> ends = to_device(hop_ends);
+  return tabulate<Node>(hop_ends.back(), [=] DEVICE(int64_t i) {
+    return static_cast<Node>(lower_bound(ends, 0, ends.size(), i + 1));
+  });
+}
+
+}  // namespace gpugraph
