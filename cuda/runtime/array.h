@@ -24,8 +24,10 @@ class Allocation {
   HOST_DEVICE Allocation(Allocation &&other) noexcept : block_(other.block_) {
     other.block_ = nullptr;
   }
-  Allocation &operator=(Allocation other) noexcept {
-    std::swap(block_, other.block_);
+  HOST_DEVICE Allocation &operator=(Allocation other) noexcept {
+    Block *old = block_;
+    block_ = other.block_;
+    other.block_ = old;
     return *this;
   }
   HOST_DEVICE ~Allocation() {
