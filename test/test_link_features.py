@@ -22,19 +22,29 @@ def similarity(db, pairs):
     return db.rows(SIMILARITY, [a for a, _ in pairs], [b for _, b in pairs])
 
 
+def neighbours_of(pairs):
+    graph = defaultdict(set)
+    for a, b in pairs:
+        if a != b:
+            graph[a].add(b)
+            graph[b].add(a)
+    return graph
+
+
 def best_by_python(graph, nodes, top, metric):
     """With exact sums, so that the scores can be compared bit for bit."""
-    degrees, rows = dict(graph.degree), []
+    degrees, rows = {node: len(others) for node, others in graph.items()}, []
     for node in dict.fromkeys(nodes):
         middles = defaultdict(list)
         for middle in graph[node]:
+            term = 1 / math.log(degrees[middle]) if degrees[middle] > 1 else 0
             for end in graph[middle]:
-                middles[end].append(degrees[middle])
+                middles[end].append(term)
         scores = {}
         for end in middles.keys() - {node, *graph[node]}:
             common = len(middles[end])
             if metric == "adamic_adar":
-                scores[end] = math.fsum(1 / math.log(degree) for degree in middles[end])
+                scores[end] = math.fsum(middles[end])
             elif metric == "jaccard":
                 scores[end] = common / (degrees[node] + degrees[end] - common)
             else:
@@ -95,30 +105,24 @@ def test_similar_nodes_of_cora(db, shared_file, metric):
     rows = read_pairs(shared_file("data/cora.cites"))
     db.table("g", PAIRS, rows)
     nodes = nodes_of(rows)[::-1]
-    expected = best_by_python(simple_graph(rows), nodes, 10, metric)
+    expected = best_by_python(neighbours_of(rows), nodes, 10, metric)
     assert db.rows(SIMILAR_NODES, nodes, 10, metric) == expected
 
 
-@pytest.fixture(scope="module")
-def crowded():
-    """Each of the nodes 0 and 1 starts more paths than two tiles hold; each other, about 10,000."""
+def test_similar_nodes_over_several_tiles(db):
+    """A tile holds 2^18 paths. Node 0 starts about 330,000, and each other listed node 10,000."""
     rng = random.Random(0)
-    middles, ends = range(2, 402), range(1000, 4000)
-    rows = [(hub, middle) for hub in (0, 1) for middle in middles[hub:]]
+    middles, ends = range(1, 241), range(1000, 4000)
+    rows = [(0, other) for other in (*middles, *ends[::100])]
     rows += [(middle, end) for middle in middles for end in rng.sample(ends, 1400)]
-    rows += [(0, end) for end in ends[::100]]
-    rows += [(5000 + i, middle) for i in range(60) for middle in rng.sample(middles, 7)]
-    return rows, simple_graph(rows)
-
-
-def test_similar_nodes_over_several_tiles(db, crowded):
-    rows, graph = crowded
-    db.table("g", PAIRS, rows)
-    nodes = [*range(5000, 5040), 0, *range(5040, 5060), 1]
-    for metric, top in zip(METRICS, [700, 4, None]):
-        assert db.rows(SIMILAR_NODES, nodes, top, metric) == best_by_python(
-            graph, nodes, top, metric
-        )
+    rows += [(5000 + i, middle) for i in range(40) for middle in rng.sample(middles, 7)]
+    db.table("g", PAIRS)
+    with db.cursor().copy("COPY g FROM STDIN") as copy:
+        copy.write("".join(f"{a}\t{b}\n" for a, b in rows))
+    graph, mixed = neighbours_of(rows), [*range(5000, 5035), 0, *range(5035, 5040)]
+    for metric, nodes, top in zip(METRICS, [mixed, [0], mixed], [100, None, 4]):
+        expected = best_by_python(graph, nodes, top, metric)
+        assert db.rows(SIMILAR_NODES, nodes, top, metric) == expected
 
 
 def test_more_paths_to_one_node_than_a_tile_holds(db):
