@@ -1,0 +1,67 @@
+"""Runs the scripts in examples/ through psql, and checks what they find."""
+
+import json
+
+import pytest
+
+from harness.cluster import ROOT
+
+RINGS = {ring: {9000 + 10 * ring + seat for seat in range(8)} for ring in range(1, 7)}
+
+
+@pytest.fixture
+def run_example(cluster, device):
+    """Returns the script's lines of output, then the rows of each of the tables that it made."""
+
+    def run(name, *tables):
+        script = (ROOT / "examples" / name).read_text()
+        script += "".join(f"SELECT jsonb_agg(t) FROM {table} t;\n" for table in tables)
+        lines = cluster.psql(script, device=device).splitlines()
+        return lines[: -len(tables)], *map(json.loads, lines[-len(tables) :])
+
+    return run
+
+
+def test_fraud_features(run_example):
+    printed, rows, transfers = run_example("fraud_features.sql", "fraud_features", "transfers")
+    features = {row["account"]: row for row in rows}
+    members = set().union(*RINGS.values())
+    flagged = {account for account, row in features.items() if row["flagged"]}
+    assert len(rows) == len(features) == 2048
+
+    def highest(feature, count, among):
+        return set(sorted(among, key=lambda account: -features[account][feature])[:count])
+
+    accomplices = members - RINGS[6] - flagged
+    assert highest("flagged_pagerank", 30, features.keys() - flagged) == accomplices
+    assert highest("neighbour_risk", 30, features.keys() - flagged) == accomplices
+    assert highest("triangles", 48, features) == members
+    assert {row["account"] for row in rows if row["component_size"] == 8} == RINGS[5] | RINGS[6]
+
+    own = [t for t in transfers if 9011 in (t["payer"], t["payee"])]
+    risky = sum(t["amount"] for t in own if {t["payer"], t["payee"]} & flagged)
+    total = sum(t["amount"] for t in own)
+    assert features[9011]["neighbour_risk"] == pytest.approx(risky / total, rel=1e-5)
+
+    assert {int(line.split("|")[0]) for line in printed[1:11]} < accomplices
+    assert printed[12:] == ["9050|8|2|0.80", "9060|8|0|0.80"]
+
+
+def test_link_prediction(run_example):
+    printed, rates, past, held_out, recommended = run_example(
+        "link_prediction.sql", "hit_rates", "past", "held_out", "recommendations"
+    )
+    known = {frozenset((row["src"], row["dst"])) for row in past}
+    future = {(row["src"], row["dst"]) for row in held_out}
+    assert len(future) > 2000
+    assert not known & set(map(frozenset, future))
+
+    assert len(rates) == len(printed) == 4
+    for rate in rates:
+        pairs = {(row["src"], row["dst"]) for row in recommended if row["method"] == rate["method"]}
+        assert rate["hit_rate"] == pytest.approx(len(pairs & future) / len(future), abs=5e-4)
+        if rate["method"] == "most_popular":
+            assert rate["hit_rate"] < 0.02
+        else:
+            assert rate["hit_rate"] > 0.35
+            assert not known & set(map(frozenset, pairs))
