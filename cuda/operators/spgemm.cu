@@ -142,6 +142,17 @@ Sums carry_from(const Sums &sums, int64_t first, PairPacking packing) {
   return {pairs, sums.values.slice(first, count).clone()};
 }
 
+void append_sums(Rows &result, const Sums &sums, int64_t count, PairPacking packing,
+                 const Array<Key> &row_keys, const Array<Key> &column_keys) {
+  Array<Key> src(count), dst(count);
+  Array<double> weights = tabulate<double>(count, [=] DEVICE(int64_t i) {
+    src[i] = row_keys[packing.high(sums.pairs[i])];
+    dst[i] = column_keys[packing.low(sums.pairs[i])];
+    return sums.values[i];
+  });
+  result.append(src, dst, weights);
+}
+
 Result multiply(const Graph &left, const Graph &right) {
   const Products products = list_products(left, right);
   const Array<Key> row_keys = left.nodes.keys, column_keys = right.nodes.keys;
@@ -158,13 +169,8 @@ Result multiply(const Graph &left, const Graph &right) {
     Sums sums = sum_by_pair(expand_tile(products, tile, packing, carried), packing.bits());
 
     int64_t finished = count_finished(sums, tile, packing);
-    Array<Key> src(finished), dst(finished);
-    Array<double> weights = tabulate<double>(finished, [=] DEVICE(int64_t i) {
-      src[i] = row_keys[tile.first_row + packing.high(sums.pairs[i])];
-      dst[i] = column_keys[packing.low(sums.pairs[i])];
-      return sums.values[i];
-    });
-    result.append(src, dst, weights);
+    append_sums(result, sums, finished, packing, row_keys.slice(tile.first_row, tile.rows),
+                column_keys);
     carried = carry_from(sums, finished, packing);
     first = tile.last;
   }
