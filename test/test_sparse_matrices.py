@@ -101,6 +101,17 @@ def test_elementwise_against_scipy(db):
     both.check("sparse_mask('a', 'b')", masked)
 
 
+def test_runs_of_every_length(db, agrees):
+    db.execute(
+        """CREATE TABLE a AS SELECT n % 9 AS src, n AS dst, i / 4.0 AS weight
+           FROM (SELECT generate_series(1, 70) UNION VALUES (4499)) x (n), generate_series(1, n) i;
+           CREATE VIEW counted AS SELECT src, dst FROM a"""
+    )
+    for name in ("a", "counted"):
+        agrees(f"sparse_coalesce('{name}')")
+        agrees(f"spgemm('a', '{name}', 'a')")
+
+
 def test_spgemm_over_several_tiles(db):
     both = Matrices(db, 700)
     rows, columns = both.skewed(60000), both.skewed(60000)
@@ -240,7 +251,9 @@ def test_against_pytorch(db):
         entries = both.create(name, *both.rng.integers(0, 300, (2, 5000))).tocoo()
         indices = torch.tensor(np.stack([entries.row, entries.col]), dtype=torch.int64)
         values = torch.tensor(entries.data, dtype=torch.float64)
-        return torch.sparse_coo_tensor(indices, values, (300, 300)).coalesce()
+        return torch.sparse_coo_tensor(
+            indices, values, (300, 300), check_invariants=True
+        ).coalesce()
 
     a, b = operand("a"), operand("b")
     for function, tensor in [

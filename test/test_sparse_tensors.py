@@ -308,7 +308,9 @@ def test_against_dense_arithmetic(db, oracle, shape):
         operands = [(points[rng.integers(0, 10, n)], rng.normal(size=(n, *dense))) for n in counts]
         if torch:
             a, b = (
-                torch.sparse_coo_tensor(torch.tensor(c.T), torch.tensor(v), shape + dense)
+                torch.sparse_coo_tensor(
+                    torch.tensor(c.T), torch.tensor(v), shape + dense, check_invariants=True
+                )
                 for c, v in operands
             )
             expected = {"mul": (a * b).to_dense().numpy(), "add": (a + b).to_dense().numpy()}

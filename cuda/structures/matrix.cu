@@ -76,6 +76,41 @@ Csr build_pattern(const Csr &out, Direction direction, bool keep_loops) {
   return keep_entries(csr, first_of_each_pair(csr, keep_loops));
 }
 
+// Sums the weights of the runs that begin at `starts`, each cut into pieces.
+void sum_long_runs(const Selection &firsts, const Array<Offset> &starts, const Adjacency &all,
+                   const Array<double> &weights, const Array<double> &sums) {
+  Segments runs = segments_from_sizes(starts.size(), [=] DEVICE(int64_t run) {
+    int64_t pair = firsts.rank(starts[run]);
+    auto in_run = [&](int64_t i) { return firsts.rank(i + 1) == pair + 1; };
+    return partition_point(starts[run], firsts.candidates, in_run) - starts[run];
+  });
+  Array<double> run_sums = reduce_segments(runs.offsets, 0.0, [=] DEVICE(int64_t i) {
+    int64_t run = runs.owner(i);
+    return weights.empty() ? 1.0 : weights[all.edge(starts[run] + i - runs.offsets[run])];
+  });
+  for_each(starts.size(),
+           [=] DEVICE(int64_t run) { sums[firsts.rank(starts[run])] = run_sums[run]; });
+}
+
+// Nearly all runs of repeats are short, so one pass sums those and marks the others.
+Array<double> sum_repeats(const Selection &firsts, const Adjacency &all,
+                          const Array<double> &weights) {
+  constexpr int64_t short_run = 32;
+  Array<double> sums(firsts.count);
+  Selection long_runs = select(firsts.candidates, [=] DEVICE(int64_t first) {
+    if (!firsts.contains(first)) return false;
+    double sum = weights.empty() ? 1.0 : weights[all.edge(first)];
+    for (int64_t i = first + 1; i < firsts.candidates && !firsts.contains(i); i++) {
+      if (i - first == short_run) return true;
+      sum += weights.empty() ? 1.0 : weights[all.edge(i)];
+    }
+    sums[firsts.rank(first)] = sum;
+    return false;
+  });
+  if (long_runs.count > 0) sum_long_runs(firsts, positions_of(long_runs), all, weights, sums);
+  return sums;
+}
+
 Matrix build_matrix(const Graph &graph, Direction direction) {
   graph.require_weights();
   Adjacency all = build_adjacency(graph.out, direction);
@@ -83,15 +118,7 @@ Matrix build_matrix(const Graph &graph, Direction direction) {
   Selection firsts = first_of_each_pair(all.csr, true);
   if (firsts.count == all.csr.edge_count())
     return {all.csr, all.edges.empty() ? weights : gather(weights, all.edges)};
-
-  Array<Offset> runs = offsets_from_starts(firsts);
-  Array<double> sums =
-      weights.empty()
-          ? tabulate<double>(
-                firsts.count,
-                [=] DEVICE(int64_t i) { return static_cast<double>(runs[i + 1] - runs[i]); })
-          : reduce_segments(runs, 0.0, [=] DEVICE(int64_t i) { return weights[all.edge(i)]; });
-  return {keep_entries(all.csr, firsts), sums};
+  return {keep_entries(all.csr, firsts), sum_repeats(firsts, all, weights)};
 }
 
 }  // namespace
