@@ -11,8 +11,8 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from data import Edges, load, rmat
 
+from data import Edges, load, rmat
 from harness.cluster import Cluster, Session
 from harness.engine import Array, Client, Engine, Handle
 

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse
-from data import Edges, random_ids, rmat
-from measure import Bench, Figure, Figures, benchmark, median_of, milliseconds, wall_time
 
+from data import Edges, random_ids, rmat
 from harness.engine import Array, Handle
+from measure import Bench, Figure, Figures, benchmark, median_of, milliseconds, wall_time
 
 PAGERANK_ITERATIONS = 20
 
@@ -107,7 +107,13 @@ def subgraph(bench: Bench) -> Figures:
     src, dst = in_pyg()[0].cpu().numpy()
     *_, src_idx, dst_idx = bench.client.call("subgraph", bench.graph, listed).columns()
     assert np.array_equal(np.sort(src << 32 | dst), src_idx.astype(np.int64) << 32 | dst_idx)
-    ours = wall_time(lambda: list(bench.client.call("subgraph", bench.graph, listed).chunks()))
+
+    def with_copies() -> float:
+        result = bench.client.call("subgraph", bench.graph, listed)
+        list(result.chunks())
+        return float(result.reply.milliseconds + result.reply.copy_milliseconds)
+
+    ours = median_of(with_copies)
     yield Figure("Subgraph of 100,000 nodes, with copies", ours, "ms", "PyG", peer.time(in_pyg), 3)
     yield Figure(
         "The same, without the copy out", bench.engine_time("subgraph", bench.graph, listed)
@@ -149,8 +155,9 @@ def intersections(bench: Bench, peer: Torch, nodes: Array, a: Any, b: Any) -> Fi
 
 @benchmark
 def sparse(bench: Bench) -> Figures:
-    peer, nodes = Torch(bench), np.sort(random_ids(1 << bench.scale))
+    peer = Torch(bench)
     sides = [rmat(bench.scale, 4 << bench.scale, seed) for seed in (1, 2)]
+    nodes = peer.tensor(np.stack([(e.src, e.dst) for e in sides])).unique().cpu().numpy()
     a, b = (peer.coo(peer.number(nodes, e), peer.tensor(e.weights), len(nodes)) for e in sides)
     yield from intersections(bench, peer, nodes, a, b)
     yield from intersections(bench, peer, nodes, a.coalesce(), b.coalesce())

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import numpy as np
-from data import Edges, random_ids, rmat
-from measure import Bench, Figure, Figures, benchmark
 
+from data import Edges, random_ids, rmat
 from harness.engine import EngineError, Handle
+from measure import Bench, Figure, Figures, benchmark
 
 
 def peak_bytes(bench: Bench, rows: Handle, edge_count: int) -> float:

@@ -11,7 +11,9 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+
 from data import load, rmat
+from harness.cluster import Cluster, Session
 from measure import (
     SERVER_SETTINGS,
     Bench,
@@ -24,8 +26,6 @@ from measure import (
     store_list,
     wall_time,
 )
-
-from harness.cluster import Cluster, Session
 
 # Each reads every numbered edge of the subgraph.
 OURS = """SELECT count(*), sum(src_idx::int4), sum(dst_idx::int4)

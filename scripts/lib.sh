@@ -61,19 +61,23 @@ copy_postgres() {
   local folder bin
   for folder in $("$PG_CONFIG" --bindir --pkglibdir --sharedir | sed 's/^.* = //'); do
     mkdir -p "$1$folder"
-    cp -rsn "$folder/." "$1$folder"
+    cp -rsf "$folder/." "$1$folder"
   done
   find "$1" -name 'gpugraph*' -prune -exec rm -r {} +
   # These find the other folders from their own real paths.
   bin=$("$PG_CONFIG" --bindir)
   cp --remove-destination "$bin"/{postgres,initdb,pg_ctl,pg_config} "$1$bin"
-  export GPUGRAPH_STAGE=$1 GPUGRAPH_BINDIR=$1$bin
 }
 
 # Builds, and installs into a private copy of PostgreSQL: no root, and no trace on the real one.
+# With GPUGRAPH_STAGE set but empty, installs into PG_CONFIG's own, for builds that cannot be moved.
 build_and_stage() {
   echo "Building with $(nproc) jobs"
-  copy_postgres "$scratch/stage"
+  GPUGRAPH_STAGE=${GPUGRAPH_STAGE-$scratch/stage}
+  GPUGRAPH_BINDIR=$GPUGRAPH_STAGE$("$PG_CONFIG" --bindir)
+  GPUGRAPH_PKGLIBDIR=$GPUGRAPH_STAGE$("$PG_CONFIG" --pkglibdir)
+  export GPUGRAPH_STAGE GPUGRAPH_BINDIR GPUGRAPH_PKGLIBDIR
+  umask 022
+  [[ -z $GPUGRAPH_STAGE ]] || copy_postgres "$GPUGRAPH_STAGE"
   make -C "$root" -s -j"$(nproc)" install DESTDIR="$GPUGRAPH_STAGE"
-  chmod -R a+rX "$GPUGRAPH_STAGE"
 }

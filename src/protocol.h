@@ -162,7 +162,8 @@ typedef struct Reply
 	uint64_t handle; /* 0 for columns that fit one chunk */
 	int64_t rows;
 	int64_t bytes;
-	double milliseconds; /* the operator's time */
+	double milliseconds;	  /* the operator's time */
+	double copy_milliseconds; /* of this chunk, out of the device */
 	uint64_t column_count;
 	ColumnInfo columns[MAX_COLUMNS];
 	EngineStatus status;

@@ -50,9 +50,10 @@ def connect(cluster, device):
     sessions = []
 
     def open_session(user="postgres"):
-        sessions.append(cluster.connect(device, user=user))
-        sessions[-1].execute(f"SET search_path = {schema}, public")
-        return sessions[-1]
+        session = cluster.connect(device, user=user)
+        sessions.append(session)
+        session.execute(f"SET search_path = {schema}, public")
+        return session
 
     with cluster.connect(device) as admin:
         admin.execute(f"CREATE SCHEMA {schema}; GRANT ALL ON SCHEMA {schema} TO PUBLIC")

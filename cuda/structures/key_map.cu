@@ -29,7 +29,8 @@ struct TwoColumns {
     return i % 2 == 0 ? a.is_null(i >> 1) : b.is_null(i >> 1);
   }
   DEVICE Key operator[](int64_t i) const {
-    return (i % 2 == 0 ? a.values.data() : b.values.data())[i >> 1];
+    const Key *column = i % 2 == 0 ? a.values.data() : b.values.data();
+    return column[i >> 1];
   }
 };
 

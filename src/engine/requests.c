@@ -13,6 +13,12 @@
 DeviceInfo device_info;
 atomic_bool trim_wanted;
 
+static double
+milliseconds_since(int64_t start)
+{
+	return (double) (now_microseconds() - start) / 1000;
+}
+
 static bool
 unknown_handle(Reply *reply)
 {
@@ -80,8 +86,14 @@ send_chunk(Client *client, const DeviceObject *table, int64_t first, Reply *repl
 	*is_last = reply->column_count > 0;
 	for (size_t i = 0; i < reply->column_count; i++)
 		*is_last &= reply->columns[i].rows <= first + capacity;
-	return reply->column_count == 0 ||
-		   device_fetch(table, first, capacity, client->buffer, placements, &reply->failure);
+	if (reply->column_count == 0)
+		return true;
+
+	int64_t start = now_microseconds();
+	bool copied = device_fetch(table, first, capacity, client->buffer, placements, &reply->failure);
+
+	reply->copy_milliseconds = milliseconds_since(start);
+	return copied;
 }
 
 static bool
@@ -101,7 +113,7 @@ call(Client *client, const Request *request, Reply *reply)
 		}
 	done = done && device_call(request->name, request->arguments, objects, request->argument_count,
 							   client->buffer, &result, &reply->warning, &reply->failure);
-	reply->milliseconds = (double) (now_microseconds() - start) / 1000;
+	reply->milliseconds = milliseconds_since(start);
 	for (size_t i = 0; i < request->argument_count; i++)
 		if (objects[i] != NULL)
 			cache_unpin(client, request->arguments[i].value.integer);

@@ -65,8 +65,10 @@ find_resident(Input *input, Lease *lease, const Label *label)
 }
 
 static bool
-recall(Input *input, Lease *lease, const FmgrInfo *caller)
+recall(const Reading *reading, const FmgrInfo *caller)
 {
+	Input *input = reading->input;
+	Lease *lease = reading->lease;
 	dlist_iter each;
 
 	dlist_foreach (each, &remembered)
@@ -74,7 +76,7 @@ recall(Input *input, Lease *lease, const FmgrInfo *caller)
 		const Remembered *entry = dlist_container(Remembered, link, each.cur);
 
 		if (entry->label.relation != input->relid || entry->role != GetUserId() ||
-			entry->kind != input->kind || entry->device != lease_device_of(lease) ||
+			entry->kind != reading->projection.kind || entry->device != lease_device_of(lease) ||
 			entry->statement != statement_memory(caller, entry->depends_only_on_snapshot))
 			continue;
 		if (entry->pin != NULL)
@@ -118,7 +120,7 @@ pin_and_remember(const Reading *reading, const FmgrInfo *caller)
 		.depends_only_on_snapshot = depends_only_on_snapshot,
 		.role = GetUserId(),
 		.device = lease_device_of(reading->lease),
-		.kind = input->kind,
+		.kind = reading->projection.kind,
 		.obstacle = input->obstacle ? MemoryContextStrdup(statement, input->obstacle) : NULL,
 		.label = reading->label,
 		.pin = for_statement ? pin : NULL};
@@ -260,13 +262,14 @@ acquire_input(Input *input, Lease *lease, const FmgrInfo *caller)
 
 	if (!ActiveSnapshotSet())
 		elog(ERROR, "gpugraph cannot read a relation without a snapshot");
-	if (!input->only_if_resident && recall(input, lease, caller))
-		return;
 
 	Relation relation = open_readable(input->relid);
 
 	reading.projection = project_relation(relation, input->kind);
 	relation_close(relation, NoLock);
+	if (!input->only_if_resident && recall(&reading, caller))
+		return;
+
 	reading.source = source_plan(input->relid, reading.projection.select_list, false);
 	/* Planning checks no privileges, and neither page reads nor hits run the plan. */
 	source_end(source_start(&reading.source, NULL));

@@ -22,6 +22,7 @@ OWNER = pwd.getpwnam("nobody") if os.geteuid() == 0 else pwd.getpwuid(os.geteuid
 DEFAULTS = {
     "listen_addresses": "",
     "fsync": "off",
+    "lock_timeout": "60s",
     "max_worker_processes": 16,
     "max_prepared_transactions": 10,
     "gpugraph.memory_limit": "2GB",

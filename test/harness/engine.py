@@ -59,6 +59,7 @@ Reply = struct(
     rows=c_int64,
     bytes=c_int64,
     milliseconds=c_double,
+    copy_milliseconds=c_double,
     column_count=c_uint64,
     columns=Column * 8,
     name=c_char * 96,
@@ -89,7 +90,8 @@ class Handle:
         capacity, offsets = lay_out(columns, 0, BUFFER_BYTES)
         for first in range(0, max(1, *(column.rows for column in columns)), capacity):
             if first > 0:
-                self.client.exchange(Request(kind=FETCH, handle=self.reply.handle, rows=first))
+                request = Request(kind=FETCH, handle=self.reply.handle, rows=first)
+                self.reply.copy_milliseconds += self.client.exchange(request).copy_milliseconds
             yield [
                 self.client.view(column, offset, min(max(column.rows - first, 0), capacity))
                 for column, offset in zip(columns, offsets)
@@ -199,7 +201,7 @@ class Engine:
     """The staged engine of a device. GPUGRAPH_ENGINE_WRAPPER, such as a profiler, runs it."""
 
     def __init__(self, device: str, memory_limit: int = 0) -> None:
-        program = next(Path(os.environ["GPUGRAPH_STAGE"]).rglob(f"gpugraph-{device}"))
+        program = Path(os.environ["GPUGRAPH_PKGLIBDIR"], f"gpugraph-{device}")
         self.folder = tempfile.TemporaryDirectory()
         self.address = f"{self.folder.name}/socket"
         wrapper = os.environ.get("GPUGRAPH_ENGINE_WRAPPER", "")

@@ -1,0 +1,27 @@
+# A call locks its tables after its snapshot was taken. Having waited, it must still see their rows.
+
+setup
+{
+  CREATE TABLE g AS SELECT 1 AS src, 2 AS dst;
+  CREATE VIEW v AS TABLE g;
+  CREATE MATERIALIZED VIEW m AS TABLE g;
+  SELECT gpugraph.track('g');
+}
+teardown { DROP TABLE IF EXISTS g CASCADE; }
+
+session writer
+setup { BEGIN; }
+step reload { TRUNCATE g; INSERT INTO g VALUES (3, 4); }
+step rewrite { ALTER TABLE g ALTER dst SET DEFAULT 0, ADD weight float8 DEFAULT 5 + 0 * random(); }
+step refresh { UPDATE g SET src = 9; REFRESH MATERIALIZED VIEW m; }
+step commit { COMMIT; }
+
+session reader
+step read_table { SELECT src, dst, weight FROM gpugraph.edges('g'); }
+step read_view { SELECT src, dst FROM gpugraph.edges('v'); }
+step read_materialized { SELECT src, dst FROM gpugraph.edges('m'); }
+
+permutation read_table reload read_table commit read_table
+permutation read_view reload read_view commit read_view
+permutation read_table rewrite read_table commit
+permutation read_materialized refresh read_materialized commit
