@@ -13,7 +13,7 @@ SANITIZER_FLAGS = $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=
 MODULE_big = gpugraph
 OBJS = $(patsubst %.c,%.o,$(wildcard src/extension/*.c))
 PG_CPPFLAGS = -Isrc
-PG_CFLAGS = -Wno-declaration-after-statement $(SANITIZER_FLAGS) $(WERROR)
+PG_CFLAGS = -Wno-declaration-after-statement $(if $(filter thread,$(SANITIZE)),,$(SANITIZER_FLAGS)) $(WERROR)
 
 REGRESS = $(basename $(notdir $(wildcard expected/*.out)))
 REGRESS_OPTS = --load-extension=gpugraph

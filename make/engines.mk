@@ -3,7 +3,8 @@
 NVCC ?= $(firstword $(shell command -v nvcc) $(wildcard /usr/local/cuda/bin/nvcc))
 WITH_CUDA ?= $(if $(NVCC),yes,no)
 CUDA_HOME ?= $(if $(NVCC),$(abspath $(dir $(realpath $(NVCC)))..))
-RELEASE_CUDA_ARCH = 75 80 86 89 90
+# Code for 8.0 also runs on 8.6 and 8.9.
+RELEASE_CUDA_ARCH = 75 80 90
 ifndef CUDA_ARCH
 CUDA_ARCH := $(or $(shell nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null \
 	| tr -d . | grep -x '[0-9]*' | sort -nu),$(RELEASE_CUDA_ARCH))

@@ -1,10 +1,10 @@
 # shellcheck shell=bash
-# What the scripts share: installing packages, building, and a private copy of PostgreSQL.
+# What the scripts share: installing packages, building, and a private PostgreSQL to run.
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 scratch=$(mktemp -d)
 chmod 755 "$scratch"
-trap 'rm -rf "$scratch"' EXIT
+trap 'stop_server; rm -rf "$scratch"' EXIT
 
 install_packages() {
   (($# > 0)) || return 0
@@ -69,15 +69,54 @@ copy_postgres() {
   cp --remove-destination "$bin"/{postgres,initdb,pg_ctl,pg_config} "$1$bin"
 }
 
-# Builds, and installs into a private copy of PostgreSQL: no root, and no trace on the real one.
-# With GPUGRAPH_STAGE set but empty, installs into PG_CONFIG's own, for builds that cannot be moved.
-build_and_stage() {
-  echo "Building with $(nproc) jobs"
+# Makes the staged engines run under GPUGRAPH_ENGINE_WRAPPER, such as a profiler.
+wrap_engines() {
+  local engine
+  for engine in "$GPUGRAPH_PKGLIBDIR"/gpugraph-{cpu,cuda}; do
+    [[ -e $engine ]] || continue
+    mv "$engine" "$engine.real"
+    printf '#!/bin/sh\nexec %s %s "$@"\n' "$GPUGRAPH_ENGINE_WRAPPER" "$engine.real" >"$engine"
+    chmod +x "$engine"
+  done
+}
+
+# A private copy of PostgreSQL to install into: that needs no root, and leaves no trace on the real
+# one. With GPUGRAPH_STAGE set but empty it is PG_CONFIG's own, for builds that cannot be moved.
+make_stage() {
   GPUGRAPH_STAGE=${GPUGRAPH_STAGE-$scratch/stage}
   GPUGRAPH_BINDIR=$GPUGRAPH_STAGE$("$PG_CONFIG" --bindir)
   GPUGRAPH_PKGLIBDIR=$GPUGRAPH_STAGE$("$PG_CONFIG" --pkglibdir)
   export GPUGRAPH_STAGE GPUGRAPH_BINDIR GPUGRAPH_PKGLIBDIR
   umask 022
   [[ -z $GPUGRAPH_STAGE ]] || copy_postgres "$GPUGRAPH_STAGE"
+}
+
+build_and_stage() {
+  make_stage
+  echo "Building with $(nproc) jobs"
   make -C "$root" -s -j"$(nproc)" install DESTDIR="$GPUGRAPH_STAGE"
+  [[ -z ${GPUGRAPH_ENGINE_WRAPPER-} ]] || wrap_engines
+}
+
+# PostgreSQL refuses to run as root.
+as_server() {
+  local as_owner=()
+  ((EUID != 0)) || as_owner=(runuser -u nobody --)
+  (cd "$scratch/server" && "${as_owner[@]}" "$GPUGRAPH_BINDIR/$1" "${@:2}")
+}
+
+# Starts a throwaway server from the stage, and points the client programs at its socket.
+start_server() {
+  mkdir -m 700 "$scratch/server"
+  ((EUID != 0)) || chown nobody "$scratch/server"
+  export PGHOST=$scratch/server PGPORT=5432 PGUSER=postgres PGDATABASE=postgres
+  unset PGHOSTADDR PGSERVICE
+  as_server initdb -D data -U postgres -A trust -E UTF8 --no-locale --no-sync >/dev/null
+  as_server pg_ctl -s -D data -l log start \
+    -o "-k $PGHOST -c listen_addresses= -c shared_buffers=256MB -c fsync=off"
+}
+
+stop_server() {
+  [[ ! -e $scratch/server/data/postmaster.pid ]] || as_server pg_ctl -s -D data -m immediate stop
+  rm -rf "$scratch/server"
 }

@@ -36,6 +36,24 @@ def long_run():
     return os.environ.get("GPUGRAPH_LONG") == "1"
 
 
+@pytest.fixture
+def long_only(long_run):
+    if not long_run:
+        pytest.skip("runs in scripts/test-long")
+
+
+@pytest.fixture
+def report(request, device):
+    """Adds a line, such as a stress test's counts, to the summary."""
+    return lambda text: request.node.user_properties.append(("report", f"{device}: {text}"))
+
+
+def pytest_terminal_summary(terminalreporter):
+    for test in terminalreporter.stats.get("passed", []):
+        for _, text in test.user_properties:
+            terminalreporter.write_line(text)
+
+
 @pytest.fixture(scope="session")
 def cluster():
     with Cluster({"wal_level": "logical"}) as running:

@@ -71,13 +71,13 @@ def run_clients(connect, reads, writes):
     return len(outcomes), outcomes.count(False)
 
 
-def test_no_answer_is_stale(db, connect, long_run):
+def test_no_answer_is_stale(db, connect, long_run, report):
     db.execute(SETUP)
     track(db)
     hits = db.status("hits")
     reads, wrong = run_clients(connect, 100000 if long_run else 3000, WRITES)
     hits = db.status("hits") - hits
-    print(f"{reads} reads, {hits} from resident copies, {wrong} wrong")
+    report(f"{reads} reads, {hits} from resident copies, {wrong} wrong")
     assert wrong == 0
     assert hits > reads / 4
 

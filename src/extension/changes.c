@@ -7,6 +7,7 @@
 #include "catalog/indexing.h"
 #include "catalog/namespace.h"
 #include "changes.h"
+#include "commands/trigger.h"
 #include "common/pg_prng.h"
 #include "compactor.h"
 #include "miscadmin.h"
@@ -214,5 +215,8 @@ gpugraph_note_change(PG_FUNCTION_ARGS)
 Datum
 gpugraph_tracking_trigger(PG_FUNCTION_ARGS)
 {
+	if (!CALLED_AS_TRIGGER(fcinfo))
+		ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
+				errmsg("gpugraph.tracking_trigger must be called as a trigger"));
 	return PointerGetDatum(NULL);
 }

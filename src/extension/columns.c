@@ -181,6 +181,8 @@ suggest_expression(Form_pg_attribute column, Content content)
 		return psprintf("ARRAY[%s]", name);
 	if (content == CONTENT_ID && type == UUIDOID)
 		return psprintf("uuid_hash_extended(%s, 0)", name);
+	if (type == BOOLOID && content != CONTENT_ARRAY)
+		return psprintf("%s::integer", name);
 	if (is_number(type) || TypeCategory(type) == TYPCATEGORY_STRING)
 		return psprintf("%s::%s", name, cast);
 	return psprintf("%s::text::%s", name, cast);

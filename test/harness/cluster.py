@@ -27,6 +27,12 @@ DEFAULTS = {
     "max_prepared_transactions": 10,
     "gpugraph.memory_limit": "2GB",
 }
+# A server that is not itself sanitized needs the runtime loaded first, and leaks by design.
+SANITIZED = (
+    {"LD_PRELOAD": os.environ["GPUGRAPH_PRELOAD"], "ASAN_OPTIONS": "detect_leaks=0"}
+    if "GPUGRAPH_PRELOAD" in os.environ
+    else {}
+)
 
 
 def wait_until(condition: Callable[[], T], seconds: float = 30) -> T:
@@ -124,7 +130,7 @@ class Cluster:
             capture_output=True,
             text=True,
             cwd=self.home,
-            env=self.environment,
+            env=self.environment | (SANITIZED if program == "pg_ctl" else {}),
             user=OWNER.pw_uid,
             group=OWNER.pw_gid,
         )

@@ -198,17 +198,16 @@ class Client:
 
 
 class Engine:
-    """The staged engine of a device. GPUGRAPH_ENGINE_WRAPPER, such as a profiler, runs it."""
+    """The staged engine of a device. It must exit cleanly, which is when sanitizers report leaks."""
 
     def __init__(self, device: str, memory_limit: int = 0) -> None:
         program = Path(os.environ["GPUGRAPH_PKGLIBDIR"], f"gpugraph-{device}")
         self.folder = tempfile.TemporaryDirectory()
         self.address = f"{self.folder.name}/socket"
-        wrapper = os.environ.get("GPUGRAPH_ENGINE_WRAPPER", "")
         with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as listener:
             listener.bind(self.address)
             listener.listen()
-            command = f'exec {wrapper} "$0" {VERSION} 0 {memory_limit} 3<&{listener.fileno()}'
+            command = f'exec "$0" {VERSION} 0 {memory_limit} 3<&{listener.fileno()}'
             self.process = subprocess.Popen(
                 ["bash", "-c", command, program],
                 stdin=subprocess.PIPE,

@@ -1,7 +1,8 @@
 """Comparing a graph's answer with plain SQL, and seeing where it came from."""
 
 MISMATCHES = """
-    WITH ours AS (SELECT src, dst FROM gpugraph.edges('{0}')), plain AS (SELECT src, dst FROM {0})
+    WITH ours AS (SELECT src, dst FROM gpugraph.edges('{0}')),
+         plain AS (SELECT src, dst FROM {0} WHERE (src, dst) IS NOT NULL)
     SELECT count(*) FROM ((TABLE ours EXCEPT ALL TABLE plain)
                           UNION ALL (TABLE plain EXCEPT ALL TABLE ours)) different"""
 

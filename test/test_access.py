@@ -1,0 +1,173 @@
+"""An ordinary role learns only what a SELECT would show it, and can harm nothing that is shared."""
+
+import contextlib
+
+import psycopg
+import pytest
+
+from harness.calls import QUERIES, TABLES
+from harness.checks import raises
+from harness.cluster import Cluster
+from harness.freshness import assert_exact_and_private, assert_exact_and_resident, track
+
+EDGES = "SELECT * FROM gpugraph.edges('g')"
+
+
+@pytest.fixture
+def user(db, connect, role):
+    db.execute(TABLES)
+    track(db)
+    return connect(role)
+
+
+def visible(session):
+    sql = "SELECT relation::text FROM gpugraph.resident WHERE pg_table_is_visible(relation)"
+    return {name for (name,) in session.rows(sql)}
+
+
+def test_every_function_needs_the_right_to_read(user):
+    for name, query in QUERIES.items():
+        if not name.startswith("array_"):
+            with raises("42501", "permission denied"):
+                user.execute(query)
+    with raises("42501"):
+        user.execute("SELECT gpugraph.prewarm('g')")
+    with raises("42501"):
+        user.execute("TABLE gpugraph.changes")
+    assert visible(user) == set()
+
+
+def test_a_revoked_privilege_closes_a_resident_copy(db, user, role):
+    db.execute(f"GRANT SELECT ON g TO {role}")
+    user.execute(f"PREPARE p AS {EDGES}")
+    assert user.rows("EXECUTE p") == db.rows(EDGES) and visible(user) == {"g"}
+    db.execute(f"REVOKE SELECT ON g FROM {role}; GRANT SELECT (src, dst) ON g TO {role}")
+    with raises("42501"):
+        user.execute("EXECUTE p")
+    assert visible(user) == set()
+    user.execute("CREATE VIEW pairs WITH (security_invoker) AS SELECT src, dst FROM g")
+    assert len(user.rows("SELECT * FROM gpugraph.edges('pairs')")) == len(db.rows(EDGES))
+
+
+def test_an_oid_does_not_get_around_the_schema(db, user, role):
+    db.execute(f"GRANT SELECT ON g TO {role}")
+    db.execute(f"REVOKE ALL ON SCHEMA {db.value('SELECT current_schema')} FROM PUBLIC")
+    oid = db.value("SELECT 'g'::regclass::oid")
+    with raises("42501", "schema"):
+        user.execute(f"SELECT * FROM gpugraph.edges({oid})")
+    assert user.rows(f"SELECT FROM gpugraph.resident WHERE relation::oid = {oid}") == []
+
+
+def test_row_security_and_views(db, user, role):
+    db.execute(
+        f"""ALTER TABLE g ENABLE ROW LEVEL SECURITY; CREATE POLICY p ON g USING (src < 3);
+            CREATE VIEW owners AS TABLE g; CREATE VIEW invokers WITH (security_invoker) AS TABLE g;
+            GRANT SELECT ON g, owners, invokers TO {role}"""
+    )
+    for relation in ("g", "owners", "invokers"):
+        assert_exact_and_resident(db, relation)
+    for relation in ("g", "invokers"):
+        assert_exact_and_private(user, "row security", relation)
+        assert user.value(f"SELECT max(src) FROM gpugraph.edges('{relation}')") == 2
+    assert_exact_and_resident(user, "owners")
+    assert visible(user) == {"owners"}
+    assert_exact_and_resident(db)
+
+
+def test_a_statement_shares_no_copy_between_roles(db, user):
+    db.execute(
+        """CREATE FUNCTION count_edges() RETURNS bigint STABLE SECURITY DEFINER
+           RETURN (SELECT count(*) FROM gpugraph.edges('g'))"""
+    )
+    assert user.value("SELECT count_edges()") > 0
+    with raises("42501"):
+        user.execute("SELECT count_edges(), gpugraph.csr('g')")
+
+
+def test_the_custom_scan_checks_execute(db, user):
+    db.execute("REVOKE EXECUTE ON FUNCTION gpugraph.array_renumber FROM PUBLIC")
+    try:
+        with raises("42501", "array_renumber"):
+            user.execute(QUERIES["array_renumber"])
+    finally:
+        db.execute("GRANT EXECUTE ON FUNCTION gpugraph.array_renumber TO PUBLIC")
+
+
+def test_gpu_use_can_be_revoked(device):
+    with Cluster() as cluster, cluster.session(device) as db:
+        db.execute(
+            """CREATE ROLE denied LOGIN; CREATE ROLE allowed LOGIN;
+               REVOKE EXECUTE ON FUNCTION gpugraph.use_gpu FROM PUBLIC;
+               GRANT EXECUTE ON FUNCTION gpugraph.use_gpu TO allowed"""
+        )
+        with raises("42501", "use_gpu"):
+            cluster.connect("cuda", user="denied").execute(QUERIES["array_renumber"])
+        fallback = cluster.connect("auto", user="denied")
+        assert fallback.status("device") == "cpu" and "use_gpu" in fallback.status("name")
+        assert cluster.connect(device, user="allowed").status("device") == device
+
+
+@pytest.mark.parametrize(
+    "sql, sqlstate",
+    [
+        ("SELECT gpugraph.upload(1, 12345, 1::int8, 2::int8)", "58000"),
+        ("SELECT gpugraph.upload(1, 0, ARRAY[1]::real[])", "58000"),
+        (
+            "SELECT gpugraph.upload(1, i, i::int8) FROM generate_series(1, 999) i GROUP BY i",
+            "58000",
+        ),
+        ("SELECT gpugraph.upload(1, 1, 'text'::text)", "22023"),
+        ("SELECT gpugraph.upload(1, 1, VARIADIC ARRAY[1, 2])", "22023"),
+        ("SELECT gpugraph.upload(7, 1, 1::int8)", "22023"),
+        ("SELECT gpugraph.upload(NULL, NULL, NULL)", "22023"),
+        ("SELECT gpugraph.upload(1, 1, ARRAY[1]::real[], ARRAY[1]::real[])", "22023"),
+        (
+            "SELECT gpugraph.upload(1, 1, true, true, true, true, true, true, true, true, true)",
+            "22023",
+        ),
+        ("SELECT gpugraph.upload(1, 1, 1::int8) OVER ()", "0A000"),
+        ("SELECT gpugraph.note_change('g'::regclass)", "22023"),
+        ("SELECT gpugraph.note_change(tableoid) FROM pg_class", "22023"),
+        ("SELECT gpugraph.tracking_trigger()", "39P01"),
+    ],
+)
+def test_internal_functions_refuse_direct_calls(db, user, sql, sqlstate):
+    with raises(sqlstate):
+        user.execute(sql)
+    assert_exact_and_resident(db)
+
+
+@pytest.mark.parametrize(
+    "name", ["upload_row", "upload_finish", "upload_combine", "planner_support"]
+)
+def test_functions_on_internal_state_survive_null(user, name):
+    arguments = {"upload_row": "NULL, 1, 1, 1::int8", "upload_combine": "NULL, NULL"}.get(
+        name, "NULL"
+    )
+    with contextlib.suppress(
+        psycopg.DataError, psycopg.ProgrammingError, psycopg.NotSupportedError
+    ):
+        assert user.value(f"SELECT gpugraph.{name}({arguments}) IS NULL")
+    assert user.value("SELECT 1") == 1
+
+
+def test_hostile_names_and_search_paths(db):
+    schema, table = '"s; DROP TABLE g --"', '''"t""' %s \\ ünï"'''
+    db.execute(
+        f"""CREATE SCHEMA {schema}; SET search_path = {schema}, pg_catalog;
+            CREATE DOMAIN int8 AS text; CREATE DOMAIN float8 AS text; CREATE DOMAIN float4 AS text;
+            CREATE TABLE changes (relation oid, token bigint);
+            CREATE FUNCTION note_change(oid) RETURNS bool RETURN 1 / 0 = 1;
+            CREATE FUNCTION upload(bigint, bigint, bigint, bigint, double precision, bool)
+              RETURNS int RETURN 1 / 0;
+            CREATE TABLE {table} ("SRC" int, "dst" int, "Weight" numeric, "x); --" text);
+            INSERT INTO {table} VALUES (1, 2, 3)"""
+    )
+    try:
+        oid = db.value("SELECT oid FROM pg_class WHERE relname LIKE 't\"%'")
+        db.execute(f"SELECT gpugraph.track({oid})")
+        db.execute(f"UPDATE {table} SET dst = 5")
+        assert db.rows(f"SELECT src, dst, weight FROM gpugraph.edges({oid})") == [(1, 5, 3)]
+        db.execute(f"SELECT gpugraph.untrack({oid})")
+    finally:
+        db.execute(f"DROP SCHEMA {schema} CASCADE")

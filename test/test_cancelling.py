@@ -1,0 +1,82 @@
+"""In every phase a call can be ended, and the engine then drops its work and its memory."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import psycopg
+import pytest
+
+from harness.calls import ENDLESS, make_large_graph
+from harness.checks import raises
+from harness.cluster import wait_until
+from harness.processes import wait_until_blocked
+
+PHASES = {
+    "reading": "SELECT * FROM gpugraph.renumber('endless')",
+    "computing": ENDLESS,
+    "replying": "SELECT count(pg_sleep(0.001)) FROM gpugraph.edges('g')",
+}
+
+
+@pytest.mark.parametrize("how", ["pg_cancel_backend", "pg_terminate_backend", "statement_timeout"])
+@pytest.mark.parametrize("phase", PHASES)
+def test_ending_a_call(db, connect, phase, how, long_run):
+    make_large_graph(db, "g")
+    db.execute("CREATE VIEW endless AS SELECT generate_series(1, 2000000000) % 10 AS key")
+    used, victim = db.status("memory_used"), connect()
+    with ThreadPoolExecutor() as pool:
+        if how == "statement_timeout":
+            victim.execute("SET statement_timeout = 300")
+        ended = time.monotonic() + 0.3
+        call = pool.submit(victim.execute, PHASES[phase])
+        if how != "statement_timeout":
+            wait_until(lambda: db.status("memory_used") > used)
+            time.sleep(0.3)
+            ended = time.monotonic()
+            db.execute(f"SELECT {how}({victim.info.backend_pid})")
+        message = "terminating connection" if "terminate" in how else "canceling statement"
+        with pytest.raises(psycopg.OperationalError, match=message):
+            call.result()
+    wait_until(lambda: db.status("memory_used") <= used)
+    # The promised second is checked only where the machine is expected to be quiet.
+    assert not long_run or time.monotonic() - ended < 1
+
+
+def test_a_timeout_at_any_moment_of_a_parallel_read_and_build(db, long_run):
+    make_large_graph(db, "g", 1000000)
+    db.execute("SET min_parallel_table_scan_size = 0")
+    used, query = db.status("memory_used"), "SELECT count(*) FROM gpugraph.edges('g')"
+    timeout, answer = 1.0, None
+    while answer is None:
+        try:
+            answer = db.execute(f"SET LOCAL statement_timeout = {int(timeout)}; {query}")
+        except psycopg.errors.QueryCanceled:
+            wait_until(lambda: db.status("memory_used") <= used)
+        timeout *= 1.03 if long_run else 1.3
+    assert timeout > 5 and answer.nextset() and answer.fetchone() == (1000000,)
+
+
+def test_a_waiter_can_leave_and_another_takes_over_a_cancelled_build(db, connect):
+    db.execute(
+        """CREATE MATERIALIZED VIEW t AS SELECT generate_series(1, 3000) i;
+           CREATE VIEW slow AS SELECT a.i AS key FROM t a, t b WHERE md5((a.i * b.i)::text) < '1'"""
+    )
+    builder, leaver, heir = connect(), connect(), connect()
+    query = "SELECT * FROM gpugraph.renumber('slow')"
+
+    def reader():
+        return db.rows("SELECT pid FROM gpugraph.progress")
+
+    with ThreadPoolExecutor() as pool:
+        calls = {builder: pool.submit(builder.execute, query)}
+        wait_until(reader)
+        for session in leaver, heir:
+            calls[session] = pool.submit(session.execute, query)
+            wait_until_blocked(db, session, "Lock")
+        for session in leaver, builder, heir:
+            if session is heir:
+                wait_until(lambda: reader() == [(heir.info.backend_pid,)])
+            session.cancel()
+            with raises("57014"):
+                calls[session].result()
+    wait_until(lambda: not reader())

@@ -1,0 +1,40 @@
+"""Runs each page's sql blocks in order. A text block right after one is its expected output."""
+
+import re
+
+import pytest
+
+from harness.cluster import ROOT
+
+BLOCK = re.compile(r"```sql\n(.*?)```\n(?:\s*```text\n(.*?)```)?", re.DOTALL)
+PAGES = [
+    p for p in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if "```sql" in p.read_text()
+]
+DIVIDER = "-- next example --"
+
+
+def lines(text):
+    return [line.rstrip() for line in text.splitlines() if line.strip()]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_examples(cluster, device, page):
+    examples = BLOCK.findall(page.read_text())
+    script = f"\\pset footer off\nSET gpugraph.device = {device};\n"
+    if "CREATE EXTENSION gpugraph" not in examples[0][0]:
+        script += "CREATE EXTENSION gpugraph;\n"
+    script += "".join(f"\\echo {DIVIDER}\n{sql}" for sql, _ in examples)
+    cluster.run("createdb", "examples")
+    try:
+        output = cluster.run("psql", "-Xq", "-v", "ON_ERROR_STOP=1", "examples", stdin=script)
+    finally:
+        cluster.run("dropdb", "--force", "examples")
+    for (sql, expected), got in zip(examples, output.split(DIVIDER)[1:], strict=True):
+        assert not expected or lines(got) == lines(expected), sql
+
+
+def test_every_function_has_an_example(db):
+    shown = "".join(sql for page in PAGES for sql, _ in BLOCK.findall(page.read_text()))
+    public = """SELECT proname FROM pg_proc WHERE pronamespace = 'gpugraph'::regnamespace
+                AND obj_description(oid, 'pg_proc') NOT LIKE 'internal%'"""
+    assert [name for (name,) in db.rows(public) if f"gpugraph.{name}(" not in shown] == []
