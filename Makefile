@@ -13,7 +13,8 @@ SANITIZER_FLAGS = $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=
 MODULE_big = gpugraph
 OBJS = $(patsubst %.c,%.o,$(wildcard src/extension/*.c))
 PG_CPPFLAGS = -Isrc
-PG_CFLAGS = -Wno-declaration-after-statement $(if $(filter thread,$(SANITIZE)),,$(SANITIZER_FLAGS)) $(WERROR)
+PG_CFLAGS = -MMD -MP -Wno-declaration-after-statement \
+	$(if $(filter thread,$(SANITIZE)),,$(SANITIZER_FLAGS)) $(WERROR)
 
 REGRESS = $(basename $(notdir $(wildcard expected/*.out)))
 REGRESS_OPTS = --load-extension=gpugraph
@@ -30,7 +31,6 @@ PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
 
 # Rebuild when a header, the server or the flags change.
-$(OBJS): CFLAGS += -MMD -MP
 $(OBJS): src/extension/.flags
 src/extension/.flags: FORCE
 	@echo $(includedir_server) $(PG_CFLAGS) | cmp -s - $@ || echo $(includedir_server) $(PG_CFLAGS) >$@
