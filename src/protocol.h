@@ -108,8 +108,9 @@ typedef struct Label
 	uint32_t role;	/* who read it */
 	int32_t client; /* the backend's pid, also in its parallel workers */
 	char kind[16];
-	uint8_t key[32];  /* equal keys mean equal rows */
-	uint64_t horizon; /* a later snapshot has a higher one */
+	uint8_t key[32];	 /* equal keys mean equal rows */
+	uint64_t definition; /* a hash of the views that it was read through */
+	uint64_t horizon;	 /* a later snapshot has a higher one */
 } Label;
 
 /* A handle in a reply is pinned by that connection until it is released or the connection ends. */

@@ -171,3 +171,10 @@ def test_hostile_names_and_search_paths(db):
         db.execute(f"SELECT gpugraph.untrack({oid})")
     finally:
         db.execute(f"DROP SCHEMA {schema} CASCADE")
+
+
+def test_a_copy_of_a_views_earlier_definition_is_hidden(db, user, role):
+    db.execute("CREATE VIEW wide AS TABLE g; CREATE VIEW shown AS TABLE wide")
+    track(db, "shown")
+    db.execute(f"CREATE OR REPLACE VIEW wide AS TABLE g LIMIT 1; GRANT SELECT ON shown TO {role}")
+    assert visible(user) == set()

@@ -164,6 +164,7 @@ def test_a_virtual_column_follows_its_expression(db, connect):
             "not built in and immutable",
         ),
         ("SELECT own(src) src, dst FROM t", "not built in and immutable"),
+        ("SELECT *, src::float8::text::float8 weight FROM t", "not built in and immutable"),
         ("SELECT * FROM t LIMIT 100", "LIMIT"),
         ("SELECT * FROM t TABLESAMPLE SYSTEM (100)", "TABLESAMPLE"),
         ("SELECT DISTINCT ON (src) * FROM t", "DISTINCT ON"),
@@ -302,3 +303,27 @@ def test_a_function_that_changes_a_setting_gets_no_stale_rows(db):
            ALTER FUNCTION keys STABLE"""
     )
     assert db.value("SELECT keys()") == [1, 2, 3]
+
+
+def test_a_table_that_moves_between_two_parents(db, connect):
+    db.execute(
+        """CREATE TABLE a (src int, dst int); CREATE TABLE b (LIKE a);
+           CREATE TABLE child () INHERITS (a); INSERT INTO child VALUES (1, 2);
+           CREATE VIEW g AS TABLE a UNION ALL SELECT dst, src FROM b"""
+    )
+    track(db)
+    assert_change_is_seen(db, connect, "ALTER TABLE child NO INHERIT a, INHERIT b")
+
+
+def test_a_parallel_worker_shares_none_of_its_leaders_rows(db):
+    db.execute(
+        f"""{PLAIN}; CREATE FUNCTION mislabelled() RETURNS bigint STABLE PARALLEL SAFE
+            LANGUAGE plpgsql AS $$BEGIN RETURN (SELECT count(*) FROM gpugraph.edges('g')); END$$"""
+    )
+    track(db)
+    setting = "debug_parallel_query" if db.info.server_version >= 160000 else "force_parallel_mode"
+    with db.transaction():
+        db.execute(f"SET LOCAL {setting} = on; INSERT INTO g VALUES (98, 1)")
+        assert db.value("SELECT mislabelled()") == 21
+        db.execute("INSERT INTO g VALUES (99, 1)")
+    assert_exact_and_resident(db)

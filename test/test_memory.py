@@ -171,3 +171,20 @@ def test_the_engine_alone_frees_what_a_client_abandons(device):
         client.socket.send(b"not a request")
         assert client.socket.recv(1) == b""
         wait_until(lambda: observer.status().memory_used == 0)
+
+
+def test_a_read_that_waits_for_a_lock_does_not_hold_up_the_locks_owner(tight, device):
+    owner, waiter = tight.connect(device), tight.connect(device)
+    owner.execute(
+        """CREATE VIEW gated AS SELECT * FROM large
+             WHERE (SELECT pg_advisory_xact_lock_shared(1)::text) = '';
+           SELECT pg_advisory_lock(1); SET statement_timeout = '30s'"""
+    )
+    with ThreadPoolExecutor() as pool:
+        call = pool.submit(waiter.value, DEGREES.format("gated"))
+        wait_until(lambda: owner.rows("SELECT FROM gpugraph.progress"))
+        try:
+            assert owner.value(DEGREES.format("large")) == 300000
+        finally:
+            owner.close()
+    assert call.result() == 300000

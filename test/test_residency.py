@@ -108,14 +108,14 @@ def test_many_callers_share_one_build(db, connect):
         "SELECT degree(i) FROM generate_series(1, 50) i",
     ],
 )
-def test_a_statement_reads_an_untracked_relation_once(db, sql):
+def test_a_statement_reads_an_untracked_relation_once(db, connect, sql):
     make_graph(db)
     db.execute(
         """CREATE FUNCTION degree(i int) RETURNS bigint STABLE LANGUAGE plpgsql AS
            $$BEGIN RETURN (SELECT out_degree FROM gpugraph.nodes('g') WHERE node = i); END$$"""
     )
     used = db.status("memory_used")
-    assert builds_during(db, lambda: db.execute(sql)) == 1
+    assert builds_during(db, lambda: connect().execute(sql)) == 1
     wait_until(lambda: db.status("memory_used") == used)
 
 

@@ -121,3 +121,22 @@ def test_explain_analyze_shows_where_the_time_went(db, device):
         'g: read 200 rows from pages with 0 workers, not resident: "g" is not tracked'
     ]
     assert all(details[f"{phase} Time"] > 0 for phase in ("Read", "Build", "Compute", "Return"))
+
+
+def test_a_finished_scan_gives_up_its_channel(db):
+    db.execute("INSERT INTO g SELECT i, i FROM generate_series(1, 49800) i")
+    scans = " UNION ALL ".join(["SELECT src FROM gpugraph.edges('g')"] * 70)
+    assert db.value(f"SELECT count(*) FROM ({scans}) all_scans") == 70 * 50000
+
+
+def test_a_burst_of_releases_leaves_another_cursor_alone(db):
+    db.execute(";".join(f"CREATE VIEW many{i} AS SELECT {i} AS key" for i in range(400)))
+    with db.transaction():
+        db.execute(
+            """DECLARE pins CURSOR FOR SELECT gpugraph.lookup(('many' || i)::regclass, '{}')
+                 FROM generate_series(0, 399) i; MOVE 400 FROM pins;
+               DECLARE c CURSOR FOR
+                 SELECT key FROM gpugraph.array_renumber(ARRAY(SELECT generate_series(1, 999999)));
+               FETCH c; CLOSE pins"""
+        )
+        assert db.rows("FETCH LAST FROM c") == [(999999,)]

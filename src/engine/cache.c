@@ -9,6 +9,9 @@
 
 #include "memory.h"
 
+/* An upload this quiet may be waiting for a lock that the next one's backend holds. */
+#define STALLED_MICROSECONDS 3000000
+
 typedef struct Entry
 {
 	TAILQ_ENTRY(Entry) link;
@@ -17,6 +20,7 @@ typedef struct Entry
 	int64_t pins;
 	bool is_upload;
 	int64_t expected_bytes; /* of an upload, with the build that follows */
+	int64_t grown_at;		/* when it last got rows */
 	CopyInfo info;
 } Entry;
 
@@ -132,7 +136,8 @@ is_admitted(const Label *label, int64_t expected_bytes)
 	{
 		if (entry->is_upload && entry->info.label.client == label->client)
 			return true;
-		others += entry->expected_bytes;
+		if (now_microseconds() - entry->grown_at < STALLED_MICROSECONDS)
+			others += entry->expected_bytes;
 	}
 	return others == 0 || expected_bytes < memory_limit() / 16 ||
 		   others + expected_bytes <= memory_limit();
@@ -154,6 +159,7 @@ cache_add_upload(Client *client, DeviceObject *upload, const Label *label, int64
 		pthread_mutex_lock(&lock);
 	}
 	fields.info.unix_microseconds = unix_microseconds();
+	fields.grown_at = now_microseconds();
 	builds += label->relation != 0;
 	uint64_t handle = add(client, fields);
 
@@ -215,8 +221,10 @@ int64_t
 cache_count_rows(uint64_t handle, int64_t rows)
 {
 	pthread_mutex_lock(&lock);
-	int64_t total = find_handle(handle)->info.rows += rows;
+	Entry *entry = find_handle(handle);
+	int64_t total = entry->info.rows += rows;
 
+	entry->grown_at = now_microseconds();
 	pthread_mutex_unlock(&lock);
 	return total;
 }

@@ -171,7 +171,8 @@ refuse(Failure *failure, int64_t need)
 {
 	return fail(failure, "53200",
 				need > limit ? "Raise gpugraph.memory_limit and reload, or pass less data."
-							 : "Close open cursors on gpugraph results, or raise "
+							 : "Close cursors on large results, read fewer untracked relations in "
+							   "one statement, or raise "
 							   "gpugraph.memory_limit and reload.",
 				"the work needs at least %lld kB, and gpugraph.memory_limit is %lld kB%s",
 				(long long) (need + 1023) / 1024, (long long) limit / 1024,

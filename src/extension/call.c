@@ -112,13 +112,14 @@ call_run(Call *call)
 		AllocSetContextCreate(call->memory, "gpugraph inputs", ALLOCSET_DEFAULT_SIZES);
 
 	MemoryContextSwitchTo(inputs);
+	acquire_inputs(call->inputs, (int) call->request.argument_count, call->lease,
+				   call->fcinfo->flinfo);
 	for (int i = 0; i < call->request.argument_count; i++)
 	{
 		Input *input = &call->inputs[i];
 
 		if (!OidIsValid(input->relid))
 			continue;
-		acquire_input(input, call->lease, call->fcinfo->flinfo);
 		call->request.arguments[i].value.integer = (int64) input->handle;
 		if (input->obstacle != NULL)
 			input->obstacle = MemoryContextStrdup(call->memory, input->obstacle);

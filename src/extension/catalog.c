@@ -4,6 +4,7 @@
 #include "catalog.h"
 #include "catalog/namespace.h"
 #include "catalog/objectaddress.h"
+#include "common/hashfn.h"
 #include "compat.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
@@ -107,15 +108,22 @@ relations_in_view(Relation view)
 	return list_delete_oid(relids, RelationGetRelid(view));
 }
 
+typedef struct ViewWalk
+{
+	Oid caller; /* InvalidOid: check no privileges */
+	uint64 hash;
+} ViewWalk;
+
 /* `role` is whoever's privileges count at this depth: the caller's, or a view owner's. */
 static bool
-may_read_as(Oid relid, Oid role, Oid caller)
+walk_views(Oid relid, Oid role, ViewWalk *walk)
 {
 	bool missing = false;
 
 	check_stack_depth();
-	if (pg_class_aclcheck_ext(relid, role, ACL_SELECT, &missing) != ACLCHECK_OK ||
-		check_enable_rls(relid, role, true) == RLS_ENABLED)
+	if (OidIsValid(walk->caller) &&
+		(pg_class_aclcheck_ext(relid, role, ACL_SELECT, &missing) != ACLCHECK_OK ||
+		 check_enable_rls(relid, role, true) == RLS_ENABLED))
 		return false;
 	if (get_rel_relkind(relid) != RELKIND_VIEW)
 		return true;
@@ -127,22 +135,35 @@ may_read_as(Oid relid, Oid role, Oid caller)
 
 	if (view != NULL)
 	{
-		Oid reader = RelationHasSecurityInvoker(view) ? caller : view->rd_rel->relowner;
+		Oid reader = RelationHasSecurityInvoker(view) ? walk->caller : view->rd_rel->relowner;
 		List *relids = relations_in_view(view);
+		char *definition = nodeToString(get_view_query(view));
 
+		walk->hash =
+			hash_bytes_extended((uint8 *) definition, (int) strlen(definition), walk->hash);
 		for (int i = 0; allowed && i < list_length(relids); i++)
-			allowed = may_read_as(list_nth_oid(relids, i), reader, caller);
+			allowed = walk_views(list_nth_oid(relids, i), reader, walk);
 		relation_close(view, NoLock);
 	}
 	UnlockRelationOid(relid, AccessShareLock);
 	return allowed;
 }
 
+uint64
+view_definitions_hash(Oid relid)
+{
+	ViewWalk walk = {0};
+
+	walk_views(relid, InvalidOid, &walk);
+	return walk.hash;
+}
+
 bool
-may_read_whole(Oid relid, Oid role)
+may_read_whole(Oid relid, Oid role, uint64 definitions)
 {
 	Oid schema = get_rel_namespace(relid);
+	ViewWalk walk = {.caller = role};
 
 	return OidIsValid(schema) && check_usage(schema, role) == ACLCHECK_OK &&
-		   may_read_as(relid, role, role);
+		   walk_views(relid, role, &walk) && walk.hash == definitions;
 }

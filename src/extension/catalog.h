@@ -22,7 +22,10 @@ extern void require_owner(Oid relid);
 /* The relations that a view's own query names. */
 extern List *relations_in_view(Relation view);
 
-/* Whether the role may read every row, through any views. Never waits for a lock. */
-extern bool may_read_whole(Oid relid, Oid role);
+/* Changes when the relation, or a view under it, is redefined. They must be locked. */
+extern uint64 view_definitions_hash(Oid relid);
+
+/* Whether the role may read every row, through views that still have this hash. Never waits. */
+extern bool may_read_whole(Oid relid, Oid role, uint64 definitions);
 
 #endif

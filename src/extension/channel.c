@@ -23,6 +23,7 @@
 #define SPIN_MICROSECONDS 300
 /* An engine that is dying may still accept a connection. */
 #define MAX_GREETINGS 3
+#define RELEASE_WAIT_MILLISECONDS 200
 
 typedef struct Channel
 {
@@ -32,6 +33,7 @@ typedef struct Channel
 	char *buffer;
 	bool leased;
 	bool awaits_reply;
+	bool is_stalled;
 	int pins;
 } Channel;
 
@@ -107,7 +109,7 @@ end_lease(void *argument)
 		return;
 	lease->channel = NULL;
 	channel->leased = false;
-	if (channel->awaits_reply || channel->buffer == NULL)
+	if (channel->awaits_reply || channel->is_stalled || channel->buffer == NULL)
 		close_channel(channel);
 	if (channel->socket >= 0)
 		dlist_move_head(&channels, &channel->link);
@@ -345,26 +347,33 @@ lease_exchange(Lease *lease, const Request *request, Reply *reply)
 	lease_await(lease, reply);
 }
 
-/* Neither waits nor fails, since it runs during aborts. */
+/* A burst of releases can fill the socket, so it waits, but briefly and only once in vain. */
+static bool
+send_release(Channel *channel, uint64 handle)
+{
+	Request request = {.kind = REQUEST_RELEASE, .handle = handle};
+	struct pollfd watched = {.fd = channel->socket, .events = POLLOUT};
+
+	while (!channel->is_stalled &&
+		   send(channel->socket, &request, sizeof request, MSG_NOSIGNAL) < 0)
+		channel->is_stalled = errno != EAGAIN || poll(&watched, 1, RELEASE_WAIT_MILLISECONDS) == 0;
+	return !channel->is_stalled;
+}
+
+/* Raises no error, since it runs during aborts. */
 static void
 release_pin(void *argument)
 {
 	Pin *pin = argument;
 	Channel *channel = pin->channel;
-	Request request = {.kind = REQUEST_RELEASE, .handle = pin->handle};
 
 	if (channel == NULL)
 		return;
 	pin->channel = NULL;
 	channel->pins--;
-	/* Hanging up releases it too. Whoever has the lease finds out at their next request. */
-	if (channel->socket >= 0 && send(channel->socket, &request, sizeof request, MSG_NOSIGNAL) < 0)
-	{
-		if (channel->leased)
-			shutdown(channel->socket, SHUT_RD);
-		else
-			close_channel(channel);
-	}
+	/* Hanging up releases it too: now, or when the lease ends. */
+	if (channel->socket >= 0 && !send_release(channel, pin->handle) && !channel->leased)
+		close_channel(channel);
 	dispose_if_unused(channel);
 }
 

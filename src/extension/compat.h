@@ -29,10 +29,12 @@
 #endif
 
 #if PG_VERSION_NUM >= 170000
+#define holds_lock(tag, mode) LockHeldByMe(tag, mode, false)
 #define named_wait_event(name) WaitEventExtensionNew(name)
 #define new_wait_event_set(count) CreateWaitEventSet(NULL, count)
 #define estimated_array_length(root, expr) estimate_array_length(root, expr)
 #else
+#define holds_lock(tag, mode) LockHeldByMe(tag, mode)
 #define named_wait_event(name) PG_WAIT_EXTENSION
 #define new_wait_event_set(count) CreateWaitEventSet(CurrentMemoryContext, count)
 #define estimated_array_length(root, expr) estimate_array_length(expr)

@@ -58,7 +58,7 @@ gpugraph_prewarm(PG_FUNCTION_ARGS)
 
 	Lease *lease = lease_selected_device();
 
-	acquire_input(&input, lease, fcinfo->flinfo);
+	acquire_inputs(&input, 1, lease, fcinfo->flinfo);
 	lease_end(lease);
 	if (input.obstacle == NULL)
 		PG_RETURN_INT64(input.bytes);
@@ -82,7 +82,7 @@ static bool
 may_see(const CopyInfo *copy)
 {
 	if (copy->resident)
-		return may_read_whole(copy->label.relation, GetUserId());
+		return may_read_whole(copy->label.relation, GetUserId(), copy->label.definition);
 	return has_privs_of_role(GetUserId(), copy->label.role) ||
 		   has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS);
 }

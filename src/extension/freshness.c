@@ -2,12 +2,15 @@
 
 #include "access/genam.h"
 #include "access/htup_details.h"
+#include "access/parallel.h"
 #include "access/relation.h"
 #include "access/table.h"
 #include "access/xact.h"
 #include "changes.h"
 #include "common/cryptohash.h"
 #include "freshness.h"
+#include "nodes/pathnodes.h"
+#include "parser/parsetree.h"
 #include "storage/lmgr.h"
 #include "triggers.h"
 #include "utils/fmgroids.h"
@@ -70,7 +73,10 @@ assess_storage(Assessment *assessment, Relation table)
 	HeapTuple tuple = systable_getnext(scan);
 
 	if (tuple == NULL)
+	{
 		add_table_obstacle(assessment, PASSING, table, "is newer than the snapshot");
+		assessment->freshness.has_new_table = true;
+	}
 	else if (((Form_pg_class) GETSTRUCT(tuple))->relfilenode != table->rd_rel->relfilenode)
 	{
 		add_table_obstacle(assessment, PASSING, table, "was rewritten after the snapshot");
@@ -129,6 +135,10 @@ assess_tracking(Assessment *assessment, Relation table)
 		ADD_TO_KEY(assessment, trigger->oid);
 		ADD_TO_KEY(assessment, trigger->xmin);
 	}
+
+	/* Predicate locks on the log would make writers of unrelated tables conflict. */
+	if (IsolationIsSerializable())
+		return;
 
 	uint64 version = table_version(assessment->log, table->rd_id, assessment->snapshot);
 
@@ -201,6 +211,20 @@ assess_freshness(const Source *source, Label *label)
 	/* A hit would take no predicate locks. */
 	if (IsolationIsSerializable())
 		add_obstacle(&assessment, PASSING, "the transaction is SERIALIZABLE");
+
+	/* A worker does not hold the locks that would show its leader's writes. */
+	if (IsParallelWorker() && TransactionIdIsValid(GetTopTransactionIdIfAny()))
+		add_obstacle(&assessment, PASSING, "it is read in a parallel worker after a write");
+
+	/* A table can move between two parents that the query treats differently. */
+	foreach (cell, source->plan->appendRelations)
+	{
+		AppendRelInfo *link = lfirst(cell);
+
+		ADD_TO_KEY(&assessment, link->parent_relid);
+		ADD_TO_KEY(&assessment, rt_fetch(link->parent_relid, source->plan->rtable)->relid);
+		ADD_TO_KEY(&assessment, rt_fetch(link->child_relid, source->plan->rtable)->relid);
+	}
 
 	/* Emptying the log would bring old versions back. */
 	assess_storage(&assessment, assessment.log);

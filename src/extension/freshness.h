@@ -15,6 +15,7 @@ typedef struct Freshness
 	bool needs_tracking;  /* the obstacle is one that gpugraph.track removes */
 	bool is_passing;	  /* the only obstacles lie in this transaction or snapshot */
 	bool was_rewritten;	  /* since the snapshot, which may therefore see none of a table's rows */
+	bool has_new_table;	  /* one that was created since the snapshot */
 } Freshness;
 
 /* Judges under the active snapshot. With no obstacle, fills in the label's key and horizon. */

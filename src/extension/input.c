@@ -3,6 +3,7 @@
 #include "access/relation.h"
 #include "access/xact.h"
 #include "catalog.h"
+#include "compat.h"
 #include "copies.h"
 #include "freshness.h"
 #include "input.h"
@@ -47,6 +48,8 @@ typedef struct Reading
 	Projection projection;
 	Source source;
 	Label label;
+	Freshness freshness;
+	bool was_locked; /* before this call */
 	bool is_resident;
 } Reading;
 
@@ -177,6 +180,7 @@ publish(const Reading *reading)
 					   .milliseconds = input->read_milliseconds + input->build_milliseconds};
 	Reply reply;
 
+	request.label.definition = view_definitions_hash(input->relid);
 	lease_exchange(reading->lease, &request, &reply);
 	return reply.rows != 0;
 }
@@ -233,62 +237,110 @@ suggest_tracking(const Input *input)
 					quote_literal_cstr(qualified_name(input->relid))));
 }
 
+/* Locks and plans the relation. Returns false if the statement already has its object. */
+static bool
+prepare(Reading *reading, const FmgrInfo *caller)
+{
+	Input *input = reading->input;
+	LOCKTAG tag;
+
+	SET_LOCKTAG_RELATION(tag, MyDatabaseId, input->relid);
+	reading->was_locked = holds_lock(&tag, AccessShareLock);
+
+	Relation relation = open_readable(input->relid);
+
+	reading->projection = project_relation(relation, input->kind);
+	relation_close(relation, NoLock);
+	if (!input->only_if_resident && recall(reading, caller))
+		return false;
+
+	reading->source = source_plan(input->relid, reading->projection.select_list, false);
+	/* Planning checks no privileges, and neither page reads nor hits run the plan. */
+	source_end(source_start(&reading->source, NULL));
+
+	reading->label =
+		(Label){.database = MyDatabaseId, .relation = input->relid, .role = GetUserId()};
+	strlcpy(reading->label.kind, input_kind_name(reading->projection.kind),
+			sizeof reading->label.kind);
+	return true;
+}
+
 /*
  * Pushes the snapshot to read under. Plain SQL locks its tables before it takes its snapshot; a
- * call can only lock them afterwards. So if it waited behind TRUNCATE or a rewrite, its snapshot
- * sees an empty table, and READ COMMITTED entitles it to a new one.
+ * call can only lock them afterwards. So if it waited behind TRUNCATE, a rewrite or a replacement,
+ * its snapshot sees an empty table, and READ COMMITTED entitles it to a new one.
  */
-static Freshness
-push_snapshot(Reading *reading)
+static void
+push_snapshot(Reading *readings, int count)
 {
-	PushActiveSnapshot(GetActiveSnapshot());
-	Freshness freshness = assess_freshness(&reading->source, &reading->label);
+	bool is_outdated = false;
 
-	if (!freshness.was_rewritten || IsolationUsesXactSnapshot() || IsInParallelMode())
-		return freshness;
+	PushActiveSnapshot(GetActiveSnapshot());
+	for (Reading *each = readings; each < readings + count; each++)
+	{
+		each->freshness = assess_freshness(&each->source, &each->label);
+		is_outdated |=
+			each->freshness.was_rewritten || (each->freshness.has_new_table && !each->was_locked);
+	}
+	if (!is_outdated || IsolationUsesXactSnapshot() || IsInParallelMode())
+		return;
 
 	CommandId command = GetActiveSnapshot()->curcid;
 
 	PopActiveSnapshot();
 	PushCopiedSnapshot(GetTransactionSnapshot());
 	GetActiveSnapshot()->curcid = command;
-	return assess_freshness(&reading->source, &reading->label);
+	for (Reading *each = readings; each < readings + count; each++)
+		each->freshness = assess_freshness(&each->source, &each->label);
 }
 
-void
-acquire_input(Input *input, Lease *lease, const FmgrInfo *caller)
+static void
+acquire(Reading *reading, const FmgrInfo *caller, Snapshot snapshot)
 {
-	Reading reading = {.input = input, .lease = lease};
+	Input *input = reading->input;
 
-	if (!ActiveSnapshotSet())
-		elog(ERROR, "gpugraph cannot read a relation without a snapshot");
-
-	Relation relation = open_readable(input->relid);
-
-	reading.projection = project_relation(relation, input->kind);
-	relation_close(relation, NoLock);
-	if (!input->only_if_resident && recall(&reading, caller))
+	/* An earlier input of this call may have been the same relation. */
+	if (!input->only_if_resident && recall(reading, caller))
 		return;
 
-	reading.source = source_plan(input->relid, reading.projection.select_list, false);
-	/* Planning checks no privileges, and neither page reads nor hits run the plan. */
-	source_end(source_start(&reading.source, NULL));
-
-	reading.label =
-		(Label){.database = MyDatabaseId, .relation = input->relid, .role = GetUserId()};
-	strlcpy(reading.label.kind, input_kind_name(reading.projection.kind),
-			sizeof reading.label.kind);
-	Freshness freshness = push_snapshot(&reading);
-
-	input->obstacle = freshness.obstacle;
-	if (freshness.obstacle == NULL)
-		find_or_build_resident(&reading);
+	PushActiveSnapshot(snapshot);
+	input->obstacle = reading->freshness.obstacle;
+	if (input->obstacle == NULL)
+		find_or_build_resident(reading);
 	else if (!input->only_if_resident)
-		read_and_build(&reading);
+		read_and_build(reading);
 	PopActiveSnapshot();
 
 	if (input->handle != 0)
-		pin_and_remember(&reading, caller);
-	if (freshness.needs_tracking)
+		pin_and_remember(reading, caller);
+	if (reading->freshness.needs_tracking)
 		suggest_tracking(input);
+}
+
+void
+acquire_inputs(Input *inputs, int count, Lease *lease, const FmgrInfo *caller)
+{
+	Reading *readings = palloc(count * sizeof(Reading));
+	int unread = 0;
+
+	for (Input *input = inputs; input < inputs + count; input++)
+	{
+		if (!OidIsValid(input->relid))
+			continue;
+		if (!ActiveSnapshotSet())
+			elog(ERROR, "gpugraph cannot read a relation without a snapshot");
+		readings[unread] = (Reading){.input = input, .lease = lease};
+		unread += prepare(&readings[unread], caller);
+	}
+	if (unread == 0)
+		return;
+
+	/* One snapshot for all, chosen once all are locked. */
+	push_snapshot(readings, unread);
+	Snapshot snapshot = RegisterSnapshot(GetActiveSnapshot());
+
+	PopActiveSnapshot();
+	for (int i = 0; i < unread; i++)
+		acquire(&readings[i], caller, snapshot);
+	UnregisterSnapshot(snapshot);
 }

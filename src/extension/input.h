@@ -31,7 +31,7 @@ typedef struct Input
 	double build_milliseconds;
 } Input;
 
-/* Fills in all but the first three fields, as the caller and under the active snapshot. */
-extern void acquire_input(Input *input, Lease *lease, const FmgrInfo *caller);
+/* For each that names a relation, fills in all but the first three fields, as the caller. */
+extern void acquire_inputs(Input *inputs, int count, Lease *lease, const FmgrInfo *caller);
 
 #endif

@@ -22,6 +22,8 @@ typedef struct GpugraphScan
 	Bitmapset *parameters; /* those that the arguments depend on */
 
 	CallResult *result; /* NULL until the first row is wanted */
+	bool keeps_result;	/* it may be read again, so it is not freed after the last row */
+	bool is_finished;
 	int64 rows;
 	int64 position; /* of the row last returned; -1 before the first, `rows` after the last */
 
@@ -56,6 +58,8 @@ begin_scan(CustomScanState *node, EState *state, int flags)
 	InitFunctionCallInfoData(*scan->fcinfo, &scan->info, list_length(call->args), call->inputcollid,
 							 NULL, NULL);
 	scan->position = -1;
+	scan->keeps_result = (flags & (EXEC_FLAG_REWIND | EXEC_FLAG_BACKWARD)) != 0 ||
+						 func_volatile(call->funcid) == PROVOLATILE_VOLATILE;
 }
 
 static void
@@ -98,6 +102,16 @@ run_function(GpugraphScan *scan)
 		record_call(scan, scan->result->call);
 }
 
+static void
+end_scan(CustomScanState *node)
+{
+	GpugraphScan *scan = (GpugraphScan *) node;
+
+	if (scan->result != NULL)
+		MemoryContextDelete(scan->result->call->memory);
+	scan->result = NULL;
+}
+
 static TupleTableSlot *
 next_tuple(ScanState *node)
 {
@@ -105,13 +119,22 @@ next_tuple(ScanState *node)
 	TupleTableSlot *slot = ExecClearTuple(node->ss_ScanTupleSlot);
 
 	if (unlikely(scan->result == NULL))
+	{
+		if (scan->is_finished)
+			return slot;
 		run_function(scan);
+	}
 	if (ScanDirectionIsBackward(node->ps.state->es_direction))
 		scan->position = Max(scan->position - 1, -1);
 	else
 		scan->position = Min(scan->position + 1, scan->rows);
 	if (scan->position < 0 || scan->position == scan->rows)
+	{
+		scan->is_finished = !scan->keeps_result;
+		if (scan->is_finished)
+			end_scan(&scan->node);
 		return slot;
+	}
 
 	MemoryContext caller = MemoryContextSwitchTo(node->ps.ps_ExprContext->ecxt_per_tuple_memory);
 
@@ -123,26 +146,17 @@ next_tuple(ScanState *node)
 	return ExecStoreVirtualTuple(slot);
 }
 
+/* With no table of its own, the scan must itself supply the rows that EvalPlanQual rechecks. */
 static bool
 recheck_tuple(ScanState *node, TupleTableSlot *slot)
 {
-	return true;
+	return !TTS_EMPTY(next_tuple(node));
 }
 
 static TupleTableSlot *
 execute_scan(CustomScanState *node)
 {
 	return ExecScan(&node->ss, next_tuple, recheck_tuple);
-}
-
-static void
-end_scan(CustomScanState *node)
-{
-	GpugraphScan *scan = (GpugraphScan *) node;
-
-	if (scan->result != NULL)
-		MemoryContextDelete(scan->result->call->memory);
-	scan->result = NULL;
 }
 
 /* As in a function scan, unchanged arguments give the same rows again, even from a sampler. */
@@ -154,6 +168,8 @@ restart_scan(CustomScanState *node)
 	if (bms_overlap(node->ss.ps.chgParam, scan->parameters) ||
 		(node->ss.ps.chgParam != NULL && node->ss.ps.subPlan != NIL))
 		end_scan(node);
+	scan->keeps_result |= scan->position >= 0;
+	scan->is_finished = false;
 	scan->position = -1;
 	ExecScanReScan(&node->ss);
 }

@@ -1,12 +1,10 @@
 #include "postgres.h"
 
-#include <limits.h>
-
 #include "settings.h"
 #include "utils/guc.h"
 
 int setting_device = DEVICE_AUTO;
-int setting_memory_limit_kb;
+double setting_memory_limit;
 int setting_cuda_device;
 
 static const struct config_enum_entry devices[] = {
@@ -29,11 +27,11 @@ settings_define(void)
 		"gpugraph.device", "Selects the engine that runs gpugraph's functions.",
 		"With auto, the CPU engine stands in where the GPU cannot be used.", &setting_device,
 		DEVICE_AUTO, devices, PGC_USERSET, 0, NULL, NULL, NULL);
-	DefineCustomIntVariable("gpugraph.memory_limit",
-							"Sets the memory that an engine may hold, working memory included.",
-							"0 means 80% of the GPU's memory, or 25% of RAM for the CPU engine.",
-							&setting_memory_limit_kb, 0, 0, INT_MAX, PGC_SIGHUP, GUC_UNIT_KB, NULL,
-							NULL, NULL);
+	DefineCustomRealVariable("gpugraph.memory_limit",
+							 "Sets the memory that an engine may hold, working memory included.",
+							 "0 means 80% of the GPU's memory, or 25% of RAM for the CPU engine.",
+							 &setting_memory_limit, 0, 0, 1e15, PGC_SIGHUP, GUC_UNIT_BYTE, NULL,
+							 NULL, NULL);
 	DefineCustomIntVariable("gpugraph.cuda_device", "Selects the GPU.",
 							"A change restarts the CUDA engine.", &setting_cuda_device, 0, 0, 1023,
 							PGC_SIGHUP, 0, NULL, NULL, NULL);

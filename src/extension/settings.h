@@ -13,7 +13,7 @@ typedef enum Device
 #define DEVICE_COUNT 2
 
 extern int setting_device;
-extern int setting_memory_limit_kb;
+extern double setting_memory_limit; /* bytes, which an int could not hold */
 extern int setting_cuda_device;
 
 extern void settings_define(void);

@@ -11,6 +11,7 @@
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "parser/analyze.h"
+#include "parser/parse_coerce.h"
 #include "source.h"
 #include "tcop/tcopprot.h"
 #include "utils/lsyscache.h"
@@ -42,6 +43,19 @@ is_cast_in_c(Node *node)
 	return in_c;
 }
 
+/* Output functions count as immutable, yet extra_float_digits and bytea_output change theirs. */
+static bool
+prints_by_settings(Node *node)
+{
+	if (!IsA(node, CoerceViaIO))
+		return false;
+
+	Oid type = getBaseType(exprType((Node *) ((CoerceViaIO *) node)->arg));
+
+	return type == FLOAT4OID || type == FLOAT8OID || type == BYTEAOID ||
+		   TypeCategory(type) == TYPCATEGORY_GEOMETRIC;
+}
+
 static const char *
 node_obstacle(Node *node)
 {
@@ -66,6 +80,7 @@ node_obstacle(Node *node)
 	if (IsA(node, Var) && ((Var *) node)->varattno <= 0)
 		return "it uses a system column or a whole row";
 	if (IsA(node, CoerceToDomain) || IsA(node, XmlExpr) || IsA(node, TableFunc) ||
+		prints_by_settings(node) ||
 		(check_functions_in_node(node, is_user_function, NULL) && !is_cast_in_c(node)))
 		return UNSTABLE_FUNCTION;
 	return NULL;

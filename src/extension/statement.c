@@ -3,6 +3,7 @@
 #include "compat.h"
 #include "executor/executor.h"
 #include "statement.h"
+#include "tcop/pquery.h"
 #include "utils/snapmgr.h"
 
 typedef struct Running
@@ -38,6 +39,16 @@ statement_install_hook(void)
 	ExecutorRun_hook = run_executor;
 }
 
+static bool
+is_running(const EState *state)
+{
+	const Running *each = innermost;
+
+	while (each != NULL && each->state != state)
+		each = each->outer;
+	return each != NULL;
+}
+
 MemoryContext
 statement_memory(const FmgrInfo *caller, bool depends_only_on_snapshot)
 {
@@ -47,5 +58,12 @@ statement_memory(const FmgrInfo *caller, bool depends_only_on_snapshot)
 		 each != NULL && each->state->es_snapshot == GetActiveSnapshot(); each = each->outer)
 		if (depends_only_on_snapshot || each->state->es_query_cxt == caller->fn_mcxt)
 			memory = each->state->es_query_cxt;
+
+	/* The hook misses the statement during which this library was loaded. */
+	const QueryDesc *top = ActivePortal != NULL ? ActivePortal->queryDesc : NULL;
+
+	if (depends_only_on_snapshot && top != NULL && top->estate != NULL &&
+		top->estate->es_snapshot == GetActiveSnapshot() && !is_running(top->estate))
+		memory = top->estate->es_query_cxt;
 	return memory;
 }

@@ -141,7 +141,7 @@ refuse_callers(Engine *engine, const char *reason, const char *hint)
 static int64
 memory_limit_bytes(void)
 {
-	return (int64) setting_memory_limit_kb * 1024;
+	return (int64) setting_memory_limit;
 }
 
 /* The child gets default signals, a process group, and no descriptor but its four. */

@@ -5,23 +5,38 @@ setup
   CREATE TABLE g AS SELECT 1 AS src, 2 AS dst;
   CREATE VIEW v AS TABLE g;
   CREATE MATERIALIZED VIEW m AS TABLE g;
+  CREATE TABLE vector (node, value) AS VALUES (2, 1), (4, 1);
   SELECT gpugraph.track('g');
 }
-teardown { DROP TABLE IF EXISTS g CASCADE; }
+teardown { DROP TABLE IF EXISTS g, successor, vector CASCADE; }
 
 session writer
 setup { BEGIN; }
 step reload { TRUNCATE g; INSERT INTO g VALUES (3, 4); }
 step rewrite { ALTER TABLE g ALTER dst SET DEFAULT 0, ADD weight float8 DEFAULT 5 + 0 * random(); }
 step refresh { UPDATE g SET src = 9; REFRESH MATERIALIZED VIEW m; }
+step replace { CREATE TABLE successor AS SELECT 5 AS src, 6 AS dst; CREATE OR REPLACE VIEW v AS TABLE successor; }
+step revalue { UPDATE vector SET value = 50; }
 step commit { COMMIT; }
 
 session reader
 step read_table { SELECT src, dst, weight FROM gpugraph.edges('g'); }
 step read_view { SELECT src, dst FROM gpugraph.edges('v'); }
 step read_materialized { SELECT src, dst FROM gpugraph.edges('m'); }
+step multiply { SELECT sum(value) FROM gpugraph.spmv('g', 'vector'); }
+step update_by_join
+{
+  UPDATE vector SET value = value + 1
+  FROM (SELECT src FROM gpugraph.edges('g') UNION ALL SELECT dst FROM gpugraph.edges('g')) ends
+  WHERE node = src RETURNING value;
+}
 
 permutation read_table reload read_table commit read_table
 permutation read_view reload read_view commit read_view
 permutation read_table rewrite read_table commit
 permutation read_materialized refresh read_materialized commit
+permutation read_view replace read_view commit
+# Both inputs are of one moment.
+permutation reload revalue multiply commit
+# A row that changed meanwhile is checked against the scan again.
+permutation revalue update_by_join commit
