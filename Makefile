@@ -30,6 +30,8 @@ PG_CONFIG ?= pg_config
 PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
 
+src/extension/result.o: CFLAGS += $(CFLAGS_VECTORIZE)
+
 # Rebuild when a header, the server or the flags change.
 $(OBJS): src/extension/.flags
 src/extension/.flags: FORCE

@@ -105,10 +105,19 @@ def warm(bench: Bench) -> Figures:
 def latency(bench: Bench) -> Figures:
     bench.sql.execute("SELECT gpugraph.track('g')")
     bench.sql.execute("SELECT gpugraph.prewarm('g')")
-    nodes = ",".join(map(str, bench.some_nodes(1000)))
-    script = "SELECT * FROM gpugraph.subgraph('g', :nodes)"
-    times = pgbench(bench.cluster, bench.device, script, f"-Dnodes={{{nodes}}}")
-    yield Figure("Subgraph of 1,000 nodes, warm, prepared", statistics.median(times), at_most=0.5)
+    nodes, query = bench.some_nodes(1000).tolist(), "SELECT * FROM gpugraph.subgraph('g', {})"
+    work = "Subgraph of 1,000 nodes, warm, prepared"
+
+    # libpq directly, so that the driver's own work on the list is not counted.
+    libpq, array = bench.sql.pgconn, bench.sql.value("SELECT array_send(%s::bigint[])", nodes)
+    libpq.prepare(b"small", query.format("$1").encode())
+    call = partial(libpq.exec_prepared, b"small", [array], [1], 1)
+    assert call().ntuples == len(bench.sql.rows(query.format("%s"), nodes))
+    yield Figure(work, statistics.median(milliseconds(call) for _ in range(2000)), at_most=0.5)
+
+    as_text = f"-Dnodes={{{','.join(map(str, nodes))}}}"
+    times = pgbench(bench.cluster, bench.device, query.format(":nodes"), as_text)
+    yield Figure("The same, with the list sent as text", statistics.median(times))
 
 
 @benchmark
@@ -120,9 +129,14 @@ def rows_out(bench: Bench) -> Figures:
             CREATE FUNCTION stored(regclass) RETURNS TABLE (src bigint, dst bigint, weight float8,
               id bigint, src_idx bigint, dst_idx bigint) AS 'gpugraph', 'gpugraph_edges' LANGUAGE c"""
     )
-    ours, stored = (f"SELECT count(dst) FROM {f}('part')" for f in ("gpugraph.edges", "stored"))
-    assert session.value(ours) == session.value(stored) == count
-    times = query_time(session, ours), query_time(session, stored)
+
+    def read_all(function: str) -> None:
+        """Every column of every row reaches the top of the plan, and no further."""
+        with session.transaction():
+            session.execute(f"DECLARE c NO SCROLL CURSOR FOR SELECT * FROM {function}('part')")
+            assert session.execute("MOVE ALL FROM c").rowcount == count
+
+    times = [wall_time(partial(read_all, function)) for function in ("gpugraph.edges", "stored")]
     yield Figure(f"{count:,} rows out", times[0], "ms", "tuplestore", times[1], 4)
     session.execute("DROP MATERIALIZED VIEW part")
 
@@ -139,7 +153,8 @@ def sampling(bench: Bench) -> Figures:
     edges = float(session.value(f"SELECT avg(cardinality(src_idx)) {batch}"))
     yield Figure("sample_batch of 1,024 nodes, fan-outs 15, 10, 5", edges, "edges")
 
-    script = f"\\set n random(0, 63)\nSELECT cardinality(src_idx) {batch} WHERE number = :n"
+    arrays = "num_nonnulls(nodes, src_idx, dst_idx, weights, nodes_per_hop, edges_per_hop)"
+    script = f"\\set n random(0, 63)\nSELECT {arrays} {batch} WHERE number = :n"
     for clients, target in (1, 50), (16, 200):
         times = pgbench(bench.cluster, bench.device, script, f"-c{clients}", f"-j{clients}")
         rate = len(times) * edges / 2e6

@@ -55,9 +55,8 @@ function_columns(Node *call_expression)
 	return columns;
 }
 
-CallResult *
-function_run(const SqlFunction *function, FunctionCallInfo fcinfo, TupleDesc columns,
-			 MemoryContext parent)
+Call *
+function_run(const SqlFunction *function, FunctionCallInfo fcinfo, MemoryContext parent)
 {
 	Call *call = call_create(function->name, fcinfo, parent);
 	/* Detoasted and converted arguments can be large, and the result may be read for long. */
@@ -69,7 +68,7 @@ function_run(const SqlFunction *function, FunctionCallInfo fcinfo, TupleDesc col
 	MemoryContextSwitchTo(caller);
 	call_run(call);
 	MemoryContextDelete(arguments);
-	return result_open(call, columns);
+	return call;
 }
 
 static Datum
@@ -82,10 +81,11 @@ next_row(const SqlFunction *function, FunctionCallInfo fcinfo)
 	{
 		FuncCallContext *first = SRF_FIRSTCALL_INIT();
 		MemoryContext caller = MemoryContextSwitchTo(first->multi_call_memory_ctx);
-		TupleDesc columns = function_columns(fcinfo->flinfo->fn_expr);
 
+		first->tuple_desc = function_columns(fcinfo->flinfo->fn_expr);
 		MemoryContextSwitchTo(caller);
-		first->user_fctx = function_run(function, fcinfo, columns, first->multi_call_memory_ctx);
+		first->user_fctx = result_open(function_run(function, fcinfo, first->multi_call_memory_ctx),
+									   first->tuple_desc, NIL);
 	}
 
 	FuncCallContext *context = SRF_PERCALL_SETUP();
@@ -94,14 +94,16 @@ next_row(const SqlFunction *function, FunctionCallInfo fcinfo)
 	if ((int64) context->call_cntr == result->rows)
 		SRF_RETURN_DONE(context);
 	result_row(result, (int64) context->call_cntr, values, nulls);
-	SRF_RETURN_NEXT(context, HeapTupleGetDatum(heap_form_tuple(result->descriptor, values, nulls)));
+	SRF_RETURN_NEXT(context,
+					HeapTupleGetDatum(heap_form_tuple(context->tuple_desc, values, nulls)));
 }
 
 static Datum
 row_of_arrays(const SqlFunction *function, FunctionCallInfo fcinfo)
 {
 	TupleDesc columns = function_columns(fcinfo->flinfo->fn_expr);
-	CallResult *result = function_run(function, fcinfo, columns, CurrentMemoryContext);
+	CallResult *result =
+		result_open(function_run(function, fcinfo, CurrentMemoryContext), columns, NIL);
 	Datum values[MAX_COLUMNS];
 	bool nulls[MAX_COLUMNS];
 

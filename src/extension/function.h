@@ -56,8 +56,8 @@ extern const SqlFunction *function_by_oid(Oid funcid);
 /* Its result columns. A function that returns one value has one. */
 extern TupleDesc function_columns(Node *call_expression);
 
-/* Checks the arguments and runs the operator. Delete result->call->memory when done. */
-extern CallResult *function_run(const SqlFunction *function, FunctionCallInfo fcinfo,
-								TupleDesc columns, MemoryContext parent);
+/* Checks the arguments and runs the operator. Delete the call's memory when done. */
+extern Call *function_run(const SqlFunction *function, FunctionCallInfo fcinfo,
+						  MemoryContext parent);
 
 #endif

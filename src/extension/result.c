@@ -1,5 +1,7 @@
 #include "postgres.h"
 
+#include <sys/mman.h>
+
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "result.h"
@@ -8,9 +10,13 @@
 
 /* A result up to this size is copied, so that its scan does not keep a channel. */
 #define SMALL_RESULT_BYTES ((size_t) 1 << 20)
-
 /* Leaves room for the headers of a row and of its arrays. */
 #define MAX_ARRAY_ROW_BYTES (MaxAllocSize - 1024)
+#define PAGE_BYTES 4096
+
+#define foreach_output(each, result) \
+	for (Output *each = (result)->outputs; each < (result)->outputs + (result)->output_count; \
+		 each++)
 
 static void
 point_at_chunk(CallResult *result, int64 first)
@@ -22,11 +28,12 @@ point_at_chunk(CallResult *result, int64 first)
 	result->first = first;
 	result->last =
 		first + lay_out_chunk(reply->columns, reply->column_count, 0, BUFFER_BYTES, placements);
-	for (int i = 0; i < reply->column_count; i++)
+	foreach_output (each, result)
 	{
-		result->values[i] = buffer + placements[i].values;
-		result->nulls[i] =
-			reply->columns[i].storage == STORAGE_NULLABLE ? buffer + placements[i].nulls : NULL;
+		Placement placement = placements[each->column - reply->columns];
+
+		each->values = buffer + placement.values;
+		each->nulls = each->column->storage == STORAGE_NULLABLE ? buffer + placement.nulls : NULL;
 	}
 }
 
@@ -50,42 +57,49 @@ copy_of(const char *bytes, size_t size, MemoryContext memory)
 	return bytes == NULL ? NULL : memcpy(MemoryContextAlloc(memory, size), bytes, size);
 }
 
+static size_t
+value_bytes(const ColumnInfo *column)
+{
+	return column_has_values(column) ? column->rows * column_row_bytes(column) : 0;
+}
+
 static void
 detach_if_small(CallResult *result)
 {
 	Call *call = result->call;
-	const ColumnInfo *columns = call->reply.columns;
-	size_t sizes[MAX_COLUMNS];
 	size_t total = 0;
 
-	for (int i = 0; i < call->reply.column_count; i++)
-	{
-		sizes[i] =
-			column_has_values(&columns[i]) ? columns[i].rows * column_row_bytes(&columns[i]) : 0;
-		total += sizes[i];
-	}
+	foreach_output (each, result)
+		total += value_bytes(each->column);
 	if (call->reply.handle != 0 || total > SMALL_RESULT_BYTES)
 		return;
-	for (int i = 0; i < call->reply.column_count; i++)
+	foreach_output (each, result)
 	{
-		result->values[i] = copy_of(result->values[i], sizes[i], call->memory);
-		result->nulls[i] = copy_of(result->nulls[i], columns[i].rows, call->memory);
+		each->values = copy_of(each->values, value_bytes(each->column), call->memory);
+		each->nulls = copy_of(each->nulls, each->column->rows, call->memory);
 	}
 	lease_end(call->lease);
 }
 
 CallResult *
-result_open(Call *call, TupleDesc descriptor)
+result_open(Call *call, TupleDesc wanted, List *numbers)
 {
 	CallResult *result = MemoryContextAllocZero(call->memory, sizeof(CallResult));
 
 	result->call = call;
-	result->descriptor = descriptor;
+	result->output_count = wanted->natts;
+	for (int i = 0; i < wanted->natts; i++)
+	{
+		int column = numbers != NIL ? list_nth_int(numbers, i) - 1 : i;
+
+		if (!call->is_null && column >= call->reply.column_count)
+			elog(ERROR, "operator %s returned too few columns", call->request.name);
+		result->outputs[i].column = &call->reply.columns[column];
+		result->outputs[i].type = TupleDescAttr(wanted, i)->atttypid;
+	}
 	if (call->is_null)
 		return result;
-	if (call->reply.column_count != descriptor->natts)
-		elog(ERROR, "operator %s returned the wrong number of columns", call->request.name);
-	for (int i = 0; i < descriptor->natts; i++)
+	for (int i = 0; i < call->reply.column_count; i++)
 		result->rows = Max(result->rows, call->reply.columns[i].rows);
 	point_at_chunk(result, 0);
 	detach_if_small(result);
@@ -109,8 +123,8 @@ number_at(const ColumnInfo *column, const char *values, int64 i)
 
 /* Converts `count` elements from the `first` on into an array's data, and returns its new end. */
 static char *
-store_elements(char *to, Oid type, const ColumnInfo *column, const char *values, int64 first,
-			   int64 count)
+store_elements(char *restrict to, Oid type, const ColumnInfo *column, const char *values,
+			   int64 first, int64 count)
 {
 	size_t size = type == FLOAT4OID ? 4 : 8;
 
@@ -119,6 +133,9 @@ store_elements(char *to, Oid type, const ColumnInfo *column, const char *values,
 	else if (type == INT8OID)
 		for (int64 i = 0; i < count; i++)
 			((int64 *) to)[i] = ((const int32 *) values)[first + i];
+	else if (column->storage == STORAGE_CONSTANT && type == FLOAT8OID)
+		for (int64 i = 0; i < count; i++)
+			((double *) to)[i] = column->constant.number;
 	else if (type == FLOAT8OID)
 		for (int64 i = 0; i < count; i++)
 			((double *) to)[i] = number_at(column, values, first + i);
@@ -198,26 +215,24 @@ uncommon_datum(Oid type, const ColumnInfo *column, const char *values, int64 i)
 void
 result_row(CallResult *result, int64 row, Datum *values, bool *nulls)
 {
-	const ColumnInfo *columns = result->call->reply.columns;
-
 	if (unlikely(row < result->first || row >= result->last))
 		fetch_chunk_with(result, row);
 	row -= result->first;
 
-	for (int i = 0; i < result->descriptor->natts; i++)
+	foreach_output (each, result)
 	{
-		Oid type = TupleDescAttr(result->descriptor, i)->atttypid;
+		bool is_null =
+			each->nulls != NULL ? each->nulls[row] : each->column->storage == STORAGE_ABSENT;
 
-		nulls[i] =
-			result->nulls[i] != NULL ? result->nulls[i][row] : columns[i].storage == STORAGE_ABSENT;
-		if (nulls[i])
-			values[i] = 0;
-		else if (type == INT8OID)
-			values[i] = Int64GetDatum(integer_at(&columns[i], result->values[i], row));
-		else if (type == FLOAT8OID)
-			values[i] = Float8GetDatum(number_at(&columns[i], result->values[i], row));
+		*nulls++ = is_null;
+		if (is_null)
+			*values++ = 0;
+		else if (each->type == INT8OID)
+			*values++ = Int64GetDatum(integer_at(each->column, each->values, row));
+		else if (each->type == FLOAT8OID)
+			*values++ = Float8GetDatum(number_at(each->column, each->values, row));
 		else
-			values[i] = uncommon_datum(type, &columns[i], result->values[i], row);
+			*values++ = uncommon_datum(each->type, each->column, each->values, row);
 	}
 }
 
@@ -237,26 +252,38 @@ check_row_size(const Reply *reply)
 				errhint("Use the function that returns a row for each element."));
 }
 
+/* One call maps the fresh pages of a large array faster than a fault for each would. */
+static void
+map_pages(ArrayType *array)
+{
+	char *first = (char *) TYPEALIGN(PAGE_BYTES, array);
+
+	if (VARSIZE(array) > 64 * PAGE_BYTES)
+		madvise(first, TYPEALIGN_DOWN(PAGE_BYTES, VARSIZE(array)) - PAGE_BYTES,
+				MADV_POPULATE_WRITE);
+}
+
 /* Appends the chunk's part of a column at `end`, and returns the new end. */
 static char *
-append_chunk(const CallResult *result, int number, ArrayType *array, char *end)
+append_chunk(const CallResult *result, const Output *output, ArrayType *array, char *end)
 {
-	const ColumnInfo *column = &result->call->reply.columns[number];
-	const char *values = result->values[number];
+	const ColumnInfo *column = output->column;
 	int64 count = column_rows_in_chunk(column, result->first, result->last - result->first);
 
-	if (!ARR_HASNULL(array))
-		return store_elements(end, ARR_ELEMTYPE(array), column, values, 0, count);
+	if (output->nulls == NULL)
+		return store_elements(end, ARR_ELEMTYPE(array), column, output->values, 0, count);
+
+	bits8 *present = (bits8 *) (ARR_LBOUND(array) + 1);
 
 	for (int64 i = 0, run = 0; i <= count; i++)
 	{
 		int64 row = result->first + i;
 
-		if (i < count && !result->nulls[number][i])
-			ARR_NULLBITMAP(array)[row / 8] |= 1 << row % 8;
+		if (i < count && !output->nulls[i])
+			present[row / 8] |= 1 << row % 8;
 		else
 		{
-			end = store_elements(end, ARR_ELEMTYPE(array), column, values, run, i - run);
+			end = store_elements(end, ARR_ELEMTYPE(array), column, output->values, run, i - run);
 			run = i + 1;
 		}
 	}
@@ -282,23 +309,22 @@ finish_array(ArrayType *array, const char *end)
 void
 result_arrays(CallResult *result, Datum *values, bool *nulls)
 {
-	const Reply *reply = &result->call->reply;
-	int count = result->descriptor->natts;
+	int count = result->output_count;
 	ArrayType *arrays[MAX_COLUMNS] = {0};
-	char *ends[MAX_COLUMNS];
+	char *ends[MAX_COLUMNS] = {0};
 
-	check_row_size(reply);
+	check_row_size(&result->call->reply);
 	for (int i = 0; i < count; i++)
 	{
-		const ColumnInfo *column = &reply->columns[i];
+		const Output *output = &result->outputs[i];
 
-		nulls[i] = result->call->is_null || column->storage == STORAGE_ABSENT;
+		nulls[i] = result->call->is_null || output->column->storage == STORAGE_ABSENT;
 		if (!nulls[i])
 		{
-			arrays[i] =
-				new_array(TupleDescAttr(result->descriptor, i)->atttypid,
-						  (Shape){1, {(int32) column->rows}}, column->storage == STORAGE_NULLABLE);
+			arrays[i] = new_array(output->type, (Shape){1, {(int32) output->column->rows}},
+								  output->nulls != NULL);
 			ends[i] = ARR_DATA_PTR(arrays[i]);
+			map_pages(arrays[i]);
 		}
 		values[i] = PointerGetDatum(arrays[i]);
 	}
@@ -309,7 +335,7 @@ result_arrays(CallResult *result, Datum *values, bool *nulls)
 			fetch_chunk_with(result, row);
 		for (int i = 0; i < count; i++)
 			if (arrays[i] != NULL)
-				ends[i] = append_chunk(result, i, arrays[i], ends[i]);
+				ends[i] = append_chunk(result, &result->outputs[i], arrays[i], ends[i]);
 	}
 	for (int i = 0; i < count; i++)
 		if (arrays[i] != NULL)

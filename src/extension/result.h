@@ -5,21 +5,31 @@
 #include "access/tupdesc.h"
 #include "call.h"
 
+/* One column that the caller wants. */
+typedef struct Output
+{
+	const ColumnInfo *column;
+	Oid type;
+	/* in the chunk at hand */
+	const char *values;
+	const char *nulls; /* NULL if the column has none */
+} Output;
+
 typedef struct CallResult
 {
 	Call *call;
-	TupleDesc descriptor;
-	int64 rows; /* of its longest column */
-
-	/* the chunk at hand */
-	int64 first;
+	int64 rows;	 /* of its longest column */
+	int64 first; /* the chunk at hand */
 	int64 last;
-	const char *values[MAX_COLUMNS];
-	const char *nulls[MAX_COLUMNS]; /* NULL if the column has none */
+	int output_count;
+	Output outputs[MAX_COLUMNS];
 } CallResult;
 
-/* For a call that has run. The result lives in the call's memory. */
-extern CallResult *result_open(Call *call, TupleDesc descriptor);
+/*
+ * For a call that has run. `wanted` describes the values to make, and `numbers` says which of the
+ * call's columns each is, from 1; NIL means all in order. The result lives in the call's memory.
+ */
+extern CallResult *result_open(Call *call, TupleDesc wanted, List *numbers);
 
 /* Any one row. Values that need memory take it from the current context. */
 extern void result_row(CallResult *result, int64 row, Datum *values, bool *nulls);

@@ -94,9 +94,9 @@ run_function(GpugraphScan *scan)
 
 		argument->value = ExecEvalExprSwitchContext(lfirst(cell), context, &argument->isnull);
 	}
-	scan->result =
-		function_run(scan->function, scan->fcinfo,
-					 scan->node.ss.ss_ScanTupleSlot->tts_tupleDescriptor, scan->info.fn_mcxt);
+	scan->result = result_open(function_run(scan->function, scan->fcinfo, scan->info.fn_mcxt),
+							   scan->node.ss.ss_ScanTupleSlot->tts_tupleDescriptor,
+							   ((CustomScan *) scan->node.ss.ps.plan)->custom_private);
 	scan->rows = scan->info.fn_retset ? scan->result->rows : 1;
 	if (scan->node.ss.ps.instrument != NULL && !scan->result->call->is_null)
 		record_call(scan, scan->result->call);

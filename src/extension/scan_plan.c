@@ -1,7 +1,7 @@
-/* Planning the custom scan. Its one custom expression is the function call. */
+/* Planning the custom scan. Its expression is the call, and its private list the columns it makes.
+ */
 #include "postgres.h"
 
-#include "access/sysattr.h"
 #include "compat.h"
 #include "function.h"
 #include "nodes/makefuncs.h"
@@ -9,6 +9,7 @@
 #include "optimizer/pathnode.h"
 #include "optimizer/paths.h"
 #include "optimizer/restrictinfo.h"
+#include "optimizer/tlist.h"
 #include "parser/parsetree.h"
 #include "scan.h"
 #include "utils/typcache.h"
@@ -30,6 +31,23 @@ call_of(const RangeTblEntry *entry)
 	return linitial_node(RangeTblFunction, entry->functions)->funcexpr;
 }
 
+/*
+ * The numbers of the columns that the output and these conditions use; 0 is the whole row. They
+ * come in the output's order, which mostly spares the scan a projection.
+ */
+static List *
+used_columns(const Path *path, List *conditions)
+{
+	List *numbers = NIL;
+	ListCell *cell;
+
+	foreach (cell, pull_var_clause((Node *) list_make2(path->pathtarget->exprs, conditions),
+								   PVC_RECURSE_PLACEHOLDERS))
+		if (lfirst_node(Var, cell)->varno == path->parent->relid)
+			numbers = list_append_unique_int(numbers, lfirst_node(Var, cell)->varattno);
+	return numbers;
+}
+
 static Plan *
 make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *targets, List *clauses,
 		  List *children)
@@ -37,17 +55,20 @@ make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *targets, L
 	CustomScan *scan = makeNode(CustomScan);
 	Node *call = call_of(planner_rt_fetch(rel->relid, root));
 	TupleDesc columns = function_columns(call);
+	ListCell *cell;
 
 	scan->scan.plan.targetlist = targets;
 	scan->scan.plan.qual = extract_actual_clauses(clauses, false);
 	scan->flags = path->flags;
 	scan->custom_exprs = list_make1(call);
 	scan->methods = &gpugraph_scan_methods;
-	for (AttrNumber number = 1; number <= columns->natts; number++)
-		scan->custom_scan_tlist =
-			lappend(scan->custom_scan_tlist,
-					makeTargetEntry((Expr *) column_variable(rel->relid, columns, number), number,
-									NULL, false));
+	scan->custom_private = used_columns(&path->path, scan->scan.plan.qual);
+	foreach (cell, scan->custom_private)
+	{
+		Var *column = column_variable(rel->relid, columns, (AttrNumber) lfirst_int(cell));
+
+		scan->custom_scan_tlist = add_to_flat_tlist(scan->custom_scan_tlist, list_make1(column));
+	}
 	return &scan->scan.plan;
 }
 
@@ -77,13 +98,10 @@ result_pathkeys(PlannerInfo *root, RelOptInfo *rel, const SqlFunction *function,
 static bool
 needs_whole_row(RelOptInfo *rel)
 {
-	Bitmapset *used = NULL;
-	ListCell *cell;
+	List *conditions = list_concat_copy(rel->baserestrictinfo, rel->joininfo);
 
-	pull_varattnos((Node *) rel->reltarget->exprs, rel->relid, &used);
-	foreach (cell, list_concat_copy(rel->baserestrictinfo, rel->joininfo))
-		pull_varattnos((Node *) lfirst_node(RestrictInfo, cell)->clause, rel->relid, &used);
-	return bms_is_member(InvalidAttrNumber - FirstLowInvalidHeapAttributeNumber, used);
+	return list_member_int(
+		used_columns(linitial(rel->pathlist), extract_actual_clauses(conditions, false)), 0);
 }
 
 /* ORDINALITY, ROWS FROM and whole-row references stay with the function scan. */
