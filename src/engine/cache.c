@@ -279,8 +279,8 @@ bool
 cache_publish(uint64_t handle, const Label *label, int64_t rows, double milliseconds)
 {
 	pthread_mutex_lock(&lock);
-	Entry *entry = find_handle(handle);
-	bool published = entry && !entry->is_upload && !entry->info.resident && supersede(label);
+	Entry *entry = supersede(label) ? find_handle(handle) : NULL;
+	bool published = entry != NULL && !entry->is_upload;
 
 	if (published)
 		entry->info = (CopyInfo){.label = *label,

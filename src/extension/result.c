@@ -14,7 +14,7 @@
 #define MAX_ARRAY_ROW_BYTES (MaxAllocSize - 1024)
 #define PAGE_BYTES 4096
 
-#define foreach_output(each, result) \
+#define foreach_output(result) \
 	for (Output *each = (result)->outputs; each < (result)->outputs + (result)->output_count; \
 		 each++)
 
@@ -28,7 +28,7 @@ point_at_chunk(CallResult *result, int64 first)
 	result->first = first;
 	result->last =
 		first + lay_out_chunk(reply->columns, reply->column_count, 0, BUFFER_BYTES, placements);
-	foreach_output (each, result)
+	foreach_output (result)
 	{
 		Placement placement = placements[each->column - reply->columns];
 
@@ -54,7 +54,7 @@ fetch_chunk_with(CallResult *result, int64 row)
 static const char *
 copy_of(const char *bytes, size_t size, MemoryContext memory)
 {
-	return bytes == NULL ? NULL : memcpy(MemoryContextAlloc(memory, size), bytes, size);
+	return memcpy(MemoryContextAlloc(memory, size), bytes, size);
 }
 
 static size_t
@@ -69,14 +69,15 @@ detach_if_small(CallResult *result)
 	Call *call = result->call;
 	size_t total = 0;
 
-	foreach_output (each, result)
+	foreach_output (result)
 		total += value_bytes(each->column);
 	if (call->reply.handle != 0 || total > SMALL_RESULT_BYTES)
 		return;
-	foreach_output (each, result)
+	foreach_output (result)
 	{
 		each->values = copy_of(each->values, value_bytes(each->column), call->memory);
-		each->nulls = copy_of(each->nulls, each->column->rows, call->memory);
+		if (each->nulls != NULL)
+			each->nulls = copy_of(each->nulls, each->column->rows, call->memory);
 	}
 	lease_end(call->lease);
 }
@@ -219,7 +220,7 @@ result_row(CallResult *result, int64 row, Datum *values, bool *nulls)
 		fetch_chunk_with(result, row);
 	row -= result->first;
 
-	foreach_output (each, result)
+	foreach_output (result)
 	{
 		bool is_null =
 			each->nulls != NULL ? each->nulls[row] : each->column->storage == STORAGE_ABSENT;

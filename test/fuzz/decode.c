@@ -26,7 +26,7 @@ require_within(const ColumnInfo *column, int64_t rows, Placement placement, size
 static void
 check_accepted(const Request *request)
 {
-	Placement placements[MAX_COLUMNS];
+	Placement placements[MAX_COLUMNS] = {0};
 
 	require(strnlen(request->name, NAME_BYTES) < NAME_BYTES);
 	for (size_t i = 0; i < request->argument_count; i++)
