@@ -1,13 +1,14 @@
 CREATE EXTENSION gpugraph;
 
 \echo 'The engine:'
-SELECT device, name FROM gpugraph.status();
+SELECT device, name FROM gpugraph.status() \gx
 
 \echo 'Making follows: a million edges among 100,000 users, a few of them popular.'
 CREATE TABLE follows AS
 SELECT 1000 + (100000 * random() ^ 3)::bigint AS src, 1000 + (100000 * random() ^ 3)::bigint AS dst
 FROM generate_series(1, 1000000);
 CREATE VIEW followed_by AS SELECT dst AS src, src AS dst FROM follows;
+CREATE INDEX ON follows (src, dst);
 VACUUM ANALYZE follows;
 DO $$ BEGIN PERFORM gpugraph.track('follows'); END $$;
 
@@ -22,7 +23,7 @@ SELECT * FROM gpugraph.remap('follows', ARRAY[1030, 1010, 7]);
 SELECT count(*) FROM gpugraph.subgraph('follows', ARRAY(SELECT generate_series(50000, 59999)));
 
 \echo
-\echo 'The same in plain SQL.'
+\echo 'The same in plain SQL, which has an index.'
 SELECT count(*) FROM follows WHERE src IN (SELECT generate_series(50000, 59999)) AND dst IN (SELECT generate_series(50000, 59999));
 
 \echo

@@ -271,7 +271,7 @@ append_chunk(const CallResult *result, const Output *output, ArrayType *array, c
 	const ColumnInfo *column = output->column;
 	int64 count = column_rows_in_chunk(column, result->first, result->last - result->first);
 
-	if (output->nulls == NULL)
+	if (column->storage != STORAGE_NULLABLE)
 		return store_elements(end, ARR_ELEMTYPE(array), column, output->values, 0, count);
 
 	bits8 *present = (bits8 *) (ARR_LBOUND(array) + 1);
@@ -323,7 +323,7 @@ result_arrays(CallResult *result, Datum *values, bool *nulls)
 		if (!nulls[i])
 		{
 			arrays[i] = new_array(output->type, (Shape){1, {(int32) output->column->rows}},
-								  output->nulls != NULL);
+								  output->column->storage == STORAGE_NULLABLE);
 			ends[i] = ARR_DATA_PTR(arrays[i]);
 			map_pages(arrays[i]);
 		}
