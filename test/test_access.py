@@ -178,3 +178,23 @@ def test_a_copy_of_a_views_earlier_definition_is_hidden(db, user, role):
     track(db, "shown")
     db.execute(f"CREATE OR REPLACE VIEW wide AS TABLE g LIMIT 1; GRANT SELECT ON shown TO {role}")
     assert visible(user) == set()
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "ALTER ROLE {role} NOBYPASSRLS",
+        "REVOKE pg_read_all_data FROM {role}",
+        "REVOKE USAGE ON SCHEMA {schema} FROM PUBLIC; REVOKE pg_read_all_data FROM {role}; GRANT SELECT ON g TO {role}",
+    ],
+)
+def test_a_change_to_a_role_reaches_a_session_that_has_hit_the_copy(db, user, role, change):
+    db.execute(
+        f"""ALTER TABLE g ENABLE ROW LEVEL SECURITY; ALTER ROLE {role} BYPASSRLS;
+            GRANT pg_read_all_data TO {role}"""
+    )
+    query = f"SELECT * FROM gpugraph.edges({db.value('SELECT %s::regclass::oid', 'g')})"
+    assert user.rows(query) == user.rows(query) == db.rows(query)
+    db.execute(change.format(role=role, schema=db.value("SELECT current_schema")))
+    with contextlib.suppress(psycopg.errors.InsufficientPrivilege):
+        assert user.rows(query) == []

@@ -11,6 +11,7 @@
 #include "miscadmin.h"
 #include "read_pages.h"
 #include "read_plan.h"
+#include "source_cache.h"
 #include "statement.h"
 #include "storage/lock.h"
 #include "utils/builtins.h"
@@ -136,8 +137,9 @@ read_and_build(Reading *reading)
 {
 	Input *input = reading->input;
 	Upload *upload = &reading->projection.upload;
-	List *scans = bare_heap_scans(reading->source.plan, upload);
-	int64 expected = (int64) Min(reading->source.plan->planTree->plan_rows, 1e11);
+	Source source = source_plan(input->relid, reading->projection.select_list, false);
+	List *scans = bare_heap_scans(source.plan, upload);
+	int64 expected = (int64) Min(source.plan->planTree->plan_rows, 1e11);
 	Request build = {.kind = REQUEST_CALL, .argument_count = 1};
 	TimestampTz start = GetCurrentTimestamp();
 	Writer counter;
@@ -151,9 +153,10 @@ read_and_build(Reading *reading)
 	input->origin = scans != NIL ? FROM_PAGES : FROM_AGGREGATE;
 	if (scans != NIL)
 		input->workers = read_pages(scans, reading->lease, upload);
-	else if (!equal(read_by_aggregate(input->relid, reading->projection.select_list, upload),
-					reading->source.leaves) &&
-			 input->obstacle == NULL)
+	else
+		source.leaves = read_by_aggregate(input->relid, reading->projection.select_list, upload);
+	/* Attaching a partition does not wait for readers. */
+	if (input->obstacle == NULL && !equal(source.leaves, reading->source.leaves))
 		input->obstacle = "its partitions changed while it was read";
 	writer_begin(&counter, reading->lease, upload);
 	input->rows = writer_finish(&counter);
@@ -254,7 +257,7 @@ prepare(Reading *reading, const FmgrInfo *caller)
 	if (!input->only_if_resident && recall(reading, caller))
 		return false;
 
-	reading->source = source_plan(input->relid, reading->projection.select_list, false);
+	reading->source = source_plan_cached(input->relid, reading->projection.select_list);
 	/* Planning checks no privileges, and neither page reads nor hits run the plan. */
 	source_end(source_start(&reading->source, NULL));
 

@@ -1,7 +1,5 @@
 #include "postgres.h"
 
-#include <sys/mman.h>
-
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "result.h"
@@ -12,7 +10,6 @@
 #define SMALL_RESULT_BYTES ((size_t) 1 << 20)
 /* Leaves room for the headers of a row and of its arrays. */
 #define MAX_ARRAY_ROW_BYTES (MaxAllocSize - 1024)
-#define PAGE_BYTES 4096
 
 #define foreach_output(result) \
 	for (Output *each = (result)->outputs; each < (result)->outputs + (result)->output_count; \
@@ -146,24 +143,36 @@ store_elements(char *restrict to, Oid type, const ColumnInfo *column, const char
 	return to + count * size;
 }
 
-/* The caller fills the data, and the NULL bitmap if there is one. */
-static ArrayType *
-new_array(Oid array_type, Shape shape, bool has_bitmap)
+static size_t
+array_header_bytes(Shape shape, bool has_bitmap)
 {
-	Oid type = array_type == INT8ARRAYOID	  ? INT8OID
-			   : array_type == FLOAT8ARRAYOID ? FLOAT8OID
-											  : FLOAT4OID;
 	int64 count = shape_elements(shape);
 	int ndims = count > 0 ? shape.ndims : 0;
-	size_t header = has_bitmap ? ARR_OVERHEAD_WITHNULLS(ndims, count) : ARR_OVERHEAD_NONULLS(ndims);
-	size_t size = header + count * (type == FLOAT4OID ? 4 : 8);
-	ArrayType *array = memset(palloc(size), 0, header);
 
-	SET_VARSIZE(array, size);
-	array->ndim = ndims;
+	return has_bitmap ? ARR_OVERHEAD_WITHNULLS(ndims, count) : ARR_OVERHEAD_NONULLS(ndims);
+}
+
+static size_t
+array_bytes(Oid array_type, Shape shape, bool has_bitmap)
+{
+	return array_header_bytes(shape, has_bitmap) +
+		   shape_elements(shape) * (array_type == FLOAT4ARRAYOID ? 4 : 8);
+}
+
+/* In `memory`, which has array_bytes. The caller fills the data, and any NULL bitmap. */
+static ArrayType *
+start_array(void *memory, Oid array_type, Shape shape, bool has_bitmap)
+{
+	size_t header = array_header_bytes(shape, has_bitmap);
+	ArrayType *array = memset(memory, 0, header);
+
+	SET_VARSIZE(array, array_bytes(array_type, shape, has_bitmap));
+	array->ndim = shape_elements(shape) > 0 ? shape.ndims : 0;
 	array->dataoffset = has_bitmap ? (int32) header : 0;
-	array->elemtype = type;
-	for (int i = 0; i < ndims; i++)
+	array->elemtype = array_type == INT8ARRAYOID	 ? INT8OID
+					  : array_type == FLOAT8ARRAYOID ? FLOAT8OID
+													 : FLOAT4OID;
+	for (int i = 0; i < array->ndim; i++)
 	{
 		ARR_DIMS(array)[i] = shape.dims[i];
 		ARR_LBOUND(array)[i] = 1;
@@ -201,7 +210,8 @@ uncommon_datum(Oid type, const ColumnInfo *column, const char *values, int64 i)
 		case FLOAT4ARRAYOID:
 		case FLOAT8ARRAYOID:
 		{
-			ArrayType *array = new_array(type, column->shape, false);
+			ArrayType *array = start_array(palloc(array_bytes(type, column->shape, false)), type,
+										   column->shape, false);
 			int64 width = shape_elements(column->shape);
 
 			store_elements(ARR_DATA_PTR(array), ARR_ELEMTYPE(array), column, values, i * width,
@@ -253,17 +263,6 @@ check_row_size(const Reply *reply)
 				errhint("Use the function that returns a row for each element."));
 }
 
-/* One call maps the fresh pages of a large array faster than a fault for each would. */
-static void
-map_pages(ArrayType *array)
-{
-	char *first = (char *) TYPEALIGN(PAGE_BYTES, array);
-
-	if (VARSIZE(array) > 64 * PAGE_BYTES)
-		madvise(first, TYPEALIGN_DOWN(PAGE_BYTES, VARSIZE(array)) - PAGE_BYTES,
-				MADV_POPULATE_WRITE);
-}
-
 /* Appends the chunk's part of a column at `end`, and returns the new end. */
 static char *
 append_chunk(const CallResult *result, const Output *output, ArrayType *array, char *end)
@@ -307,6 +306,33 @@ finish_array(ArrayType *array, const char *end)
 	SET_VARSIZE(array, ARR_DATA_OFFSET(array) + data_bytes);
 }
 
+/*
+ * In one block. malloc keeps a freed block of a size that it has seen, but gives several back to
+ * the system, and the next call's page faults would then cost more than all its other work.
+ */
+static void
+start_arrays(const CallResult *result, ArrayType **arrays)
+{
+	size_t offsets[MAX_COLUMNS + 1] = {0};
+	Shape shapes[MAX_COLUMNS];
+
+	for (int i = 0; i < result->output_count; i++)
+	{
+		const ColumnInfo *column = result->outputs[i].column;
+
+		shapes[i] = (Shape){1, {column->storage == STORAGE_ABSENT ? 0 : (int32) column->rows}};
+		offsets[i + 1] = offsets[i] + MAXALIGN(array_bytes(result->outputs[i].type, shapes[i],
+														   column->storage == STORAGE_NULLABLE));
+	}
+
+	char *block = palloc(offsets[result->output_count]);
+
+	for (int i = 0; i < result->output_count; i++)
+		if (result->outputs[i].column->storage != STORAGE_ABSENT)
+			arrays[i] = start_array(block + offsets[i], result->outputs[i].type, shapes[i],
+									result->outputs[i].column->storage == STORAGE_NULLABLE);
+}
+
 void
 result_arrays(CallResult *result, Datum *values, bool *nulls)
 {
@@ -315,19 +341,14 @@ result_arrays(CallResult *result, Datum *values, bool *nulls)
 	char *ends[MAX_COLUMNS] = {0};
 
 	check_row_size(&result->call->reply);
+	if (!result->call->is_null)
+		start_arrays(result, arrays);
 	for (int i = 0; i < count; i++)
 	{
-		const Output *output = &result->outputs[i];
-
-		nulls[i] = result->call->is_null || output->column->storage == STORAGE_ABSENT;
-		if (!nulls[i])
-		{
-			arrays[i] = new_array(output->type, (Shape){1, {(int32) output->column->rows}},
-								  output->column->storage == STORAGE_NULLABLE);
-			ends[i] = ARR_DATA_PTR(arrays[i]);
-			map_pages(arrays[i]);
-		}
+		nulls[i] = arrays[i] == NULL;
 		values[i] = PointerGetDatum(arrays[i]);
+		if (arrays[i] != NULL)
+			ends[i] = ARR_DATA_PTR(arrays[i]);
 	}
 
 	for (int64 row = 0; row < result->rows; row = result->last)

@@ -1,5 +1,5 @@
 /*
- * A SELECT from one relation, planned afresh as the caller. Privileges, row security, views and
+ * A SELECT from one relation, planned as the caller. Privileges, row security, views and
  * partitions are thereby PostgreSQL's own.
  */
 #ifndef GPUGRAPH_SOURCE_H

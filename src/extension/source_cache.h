@@ -1,0 +1,13 @@
+/* Plans kept for the session, because making one costs more than the rest of a small call. */
+#ifndef GPUGRAPH_SOURCE_CACHE_H
+#define GPUGRAPH_SOURCE_CACHE_H
+
+#include "source.h"
+
+/*
+ * As source_plan without parameters, and valid until the end of the transaction. Its row estimate
+ * may be old, so it serves for checking privileges and freshness, and not for reading.
+ */
+extern Source source_plan_cached(Oid relid, const char *select_list);
+
+#endif
