@@ -62,6 +62,20 @@ def test_parallel_edges_are_ordered_by_id_then_weight(db, agrees):
     agrees("csr('g')")
 
 
+@pytest.mark.parametrize("hub_edges", [100, 129, 300, 5000, 20000])
+def test_a_hub_is_sorted_by_the_list_and_keeps_its_parallel_edges_in_order(db, hub_edges):
+    rng = random.Random(hub_edges)
+    nodes = list(range(hub_edges // 3))
+    rng.shuffle(nodes)
+    sources = [0] * hub_edges + rng.choices(nodes, k=20)
+    rows = [(src, rng.choice(nodes), 1, number) for number, src in enumerate(sources)]
+    db.table("g", COLUMNS, rows)
+    idx = {node: number for number, node in enumerate(nodes)}
+    repeating = [node for node in nodes for _ in range(rng.randint(1, 2))]
+    got = db.rows(f"SELECT src_idx, dst_idx, id FROM gpugraph.subgraph('g', ARRAY{repeating})")
+    assert got == sorted((idx[src], idx[dst], number) for src, dst, _, number in rows)
+
+
 def test_a_result_of_many_chunks_equals_the_table(db):
     db.execute(
         """CREATE TABLE g AS

@@ -1,89 +1,101 @@
 // Induced subgraphs: look the nodes up, expand their edges, keep those that end in the list, and
 // sort by the list's numbers. The work follows the listed nodes' edges, not the graph's size.
 #include "operators/operator.h"
-#include "primitives/sort.h"
+#include "primitives/sort_groups.h"
 #include "structures/graph.h"
 
 namespace gpugraph {
 namespace {
 
-struct NodeList {
-  Array<Key> keys;  // by number
-  Array<Node> positions;
+// Items are in the order of their numbers, so the work goes by item and nothing waits for a count.
+struct List {
+  Array<Key> keys;  // by item
+  Marks firsts;
+
+  int64_t size() const { return keys.size(); }
+  DEVICE Node number(int64_t item) const { return static_cast<Node>(firsts.rank(item)); }
 };
 
-NodeList find_list(const Graph &graph, const Nullable<Key> &list) {
-  Array<Key> keys = number_by_first_occurrence(list).keys;
-  return {keys, graph.nodes.find_all({keys, {}})};
-}
-
-// From a position in the graph to a number in the list. Only the bits are cleared, and they are
-// few enough to stay in cache.
+// From a position in the graph to an item. Only the bits are cleared, and they are few enough to
+// stay in cache.
 struct Membership {
   Array<uint32_t> bits;
-  Array<Node> numbers;
+  Array<Node> items;
 
   DEVICE bool contains(Node node) const { return (bits[node >> 5] >> (node & 31) & 1) != 0; }
+  DEVICE void add(Node node, int64_t item) const {
+    atomic_or(bits[node >> 5], 1U << (node & 31));
+    items[node] = static_cast<Node>(item);
+  }
 };
 
-Membership mark_members(int64_t node_count, const Array<Node> &positions) {
-  Membership members{zeros<uint32_t>(divide_up(node_count, 32)), Array<Node>(node_count)};
-  for_each(positions.size(), [=] DEVICE(int64_t number) {
-    Node node = positions[number];
-    if (node == no_node) return;
-    atomic_or(members.bits[node >> 5], 1U << (node & 31));
-    members.numbers[node] = static_cast<Node>(number);
+struct FoundList {
+  List list;
+  Array<Node> positions;  // no_node for a repeat too
+  Membership members;
+};
+
+FoundList find_list(const KeyMap &nodes, const Nullable<Key> &keys) {
+  FirstOccurrences occurrences = first_occurrences(keys);
+  Array<Node> positions(keys.size());
+  Membership members{zeros<uint32_t>(divide_up(nodes.size(), 32)), Array<Node>(nodes.size())};
+  Marks firsts = mark(keys.size(), [=] DEVICE(int64_t item) {
+    bool is_first = occurrences.contains(item);
+    Node node = positions[item] = is_first ? nodes.find(keys[item]) : no_node;
+    if (node != no_node) members.add(node, item);
+    return is_first;
   });
-  return members;
+  return {{keys.values, firsts}, positions, members};
 }
 
-// Edges between two lists, sorted by their packed pairs of numbers.
+// Edges between two lists, sorted by their packed pairs of items. The sorts are stable, so parallel
+// edges keep their order.
 struct Induced {
   PairPacking packing;
   Array<uint64_t> pairs;
   Array<Offset> edges;
 };
 
-// Calls describe(i) for each selected i, which gives the pair and the edge. The sort is stable, so
-// parallel edges keep their order.
-template <class Describe>
-Induced sorted_edges(const Selection &kept, PairPacking packing, Describe describe) {
-  Array<uint64_t> pairs(kept.count), edges(kept.count);
-  for_each_selected(kept,
-                    [=] DEVICE(int64_t i, int64_t rank) { describe(i, pairs[rank], edges[rank]); });
-  sort_pairs(pairs, edges, packing.bits());
-  return {packing, pairs, edges.as<Offset>()};
-}
-
-Induced induce(const Csr &csr, const NodeList &from, const NodeList &to) {
-  Membership members = mark_members(csr.node_count(), to.positions);
+Induced induce(const Csr &csr, const FoundList &from, const FoundList &to) {
+  const Membership members = to.members;
   Expansion candidates = expand(csr, from.positions);
   Selection kept = select(candidates.size(), [=] DEVICE(int64_t i) {
     return members.contains(csr.targets[candidates.edge(candidates.owner(i), i)]);
   });
-  PairPacking packing(from.keys.size(), to.keys.size());
-  return sorted_edges(kept, packing, [=] DEVICE(int64_t i, uint64_t & pair, uint64_t & edge) {
+
+  PairPacking packing(from.list.size(), to.list.size());
+  Array<uint64_t> pairs(kept.count), edges(kept.count);
+  for_each_selected(kept, [=] DEVICE(int64_t i, int64_t rank) {
     int64_t source = candidates.owner(i);
-    edge = candidates.edge(source, i);
-    pair = packing.pack(source, members.numbers[csr.targets[static_cast<Offset>(edge)]]);
+    Offset edge = candidates.edge(source, i);
+    pairs[rank] = packing.pack(source, members.items[csr.targets[edge]]);
+    edges[rank] = edge;
   });
+  sort_groups(pairs, edges, packing, from.list.size(), [=] DEVICE(int64_t source) {
+    return kept.rank(candidates.segments.offsets[source]);
+  });
+  return {packing, pairs, edges.as<Offset>()};
 }
 
-Result edge_rows(const Induced &induced, const Array<Key> &src_keys, const Array<Key> &dst_keys,
-                 const Column &weights, const Column &ids) {
+Result edge_rows(const Induced &induced, const List &from, const List &to, const Column &weights,
+                 const Column &ids) {
   int64_t count = induced.pairs.size();
   Array<Key> src(count), dst(count);
   Array<Node> src_numbers(count), dst_numbers(count);
   for_each(count, [=] DEVICE(int64_t i) {
-    src[i] = src_keys[src_numbers[i] = induced.packing.high(induced.pairs[i])];
-    dst[i] = dst_keys[dst_numbers[i] = induced.packing.low(induced.pairs[i])];
+    Node source = induced.packing.high(induced.pairs[i]);
+    Node target = induced.packing.low(induced.pairs[i]);
+    src[i] = from.keys[source];
+    dst[i] = to.keys[target];
+    src_numbers[i] = from.number(source);
+    dst_numbers[i] = to.number(target);
   });
   return table_of({src, dst, weights, ids, src_numbers, dst_numbers});
 }
 
-Result edges_between(const Graph &graph, const NodeList &from, const NodeList &to) {
+Result edges_between(const Graph &graph, const FoundList &from, const FoundList &to) {
   Induced induced = induce(graph.out, from, to);
-  return edge_rows(induced, from.keys, to.keys, graph.weight_column(induced.edges),
+  return edge_rows(induced, from.list, to.list, graph.weight_column(induced.edges),
                    graph.id_column(induced.edges));
 }
 
@@ -91,28 +103,31 @@ Result edges_between(const Graph &graph, const NodeList &from, const NodeList &t
 
 OPERATOR(subgraph)(const Arguments &arguments) {
   const auto &graph = arguments.object<Graph>(0);
-  NodeList nodes = find_list(graph, arguments.list(1));
+  FoundList nodes = find_list(graph.nodes, arguments.list(1));
   return edges_between(graph, nodes, nodes);
 }
 
 OPERATOR(bipartite_subgraph)(const Arguments &arguments) {
   const auto &graph = arguments.object<Graph>(0);
-  return edges_between(graph, find_list(graph, arguments.list(1)),
-                       find_list(graph, arguments.list(2)));
+  return edges_between(graph, find_list(graph.nodes, arguments.list(1)),
+                       find_list(graph.nodes, arguments.list(2)));
 }
 
 OPERATOR(subgraph_csr)(const Arguments &arguments) {
   const auto &graph = arguments.object<Graph>(0);
-  NodeList nodes = find_list(graph, arguments.list(1));
+  FoundList nodes = find_list(graph.nodes, arguments.list(1));
   Induced induced = induce(graph.out, nodes, nodes);
   int64_t count = induced.pairs.size();
-  Array<Offset> offsets = offsets_from_sorted(nodes.keys.size(), count, [=] DEVICE(int64_t i) {
-    return induced.packing.high(induced.pairs[i]);
+  const List list = nodes.list;
+  Array<Key> keys =
+      collect<Key>(counted(list.firsts), [=] DEVICE(int64_t item) { return list.keys[item]; });
+  Array<Offset> offsets = offsets_from_sorted(keys.size(), count, [=] DEVICE(int64_t i) {
+    return list.number(induced.packing.high(induced.pairs[i]));
   });
   Array<Node> targets = tabulate<Node>(
-      count, [=] DEVICE(int64_t i) { return induced.packing.low(induced.pairs[i]); });
-  return table_of({nodes.keys, offsets, targets, graph.weight_column(induced.edges),
-                   graph.id_column(induced.edges)});
+      count, [=] DEVICE(int64_t i) { return list.number(induced.packing.low(induced.pairs[i])); });
+  return table_of(
+      {keys, offsets, targets, graph.weight_column(induced.edges), graph.id_column(induced.edges)});
 }
 
 // The edges are used once, so filtering them beats building CSR.
@@ -125,12 +140,15 @@ OPERATOR(array_subgraph)(const Arguments &arguments) {
            nodes.find(dst[i]) != no_node;
   });
   PairPacking packing(nodes.size(), nodes.size());
-  Induced induced =
-      sorted_edges(kept, packing, [=] DEVICE(int64_t i, uint64_t & pair, uint64_t & edge) {
-        pair = packing.pack(nodes.find(src[i]), nodes.find(dst[i]));
-        edge = i;
-      });
-  return edge_rows(induced, nodes.keys, nodes.keys, Column::constant(kept.count, 1), induced.edges);
+  Array<uint64_t> pairs(kept.count), edges(kept.count);
+  for_each_selected(kept, [=] DEVICE(int64_t i, int64_t rank) {
+    pairs[rank] = packing.pack(nodes.find(src[i]), nodes.find(dst[i]));
+    edges[rank] = i;
+  });
+  sort_pairs(pairs, edges, packing.bits());
+  Induced induced{packing, pairs, edges.as<Offset>()};
+  List distinct{nodes.keys, mark(nodes.size(), [] DEVICE(int64_t) { return true; })};
+  return edge_rows(induced, distinct, distinct, Column::constant(kept.count, 1), induced.edges);
 }
 
 }  // namespace gpugraph

@@ -6,11 +6,10 @@
 namespace gpugraph {
 
 // A subset of [0, candidates), at 3 bits a candidate.
-struct Selection {
+struct Marks {
   Array<uint32_t> words;  // a bit for each candidate
   Array<int64_t> ranks;   // how many are selected before each word
   int64_t candidates = 0;
-  int64_t count = 0;
 
   DEVICE bool contains(int64_t i) const { return (words[i >> 5] >> (i & 31) & 1) != 0; }
   // How many are selected before i, which may be `candidates`.
@@ -19,9 +18,14 @@ struct Selection {
   }
 };
 
-// Evaluates the predicate once for each candidate. Waits for the device.
+// Marks whose number the host knows.
+struct Selection : Marks {
+  int64_t count = 0;
+};
+
+// Evaluates the predicate once for each candidate.
 template <class Predicate>
-Selection select(int64_t candidates, Predicate predicate) {
+Marks mark(int64_t candidates, Predicate predicate) {
   int64_t word_count = candidates / 32 + 1;
   Array<uint32_t> words(word_count);
   Array<int64_t> ranks(word_count + 1);
@@ -36,16 +40,26 @@ Selection select(int64_t candidates, Predicate predicate) {
     if (i % 32 == 0) store(i / 32, bits);
   });
 #else
-  auto mark = [&](int64_t word) {
+  auto mark_word = [&](int64_t word) {
     uint32_t bits = 0;
     for (int64_t bit = 0, end = lesser<int64_t>(32, candidates - word * 32); bit < end; bit++)
       bits |= static_cast<uint32_t>(static_cast<bool>(predicate(word * 32 + bit))) << bit;
     store(word, bits);
   };
-  for_each(word_count, mark, default_grain / 32);
+  for_each(word_count, mark_word, default_grain / 32);
 #endif
   exclusive_scan(ranks);
-  return {words, ranks, candidates, ranks.read(word_count)};
+  return {words, ranks, candidates};
+}
+
+// These two wait for the device.
+inline Selection counted(const Marks &marks) {
+  return {marks, marks.ranks.read(marks.words.size())};
+}
+
+template <class Predicate>
+Selection select(int64_t candidates, Predicate predicate) {
+  return counted(mark(candidates, predicate));
 }
 
 // Calls function(i, rank) for each selected i.

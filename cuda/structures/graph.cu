@@ -19,12 +19,12 @@ Array<Node> Csr::sources() const {
 }
 
 Expansion expand(const Csr &csr, const Array<Node> &nodes) {
-  Segments segments =
-      segments_from_sizes(nodes.size(), [=] DEVICE(int64_t i) { return csr.degree(nodes[i]); });
-  Array<Offset> shifts = tabulate<Offset>(nodes.size(), [=] DEVICE(int64_t i) {
-    return nodes[i] == no_node ? 0 : csr.offsets[nodes[i]] - segments.offsets[i];
+  Array<Offset> first_edges(nodes.size());
+  Segments segments = segments_from_sizes(nodes.size(), [=] DEVICE(int64_t i) {
+    first_edges[i] = nodes[i] == no_node ? 0 : csr.offsets[nodes[i]];
+    return csr.degree(nodes[i]);
   });
-  return {segments, shifts};
+  return {segments, first_edges};
 }
 
 const Array<int64_t> &Graph::in_degrees() const {

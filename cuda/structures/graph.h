@@ -26,11 +26,13 @@ struct Csr {
 // The edges of some nodes, laid end to end to be worked on by edge.
 struct Expansion {
   Segments segments;  // one for each of the nodes
-  Array<Offset> shifts;
+  Array<Offset> first_edges;
 
   int64_t size() const { return segments.total; }
   DEVICE int64_t owner(int64_t i) const { return segments.owner(i); }
-  DEVICE Offset edge(int64_t owner, int64_t i) const { return i + shifts[owner]; }
+  DEVICE Offset edge(int64_t owner, int64_t i) const {
+    return first_edges[owner] + (i - segments.offsets[owner]);
+  }
 };
 
 // `nodes` may hold no_node. Waits for the device.

@@ -111,6 +111,22 @@ Numbering insert_all(const Source &items) {
   }
 }
 
+Numbering insert_list(const Nullable<Key> &items) {
+  if (items.size() > max_nodes) throw_too_many_keys();
+  return insert_all(OneColumn{items});
+}
+
+// Until the numbers are known, their places hold each slot's first item.
+FirstOccurrences find_firsts(const Numbering &numbering) {
+  FirstOccurrences firsts{numbering.item_slots, numbering.slot_numbers.as<uint32_t>()};
+  firsts.first_items.set_bytes(0xff);
+  for_each(firsts.item_slots.size(), [=] DEVICE(int64_t i) {
+    Slot slot = firsts.item_slots[i];
+    if (slot != no_slot) lower_to(firsts.first_items[slot], static_cast<uint32_t>(i));
+  });
+  return firsts;
+}
+
 DEVICE Key key_in_slot(const Numbering &numbering, int64_t slot) {
   return slot == numbering.probing.capacity ? empty_key : numbering.slot_keys[slot];
 }
@@ -159,21 +175,17 @@ Array<int64_t> Numbering::counts() const {
                    [=] DEVICE(int64_t i) { return numbering.number_of_item(i); });
 }
 
+FirstOccurrences first_occurrences(const Nullable<Key> &items) {
+  return find_firsts(insert_list(items));
+}
+
 Numbering number_by_first_occurrence(const Nullable<Key> &items) {
-  if (items.size() > max_nodes) throw_too_many_keys();
-  Numbering numbering = insert_all(OneColumn{items});
+  Numbering numbering = insert_list(items);
   const Array<Slot> item_slots = numbering.item_slots;
   const Array<Node> slot_numbers = numbering.slot_numbers;
-
-  // Until the numbers are known, their places hold each slot's first item.
-  Array<uint32_t> first_items = slot_numbers.as<uint32_t>();
-  first_items.set_bytes(0xff);
-  for_each(items.size(), [=] DEVICE(int64_t i) {
-    if (item_slots[i] != no_slot) lower_to(first_items[item_slots[i]], static_cast<uint32_t>(i));
-  });
-  Selection firsts = select(items.size(), [=] DEVICE(int64_t i) {
-    return item_slots[i] != no_slot && first_items[item_slots[i]] == i;
-  });
+  FirstOccurrences occurrences = find_firsts(numbering);
+  Selection firsts =
+      select(items.size(), [=] DEVICE(int64_t i) { return occurrences.contains(i); });
 
   Array<Key> keys(firsts.count);
   for_each_selected(firsts, [=] DEVICE(int64_t i, int64_t number) {

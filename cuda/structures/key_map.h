@@ -71,6 +71,18 @@ struct Numbering {
   Array<int64_t> counts() const;
 };
 
+// The items that are not NULL and differ from all before them.
+struct FirstOccurrences {
+  Array<Slot> item_slots;
+  Array<uint32_t> first_items;  // by slot
+
+  DEVICE bool contains(int64_t i) const {
+    return item_slots[i] != no_slot && first_items[item_slots[i]] == i;
+  }
+};
+
+FirstOccurrences first_occurrences(const Nullable<Key> &items);
+
 // NULLs take no number.
 Numbering number_by_first_occurrence(const Nullable<Key> &items);
 Numbering number_ascending(const Nullable<Key> &items);

@@ -1,0 +1,84 @@
+// Sorting keys that are already in order of their high part, and so lie in groups. Each key finds
+// its own place, first within a short run and then among its group's runs: two launches, where a
+// radix sort takes a dozen.
+#pragma once
+
+#include "primitives/search.h"
+#include "primitives/sort.h"
+
+namespace gpugraph {
+namespace detail {
+
+constexpr int64_t sorted_run = on_gpu ? 128 : 32;
+
+// Merging a group's runs costs the square of its size. May wait for the device.
+template <class GroupStart>
+bool groups_are_short(int64_t count, int64_t groups, GroupStart group_start) {
+  constexpr int64_t hopeless_size = int64_t{1} << 24;  // keeps the sum from overflowing
+  constexpr int64_t worth_of_launches = on_gpu ? int64_t{1} << 28 : 0;
+  int64_t budget = 4 * sorted_run * count + worth_of_launches;
+  if (count <= budget / count) return true;
+  Array<int64_t> squares = zeros<int64_t>(1);
+  for_each(groups, [=] DEVICE(int64_t group) {
+    int64_t size = lesser(group_start(group + 1) - group_start(group), hopeless_size);
+    if (size > sorted_run) atomic_add(squares[0], size * size);
+  });
+  return squares.read(0) <= budget;
+}
+
+// In both, a key goes after the lower ones and after the equal ones that were before it.
+struct PlaceInRun {
+  DEVICE int64_t operator()(const Array<uint64_t> &keys, int64_t first, int64_t last,
+                            int64_t i) const {
+    int64_t run = i - (i - first) % sorted_run;
+    auto size = static_cast<int>(lesser(sorted_run, last - run)), own = static_cast<int>(i - run);
+    uint64_t key = keys[i];
+    int rank = 0;
+    for (int j = 0; j < size; j++) rank += keys[run + j] < key + (j < own);
+    return run + rank;
+  }
+};
+
+struct PlaceAmongRuns {
+  DEVICE int64_t operator()(const Array<uint64_t> &keys, int64_t first, int64_t last,
+                            int64_t i) const {
+    int64_t own = (i - first) % sorted_run, place = first + own;
+    uint64_t key = keys[i];
+    for (int64_t run = first; run < last; run += sorted_run)
+      if (run != i - own)
+        place += lower_bound(keys, run, lesser(run + sorted_run, last), key + (run < i)) - run;
+    return place;
+  }
+};
+
+template <class GroupStart, class Place>
+void move_to_places(Array<uint64_t> &keys, Array<uint64_t> &values, PairPacking packing,
+                    GroupStart group_start, Place place_of) {
+  const Array<uint64_t> new_keys(keys.size()), new_values(keys.size());
+  for_each(keys.size(), [=] DEVICE(int64_t i) {
+    int64_t group = packing.high(keys[i]);
+    int64_t place = place_of(keys, group_start(group), group_start(group + 1), i);
+    new_keys[place] = keys[i];
+    new_values[place] = values[i];
+  });
+  keys = new_keys;
+  values = new_values;
+}
+
+}  // namespace detail
+
+// As sort_pairs. The keys whose high part is g, below `groups`, begin at group_start(g).
+template <class GroupStart>
+void sort_groups(Array<uint64_t> &keys, Array<uint64_t> &values, PairPacking packing,
+                 int64_t groups, GroupStart group_start) {
+  if (keys.size() < 2) return;
+  if (!detail::groups_are_short(keys.size(), groups, group_start)) {
+    sort_pairs(keys, values, packing.bits());
+    return;
+  }
+  detail::move_to_places(keys, values, packing, group_start, detail::PlaceInRun{});
+  if (keys.size() > detail::sorted_run)
+    detail::move_to_places(keys, values, packing, group_start, detail::PlaceAmongRuns{});
+}
+
+}  // namespace gpugraph
