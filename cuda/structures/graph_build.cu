@@ -74,6 +74,27 @@ void order_parallel_edges(const Array<uint64_t> &packed, int bits, const Graph &
   permute(graph.ids.nulls, tied, origins);
 }
 
+// One column of values travels through the sort, which beats gathering it afterwards.
+template <class T>
+Array<T> sort_carrying(Array<uint64_t> &packed, int bits, const Array<T> &values) {
+  Array<uint64_t> carried = values.template as<uint64_t>().clone();
+  sort_pairs(packed, carried, bits);
+  return carried.as<T>();
+}
+
+void sort_with_values(Array<uint64_t> &packed, int bits, const Nullable<double> &weights,
+                      const Nullable<int64_t> &ids, Graph &graph) {
+  if (ids.size() == 0 && weights.nulls.empty()) {
+    graph.weights.values = sort_carrying(packed, bits, weights.values);
+  } else if (weights.size() == 0 && ids.nulls.empty()) {
+    graph.ids.values = sort_carrying(packed, bits, ids.values);
+  } else {
+    Order order = sort_with_order(packed, bits);
+    graph.weights = gather(weights, order);
+    graph.ids = gather(ids, order);
+  }
+}
+
 bool has_flag(const Array<uint8_t> &flags, uint8_t value) {
   return find_first(flags.size(), [=] DEVICE(int64_t i) { return flags[i] == value; }) >= 0;
 }
@@ -99,10 +120,7 @@ std::unique_ptr<Graph> build_graph(const Nullable<Key> &src, const Nullable<Key>
   if (weights.size() == 0 && ids.size() == 0) {
     sort_keys(packed, packing.bits());
   } else {
-    Order order = sort_with_order(packed, packing.bits());
-    graph->weights = gather(weights, order);
-    graph->ids = gather(ids, order);
-    order = {};
+    sort_with_values(packed, packing.bits(), weights, ids, *graph);
     order_parallel_edges(packed, packing.bits(), *graph);
   }
 
