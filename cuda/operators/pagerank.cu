@@ -90,19 +90,12 @@ struct Totals {
 // Sets each rank to rank_of(node), and returns one item.
 template <class RankOf>
 Array<Totals> update(const Array<double> &ranks, const Array<double> &shares, RankOf rank_of) {
-  Lanes lanes(ranks.size(), on_gpu ? 8 : 1024);
-  auto update_lane = [=] DEVICE(int64_t lane) {
-    Totals totals{0, 0};
-    lanes.visit(lane, [&](int64_t node) {
-      double rank = rank_of(node);
-      bool is_dead_end = node >= shares.size() || shares[node] == 0;
-      totals = totals + Totals{fabs(rank - ranks[node]), is_dead_end ? rank : 0};
-      ranks[node] = rank;
-    });
-    return totals;
-  };
-  Items<Totals> partial{tabulate<Totals>(lanes.lanes, update_lane, lanes.grain())};
-  return reduce(lanes.lanes, Totals{0, 0}, partial);
+  return reduce(ranks.size(), Totals{0, 0}, [=] DEVICE(int64_t node) {
+    double old = ranks[node], rank = rank_of(node);
+    bool is_dead_end = node >= shares.size() || shares[node] == 0;
+    ranks[node] = rank;
+    return Totals{fabs(rank - old), is_dead_end ? rank : 0};
+  });
 }
 
 struct Settings {

@@ -51,17 +51,55 @@ struct Lanes {
   }
 };
 
-// One item on the device: all of value_of(i), combined. The order differs between the engines.
-template <class T, class Value, class Combine = Plus>
-Array<T> reduce(int64_t count, T identity, Value value_of, Combine combine = {}) {
-  Lanes lanes(count, on_gpu ? 64 : 1024);
-  auto fold = [=] DEVICE(int64_t lane) {
+namespace detail {
+
+#ifdef __CUDACC__
+// Combines the values of a whole warp, for its first thread.
+template <class T, class Combine>
+DEVICE T combine_warp(T value, const Combine &combine) {
+  struct Words {
+    uint32_t items[sizeof(T) / sizeof(uint32_t)];
+  };
+  for (int distance = 16; distance > 0; distance /= 2) {
+    auto other = bit_cast<Words>(value);
+    for (uint32_t &word : other.items) word = __shfl_xor_sync(~0U, word, distance);
+    value = combine(value, bit_cast<T>(other));
+  }
+  return value;
+}
+#endif
+
+// Far fewer items, and at least one, that combine to the same.
+template <class T, class Value, class Combine>
+Array<T> reduce_partly(int64_t count, T identity, Value value_of, Combine combine) {
+#ifdef __CUDACC__
+  Array<T> partial(greater<int64_t>(divide_up(count, 32), 1));
+  for_each(partial.size() * 32, [=] DEVICE(int64_t i) {
+    T sum = combine_warp(i < count ? static_cast<T>(value_of(i)) : identity, combine);
+    if (i % 32 == 0) partial[i / 32] = sum;
+  });
+  return partial;
+#else
+  Lanes lanes(count, 1024);
+  auto fold = [=](int64_t lane) {
     T sum = identity;
     lanes.visit(lane, [&](int64_t i) { sum = combine(sum, static_cast<T>(value_of(i))); });
     return sum;
   };
-  Array<T> partial = tabulate<T>(lanes.lanes, fold, lanes.grain());
-  return lanes.lanes == 1 ? partial : reduce(lanes.lanes, identity, Items<T>{partial}, combine);
+  return tabulate<T>(lanes.lanes, fold, lanes.grain());
+#endif
+}
+
+}  // namespace detail
+
+// One item on the device: all of value_of(i), each evaluated once, combined. The order differs
+// between the engines.
+template <class T, class Value, class Combine = Plus>
+Array<T> reduce(int64_t count, T identity, Value value_of, Combine combine = {}) {
+  Array<T> partial = detail::reduce_partly(count, identity, value_of, combine);
+  while (partial.size() > 1)
+    partial = detail::reduce_partly(partial.size(), identity, Items<T>{partial}, combine);
+  return partial;
 }
 
 // For each segment, its value_of(i) combined. A long segment is cut into pieces that are reduced
