@@ -1,18 +1,9 @@
 #include "structures/multiplier.h"
 
-#include <cstdlib>
-
 #include "primitives/convert.h"
-#include "primitives/library_product.h"
 
 namespace gpugraph {
 namespace {
-
-// The choice between the own kernels and cuSPARSE, for the sums that both can do.
-bool prefers_library() {
-  static const char *const choice = getenv("GPUGRAPH_SPARSE_KERNEL");
-  return on_gpu && choice != nullptr && strcmp(choice, "cusparse") == 0;
-}
 
 bool all_finite(const Array<double> &weights) {
   return find_first(weights.size(), [=] DEVICE(int64_t i) { return !is_finite(weights[i]); }) < 0;
@@ -35,17 +26,15 @@ Multiplier::Multiplier(const Graph &graph, Direction direction, const std::strin
       pattern_name_((has_repeats ? "edges " : "pairs ") +
                     std::to_string(static_cast<int>(direction))),
       name_(pattern_name_ + " " + name),
-      matrix_(std::move(matrix)),
-      has_repeats_(has_repeats) {}
+      matrix_(std::move(matrix)) {}
 
 Multiplier Multiplier::weighted(const Graph &graph, Direction direction) {
   // Summing the repeats of an unweighted graph would give it weights to read.
-  if (graph.weights.size() == 0 && !prefers_library()) return unweighted(graph, direction);
+  if (graph.weights.size() == 0) return unweighted(graph, direction);
   return {graph, direction, "weighted", matrix(graph, direction), false};
 }
 
 Multiplier Multiplier::unweighted(const Graph &graph, Direction direction) {
-  if (graph.weights.size() == 0 && prefers_library()) return weighted(graph, direction);
   return {graph, direction, "unweighted", {adjacency(graph, direction).csr, {}}, true};
 }
 
@@ -81,40 +70,8 @@ const SlicedMatrix &Multiplier::sliced() const {
   });
 }
 
-bool Multiplier::uses_library() const {
-  return prefers_library() && !has_repeats_ && matrix_.csr.edge_count() > 0;
-}
-
-template <class Sum>
-Array<Sum> Multiplier::times_by_library(const Array<Sum> &dense, int64_t width) const {
-  const Csr &csr = matrix_.csr;
-  Array<Sum> weights = weights_as<Sum>();
-  if (weights.empty())
-    weights = graph_.derived<Array<Sum>>(pattern_name_ + " ones " + type_name<Sum>(),
-                                         [&] { return filled<Sum>(csr.edge_count(), 1); });
-  const auto &indices = graph_.derived<LibraryIndices>(
-      pattern_name_ + " library", [&] { return library_indices(csr.offsets, csr.targets); });
-  return library_product(indices, weights, dense, width);
-}
-
-Array<Node> Multiplier::vector_places() const {
-  return uses_library() ? Array<Node>() : sliced().places;
-}
-
-Array<double> Multiplier::times_placed(const Array<double> &vector) const {
-  if constexpr (on_gpu) {
-    if (uses_library()) return times_by_library(vector, 1);
-  }
-  return spmv(pieces(), sliced(), vector);
-}
-
 template <class T>
 Array<Wide<T>> Multiplier::times_rows(const DenseRows<T> &features, Reduction reduction) const {
-  // cuSPARSE would store the weights in 16 bits too, and knows nothing of absent rows.
-  if constexpr (on_gpu && std::is_floating_point_v<T>) {
-    if (uses_library() && reduction == Reduction::sum && features.rows.empty())
-      return times_by_library(features.values, features.width);
-  }
   return spmm(pieces(), matrix_.csr.node_count(), matrix_.csr.targets, weights_as<Wide<T>>(),
               features, reduction);
 }
