@@ -9,7 +9,7 @@ constexpr int warp_lanes = 32;
 constexpr unsigned whole_warp = ~0U;
 constexpr int block_warps = 4;
 // Searches that a lane runs at once, to hide the latency of each step.
-constexpr int lane_searches = 2;
+constexpr int lane_searches = 4;
 
 static_assert((wedge_chunk & (wedge_chunk - 1)) == 0, "padding must stay within a chunk");
 
