@@ -61,11 +61,6 @@ Result propagate(const Arguments &arguments) {
   return table_of({keys, Column(sums, keys.size(), features.values.info.shape)});
 }
 
-std::string shape_text(Shape shape) {
-  std::string text = std::to_string(shape.dims[0]);
-  return shape.ndims > 1 ? text + " x " + std::to_string(shape.dims[1]) : text;
-}
-
 void require_same_shape(const Features &a, const Features &b) {
   Shape a_shape = a.values.info.shape, b_shape = b.values.info.shape;
   if (a.nodes.size() > 0 && b.nodes.size() > 0 && !shapes_equal(a_shape, b_shape))

@@ -11,6 +11,9 @@ struct Numbers {
   KeyMap map;
   Array<int64_t> stored;  // empty if a position is its own number
 
+  // Spelled out, or nvcc 13 takes the map's destructor for a host function.
+  HOST_DEVICE ~Numbers() {}
+
   DEVICE int64_t number(Node position) const {
     return stored.empty() ? position : stored[position];
   }

@@ -32,6 +32,11 @@ void Table::copy_chunk(int64_t first, int64_t capacity, char *buffer,
   backend::copy_out(transfers, count);
 }
 
+std::string shape_text(Shape shape) {
+  std::string text = std::to_string(shape.dims[0]);
+  return shape.ndims > 1 ? text + " x " + std::to_string(shape.dims[1]) : text;
+}
+
 Column column_from_buffer(const ColumnInfo &info, const char *buffer, Placement placement) {
   const auto *bytes = reinterpret_cast<const uint8_t *>(buffer);
   Column column;

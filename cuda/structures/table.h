@@ -1,6 +1,7 @@
 // Typed columns: the arguments and results of operators, and the rows read from a relation.
 #pragma once
 
+#include <string>
 #include <type_traits>
 #include <vector>
 
@@ -90,6 +91,9 @@ struct Table : Object {
   // Copies up to `capacity` rows from `first` on into the connection's buffer.
   void copy_chunk(int64_t first, int64_t capacity, char *buffer, const Placement *placements) const;
 };
+
+// "3" or "3 x 4", for messages.
+std::string shape_text(Shape shape);
 
 // A column from the connection's buffer.
 Column column_from_buffer(const ColumnInfo &info, const char *buffer, Placement placement);

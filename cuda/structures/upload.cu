@@ -3,11 +3,6 @@
 namespace gpugraph {
 namespace {
 
-std::string shape_text(Shape shape) {
-  std::string text = std::to_string(shape.dims[0]);
-  return shape.ndims > 1 ? text + " x " + std::to_string(shape.dims[1]) : text;
-}
-
 // Grows by half at least, so that all the copying stays in proportion to the final size.
 void grow(Array<uint8_t> &storage, int64_t used, int64_t needed, int64_t reserved) {
   if (needed <= storage.size()) return;
