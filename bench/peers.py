@@ -180,7 +180,7 @@ def dense(bench: Bench) -> Figures:
         matrix = peer.csr(ends, peer.tensor(edges.weights.astype(values.dtype)), len(nodes))
         in_torch = partial(matrix.matmul, peer.tensor(values))
         resident = bench.client.build(kind, nodes, values)
-        arguments = call[0], graph, resident, *call[1:]
+        arguments: tuple[Any, ...] = call[0], graph, resident, *call[1:]
         assert_near(bench.client.call(*arguments).columns()[1], in_torch(), 1e-4)
         yield Figure(work, bench.engine_time(*arguments), "ms", "cuSPARSE", peer.time(in_torch), 1)
         resident.release()

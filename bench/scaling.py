@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 
 from data import Edges, random_ids, rmat
@@ -53,7 +55,7 @@ def shapes(shared: Bench) -> Figures:
     bench = shared.with_own_engine()
     scale, count, rng = bench.scale, len(bench.edges), np.random.default_rng(0)
     ids = random_ids(count // 28)  # about as many nodes as R-MAT has
-    graphs = {
+    graphs: dict[str, Callable[[], Edges]] = {
         "uniform": lambda: Edges(rng.choice(ids, count), rng.choice(ids, count)),
         "star": lambda: Edges(np.zeros(count, np.int64), rng.choice(ids, count)),
         "sequential keys": lambda: rmat(scale, count, ids=np.arange(1 << scale)),

@@ -60,7 +60,7 @@ $(BUILD)/gpugraph-cpu: $(SERVER_OBJECTS) $(CPU_OBJECTS)
 	$(ENGINE_CXX) $(SANITIZER_FLAGS) $^ -pthread -ltbb -o $@
 
 $(BUILD)/gpugraph-cuda: $(SERVER_OBJECTS) $(CUDA_OBJECTS)
-	$(NVCC) -Wno-deprecated-gpu-targets $^ -lcusparse -Xlinker -rpath=$(CUDA_HOME)/lib64 -o $@
+	$(NVCC) -Wno-deprecated-gpu-targets $^ -o $@
 
 -include $(SERVER_OBJECTS:.o=.d) $(CPU_OBJECTS:.o=.d) $(CUDA_OBJECTS:.o=.d)
 
