@@ -34,6 +34,12 @@ ALTERATIONS = [
     "SELECT gpugraph.evict('g')",
 ]
 LEVELS = ["READ COMMITTED"] * 5 + ["REPEATABLE READ"] * 4 + ["SERIALIZABLE"]
+# The last comes from PostgreSQL's own REFRESH CONCURRENTLY, when its snapshot is an old one.
+CONFLICTS = (
+    psycopg.errors.DeadlockDetected,
+    psycopg.errors.SerializationFailure,
+    psycopg.errors.UniqueViolation,
+)
 
 
 def run_transaction(db, rng, writes):
@@ -62,7 +68,7 @@ def run_clients(connect, reads, writes):
                     outcomes.append(is_right)
                     if not is_right:
                         found_one.set()
-            except (psycopg.errors.DeadlockDetected, psycopg.errors.SerializationFailure):
+            except CONFLICTS:
                 db.execute("ROLLBACK")
         return outcomes
 

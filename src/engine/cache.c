@@ -129,6 +129,7 @@ cache_add(Client *client, DeviceObject *object)
 static bool
 is_admitted(const Label *label, int64_t expected_bytes)
 {
+	bool contended = memory_is_contended();
 	int64_t others = 0;
 	Entry *entry;
 
@@ -136,7 +137,8 @@ is_admitted(const Label *label, int64_t expected_bytes)
 	{
 		if (entry->is_upload && entry->info.label.client == label->client)
 			return true;
-		if (now_microseconds() - entry->grown_at < STALLED_MICROSECONDS)
+		if (now_microseconds() - entry->grown_at < STALLED_MICROSECONDS || entry->pins > 1 ||
+			contended)
 			others += entry->expected_bytes;
 	}
 	return others == 0 || expected_bytes < memory_limit() / 16 ||

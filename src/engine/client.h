@@ -24,6 +24,8 @@ typedef struct Client
 	bool running;
 	bool waiting;
 	bool must_queue;
+	int64_t queue_ticket; /* 0 unless it is queued for the turn */
+	int64_t gave_way_in;  /* the round in which it last passed the turn on */
 	int64_t active_at;
 } Client;
 

@@ -1,7 +1,8 @@
 /*
  * A request that does not fit evicts idle copies first. If other requests are in its way it waits
  * for them, but only one request at a time may wait while it holds memory, or two could wait for
- * each other. The rest give theirs up, queue for that turn, and start again.
+ * each other. The rest give theirs up, queue for that turn, and start again. If those in the
+ * queue are themselves in the way, with their inputs, each gets a try before any is refused.
  */
 #include "memory.h"
 
@@ -19,6 +20,8 @@
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static LIST_HEAD(, Client) clients = LIST_HEAD_INITIALIZER(clients);
 static Client *has_turn;
+static int64_t tickets;
+static int64_t round_number = 1; /* rises when a request that had the turn ends */
 static int64_t last_request_end;
 
 static _Atomic int64_t limit;
@@ -80,8 +83,12 @@ memory_end_request(Client *client)
 	pthread_mutex_lock(&lock);
 	client->running = false;
 	client->active_at = last_request_end = now_microseconds();
+	client->gave_way_in = 0;
 	if (has_turn == client)
+	{
 		has_turn = NULL;
+		round_number++;
+	}
 	pthread_mutex_unlock(&lock);
 }
 
@@ -108,16 +115,69 @@ memory_last_activity(void)
 	return last;
 }
 
+/* Under the lock. */
+static Client *
+first_in_queue(void)
+{
+	Client *first = NULL;
+	Client *client;
+
+	LIST_FOREACH (client, &clients, link)
+		if (client->queue_ticket != 0 &&
+			(first == NULL || client->queue_ticket < first->queue_ticket))
+			first = client;
+	return first;
+}
+
+bool
+memory_is_contended(void)
+{
+	pthread_mutex_lock(&lock);
+	bool contended = has_turn != NULL || first_in_queue() != NULL;
+
+	pthread_mutex_unlock(&lock);
+	return contended;
+}
+
 static bool
 take_turn(Client *client)
 {
 	pthread_mutex_lock(&lock);
-	if (has_turn == NULL)
+	Client *first = first_in_queue();
+
+	if (has_turn == NULL && (first == NULL || first == client))
 		has_turn = client;
 	bool taken = has_turn == client;
 
+	if (taken)
+		client->queue_ticket = 0;
 	pthread_mutex_unlock(&lock);
 	return taken;
+}
+
+/* Passes the turn on, if anyone wants it, but once a round. */
+static bool
+give_way(Client *client)
+{
+	pthread_mutex_lock(&lock);
+	bool gives_way = client->gave_way_in != round_number && first_in_queue() != NULL;
+
+	if (gives_way)
+	{
+		client->gave_way_in = round_number;
+		has_turn = NULL;
+	}
+	pthread_mutex_unlock(&lock);
+	return gives_way;
+}
+
+static void
+set_queued(Client *client, bool queued)
+{
+	pthread_mutex_lock(&lock);
+	client->waiting = queued;
+	client->queue_ticket = queued ? ++tickets : 0;
+	pthread_mutex_unlock(&lock);
 }
 
 bool
@@ -126,10 +186,10 @@ memory_await_retry(Client *client)
 	if (!client->must_queue)
 		return false;
 	client->must_queue = false;
-	memory_set_waiting(client, true);
+	set_queued(client, true);
 	while (!take_turn(client) && !client_abandoned(client))
 		usleep(POLL_MICROSECONDS);
-	memory_set_waiting(client, false);
+	set_queued(client, false);
 	return !client->gone;
 }
 
@@ -197,7 +257,7 @@ memory_reserve(void *client, int64_t bytes, int64_t need, Failure *failure)
 			return true;
 		if (cache_evict_one())
 			continue;
-		self->must_queue = !take_turn(self);
+		self->must_queue = !take_turn(self) || (!hopeful && give_way(self));
 		if (self->must_queue || !hopeful || client_abandoned(self))
 			break;
 		if (waiting_since == 0)

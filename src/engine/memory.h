@@ -20,6 +20,9 @@ void memory_end_request(Client *client);
 /* After a failure: if only its turn was missing, waits for that, and says to try again. */
 bool memory_await_retry(Client *client);
 
+/* Whether any request is waiting for memory. */
+bool memory_is_contended(void);
+
 /* When the last request ended, or now if one is running. */
 int64_t memory_last_activity(void);
 

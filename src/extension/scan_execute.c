@@ -156,6 +156,15 @@ recheck_tuple(ScanState *node, TupleTableSlot *slot)
 static TupleTableSlot *
 execute_scan(CustomScanState *node)
 {
+	PlanState *plan = &node->ss.ps;
+
+	/* With nothing to filter, project or free, ExecScan would only add to each row's cost. */
+	if (plan->qual == NULL && plan->ps_ProjInfo == NULL && plan->state->es_epq_active == NULL &&
+		plan->ps_ExprContext->ecxt_per_tuple_memory->isReset)
+	{
+		CHECK_FOR_INTERRUPTS();
+		return next_tuple(&node->ss);
+	}
 	return ExecScan(&node->ss, next_tuple, recheck_tuple);
 }
 
