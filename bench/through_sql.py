@@ -190,14 +190,25 @@ def sparse_sql(bench: Bench) -> Figures:
 
 @benchmark
 def wide_table(bench: Bench) -> Figures:
+    """A quarter of the edges, with four more columns, beside the same rows without them."""
     session = bench.sql
     session.execute(
-        f"""CREATE UNLOGGED TABLE wide WITH (parallel_workers = 15) AS
-              SELECT now() AS at, src, dst, nullif(src % 3, 0)::int AS kind, dst % 1000 / 8.0::float8 AS amount,
-                     CASE WHEN dst % 4 <> 0 THEN 'a note of some length' END AS note
-              FROM g WHERE ctid < '({len(bench.edges) // 4 // 185},0)';
-            CREATE UNLOGGED TABLE narrow WITH (parallel_workers = 15) AS SELECT src, dst FROM wide"""
+        """CREATE UNLOGGED TABLE wide (at timestamptz, src bigint, dst bigint, kind int,
+             amount float8, note text) WITH (parallel_workers = 15);
+           CREATE UNLOGGED TABLE narrow (src bigint, dst bigint) WITH (parallel_workers = 15)"""
     )
+    pages = session.value("SELECT relpages / 4 / 8 FROM pg_class WHERE oid = 'g'::regclass")
+
+    def fill(part: int) -> None:
+        rows = f"FROM g WHERE ctid >= '({part * pages},0)' AND ctid < '({(part + 1) * pages},0)'"
+        bench.cluster.psql(
+            f"""INSERT INTO narrow SELECT * {rows};
+                INSERT INTO wide SELECT now(), src, dst, nullif(src % 3, 0), dst % 1000,
+                  CASE WHEN dst % 4 <> 0 THEN 'a note of some length' END {rows}"""
+        )
+
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(fill, range(8)))
     session.execute("VACUUM ANALYZE wide, narrow")
     session.execute("UPDATE wide SET kind = 9 WHERE (src # dst) % 50 = 0")
     session.execute("SELECT pg_prewarm('wide'), pg_prewarm('narrow')")

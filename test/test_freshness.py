@@ -315,6 +315,15 @@ def test_a_table_that_moves_between_two_parents(db, connect):
     assert_change_is_seen(db, connect, "ALTER TABLE child NO INHERIT a, INHERIT b")
 
 
+def test_a_child_added_while_the_parent_is_locked(db, connect):
+    db.execute(f"{PLAIN}; CREATE TABLE child () INHERITS (g)")
+    track(db)
+    with db.transaction():
+        assert origin(db) == "resident"
+        connect().execute("CREATE TABLE late () INHERITS (g); INSERT INTO late VALUES (60, 61)")
+        assert db.value("SELECT count(*) FROM gpugraph.edges('g')") == 21
+
+
 def test_a_parallel_worker_shares_none_of_its_leaders_rows(db):
     db.execute(
         f"""{PLAIN}; CREATE FUNCTION mislabelled() RETURNS bigint STABLE PARALLEL SAFE

@@ -57,7 +57,7 @@ watch_catalogs(void)
 		CacheRegisterSyscacheCallback(catalogs[i], forget_all, 0);
 }
 
-/* Taking the locks that planning would have taken brings in any invalidation. */
+/* Takes the locks that planning would have taken. */
 static bool
 is_valid_once_locked(const CachedSource *entry)
 {
@@ -65,6 +65,8 @@ is_valid_once_locked(const CachedSource *entry)
 
 	foreach (cell, entry->source.plan->relationOids)
 		LockRelationOid(lfirst_oid(cell), AccessShareLock);
+	/* A table can gain a child while it is locked. */
+	AcceptInvalidationMessages();
 	return entry->is_valid;
 }
 
