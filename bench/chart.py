@@ -17,7 +17,7 @@ def main() -> None:
     figures = [f for f in json.loads(Path(sys.argv[1]).read_text()) if f["speedup_target"]]
     bottom = ROW * (len(figures) + 1.5)
     print(
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="{x_of(10000)}" height="{bottom + 25}"'
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{x_of(30000)}" height="{bottom + 25}"'
         ' font-family="sans-serif" font-size="12"><rect width="100%" height="100%" fill="white"/>'
         '<text x="10" y="18" font-weight="bold">Speed-up over the peer; the tick is the target</text>'
     )
