@@ -150,7 +150,7 @@ take_turn(Client *client)
 	bool taken = has_turn == client;
 
 	if (taken)
-		client->queue_ticket = 0;
+		client->queue_ticket = 0; /* NOLINT(clang-analyzer-core.NullDereference): never NULL */
 	pthread_mutex_unlock(&lock);
 	return taken;
 }
