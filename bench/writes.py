@@ -11,6 +11,7 @@ from measure import Bench, Figure, Figures, benchmark, milliseconds, pgbench
 TABLES = ("tracked", "plain")
 PAIRS = 20
 INSERT = "INSERT INTO {} SELECT i, i FROM generate_series(1, 200000) i"
+COPY = "COPY {} (src) FROM PROGRAM 'seq 200000'"
 UPDATE = "UPDATE {} SET dst = 0"
 DELETE = "DELETE FROM {}"
 
@@ -20,7 +21,7 @@ def bulk_ratio(cluster: Cluster, session: Session, statement: str, as_first_use:
 
     def time_on(table: str) -> float:
         session.execute(f"TRUNCATE {table}")
-        if statement != INSERT:
+        if statement in (UPDATE, DELETE):
             session.execute(INSERT.format(table))
         with cluster.connect() as fresh:
             writer = fresh if as_first_use else session
@@ -42,12 +43,11 @@ def writes(bench: Bench) -> Figures:
             session.table(table, "src bigint, dst bigint")
         session.execute("SELECT gpugraph.track('tracked')")
 
-        for statement in INSERT, UPDATE, DELETE:
+        for statement in INSERT, COPY, UPDATE, DELETE:
             work = f"Tracked bulk {statement.split()[0]}"
             yield figure(work, bulk_ratio(cluster, session, statement, as_first_use=False))
-            if statement != INSERT:
-                ratio = bulk_ratio(cluster, session, statement, as_first_use=True)
-                yield figure("The same, as a connection's first statement", ratio)
+            ratio = bulk_ratio(cluster, session, statement, as_first_use=True)
+            yield figure(f"{work}, a connection's first statement", ratio)
         tracked, plain = (
             statistics.median(pgbench(cluster, bench.device, f"INSERT INTO {table} VALUES (1, 2)"))
             for table in TABLES

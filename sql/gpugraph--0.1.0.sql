@@ -350,8 +350,31 @@ COMMENT ON MATERIALIZED VIEW changes IS
 CREATE INDEX changes_relation ON changes (relation);
 COMMENT ON INDEX changes_relation IS 'internal: finds the changes of a table';
 
+-- PostgreSQL keeps a subscript handler only on a base type. See bulk_writes.c.
+CREATE TYPE noted_change;
+
+CREATE FUNCTION noted_change_in(cstring) RETURNS noted_change
+  AS 'boolin' LANGUAGE internal IMMUTABLE STRICT;
+COMMENT ON FUNCTION noted_change_in IS 'internal: part of the type noted_change';
+
+CREATE FUNCTION noted_change_out(noted_change) RETURNS cstring
+  AS 'boolout' LANGUAGE internal IMMUTABLE STRICT;
+COMMENT ON FUNCTION noted_change_out IS 'internal: part of the type noted_change';
+
+CREATE FUNCTION noted_change_subscripts(internal) RETURNS internal
+  AS 'MODULE_PATHNAME', 'gpugraph_noted_change_subscripts' LANGUAGE c IMMUTABLE STRICT;
+COMMENT ON FUNCTION noted_change_subscripts IS 'internal: part of the type noted_change';
+
+CREATE TYPE noted_change (LIKE = boolean, INPUT = noted_change_in, OUTPUT = noted_change_out,
+                          SUBSCRIPT = noted_change_subscripts);
+COMMENT ON TYPE noted_change IS 'internal: lets a bulk write skip its tracking triggers once logged';
+
+CREATE FUNCTION note_change_support(internal) RETURNS internal
+  AS 'MODULE_PATHNAME', 'gpugraph_note_change_support' LANGUAGE c STRICT;
+COMMENT ON FUNCTION note_change_support IS 'internal: plans the condition of a tracking trigger';
+
 CREATE FUNCTION note_change(oid) RETURNS boolean
-  AS 'MODULE_PATHNAME', 'gpugraph_note_change' LANGUAGE c STRICT;
+  AS 'MODULE_PATHNAME', 'gpugraph_note_change' LANGUAGE c STRICT SUPPORT note_change_support;
 COMMENT ON FUNCTION note_change IS 'internal: logs a write, as the condition of a tracking trigger';
 
 CREATE FUNCTION tracking_trigger() RETURNS trigger

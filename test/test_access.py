@@ -130,6 +130,7 @@ def test_gpu_use_can_be_revoked(device):
         ("SELECT gpugraph.upload(1, 1, 1::int8) OVER ()", "0A000"),
         ("SELECT gpugraph.note_change('g'::regclass)", "22023"),
         ("SELECT gpugraph.note_change(tableoid) FROM pg_class", "22023"),
+        ("SELECT ('t'::gpugraph.noted_change)['g'::regclass]", "22023"),
         ("SELECT gpugraph.tracking_trigger()", "39P01"),
     ],
 )
@@ -140,7 +141,15 @@ def test_internal_functions_refuse_direct_calls(db, user, sql, sqlstate):
 
 
 @pytest.mark.parametrize(
-    "name", ["upload_row", "upload_finish", "upload_combine", "planner_support"]
+    "name",
+    [
+        "upload_row",
+        "upload_finish",
+        "upload_combine",
+        "planner_support",
+        "note_change_support",
+        "noted_change_subscripts",
+    ],
 )
 def test_functions_on_internal_state_survive_null(user, name):
     arguments = {"upload_row": "NULL, 1, 1, 1::int8", "upload_combine": "NULL, NULL"}.get(

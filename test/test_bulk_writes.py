@@ -15,11 +15,14 @@ TABLES = {
         CREATE TABLE high PARTITION OF g DEFAULT; {FILL}""",
 }
 WRITES = {
+    "insert": f"INSERT INTO g SELECT -i, i FROM generate_series(1, {ROWS}) i",
+    "copy": f"COPY g (src) FROM PROGRAM 'seq {ROWS + 1} {2 * ROWS}'",
     "update": "UPDATE g SET dst = 0",
     "delete": "DELETE FROM g WHERE src > 1",
     "merge": f"""MERGE INTO g USING generate_series(1, {ROWS}) k ON src = k
                  WHEN MATCHED AND k % 2 = 0 THEN DELETE WHEN MATCHED THEN UPDATE SET dst = 0""",
 }
+IS_LOADED = "SELECT EXISTS (SELECT FROM pg_settings WHERE name = 'gpugraph.memory_limit')"
 CALLS = "SELECT pg_stat_get_xact_function_calls('gpugraph.note_change'::regproc)"
 
 
@@ -32,11 +35,14 @@ def db(connect, request):
 
 
 @pytest.mark.parametrize("write", WRITES)
-def test_most_rows_skip_the_triggers(db, write):
-    with db.transaction():
-        db.execute("SET LOCAL track_functions = 'all'")
-        db.execute(WRITES[write])
-        assert 0 < db.value(CALLS) < ROWS / 4
+@pytest.mark.parametrize("loads_the_library", [False, True])
+def test_most_rows_skip_the_triggers(db, connect, write, loads_the_library):
+    writer = connect() if loads_the_library else db
+    assert writer.value(IS_LOADED) != loads_the_library
+    with writer.transaction():
+        writer.execute("SET LOCAL track_functions = 'all'")
+        writer.execute(WRITES[write])
+        assert 0 < writer.value(CALLS) < ROWS / 4
     assert_exact_and_resident(db)
 
 
@@ -48,6 +54,13 @@ def test_the_next_write_is_tracked_again(db, write):
     assert_exact_and_resident(db)
 
 
+def test_each_run_of_a_prepared_write_is_tracked(db):
+    db.execute("SET plan_cache_mode = force_generic_plan; PREPARE w(int) AS UPDATE g SET dst = $1")
+    for dst in range(3):
+        db.execute(f"EXECUTE w({dst})")
+        assert_exact_and_resident(db)
+
+
 def test_rows_that_move_are_tracked_where_they_arrive(db):
     db.execute(f"UPDATE g SET src = src + {ROWS} WHERE src < {ROWS // 2}")
     assert_exact_and_resident(db)
@@ -56,11 +69,10 @@ def test_rows_that_move_are_tracked_where_they_arrive(db):
 
 
 def test_a_nested_write_that_rolls_back_does_not_count_for_the_outer_one(db):
-    """COPY has no executor run of its own, so the statement that is running is the outer one."""
     db.execute(
         f"""CREATE FUNCTION in_vain() RETURNS bool LANGUAGE plpgsql AS $$
             BEGIN
-              COPY g (src) FROM PROGRAM 'seq {ROWS + 1} {2 * ROWS}';
+              {WRITES["copy"]};
               RAISE EXCEPTION 'undo';
             EXCEPTION WHEN raise_exception THEN RETURN true;
             END $$;
@@ -69,20 +81,28 @@ def test_a_nested_write_that_rolls_back_does_not_count_for_the_outer_one(db):
     assert_exact_and_resident(db)
 
 
-@pytest.mark.parametrize("event", ["UPDATE", "DELETE"])
+@pytest.mark.parametrize(
+    ("event", "side", "write", "count"),
+    [
+        ("INSERT", "new", "insert", ROWS),
+        ("INSERT", "new", "copy", ROWS),
+        ("UPDATE", "old", "merge", ROWS // 2),
+        ("DELETE", "old", "merge", ROWS // 2),
+    ],
+)
 @pytest.mark.parametrize("level", ["ROW", "STATEMENT"])
-def test_other_triggers_still_see_every_row(db, event, level):
-    old, transition = ("SELECT old.*", "")
+def test_other_triggers_still_see_every_row(db, event, side, write, count, level):
+    seen, transition = (f"SELECT {side}.*", "")
     if level == "STATEMENT":
-        old, transition = "TABLE old_rows", "REFERENCING OLD TABLE old_rows"
+        seen, transition = "TABLE written", f"REFERENCING {side} TABLE written"
     db.execute(
         f"""CREATE TABLE audit (LIKE g);
             CREATE FUNCTION record() RETURNS trigger LANGUAGE plpgsql
-              AS $$BEGIN INSERT INTO audit {old}; RETURN NULL; END$$;
+              AS $$BEGIN INSERT INTO audit {seen}; RETURN NULL; END$$;
             CREATE TRIGGER audit AFTER {event} ON g {transition} FOR EACH {level}
-              EXECUTE FUNCTION record(); {WRITES["merge"]}"""
+              EXECUTE FUNCTION record(); {WRITES[write]}"""
     )
-    assert db.value("SELECT count(DISTINCT src) FROM audit") == ROWS // 2
+    assert db.value("SELECT count(DISTINCT src) FROM audit") == count
     assert_exact_and_resident(db)
 
 
@@ -91,6 +111,12 @@ def test_foreign_keys_still_hold(db, write):
     db.execute(f"CREATE TABLE uses (src int REFERENCES g); INSERT INTO uses VALUES ({ROWS})")
     with raises("23503"):
         db.execute(write)
+
+
+def test_the_last_new_row_is_still_checked(db):
+    db.execute("ALTER TABLE g ADD FOREIGN KEY (dst) REFERENCES g")
+    with raises("23503"):
+        db.execute(f"INSERT INTO g SELECT -i, {ROWS} - i FROM generate_series(1, {ROWS}) i")
 
 
 def test_writers_work_after_the_schema_is_renamed(db):

@@ -24,7 +24,7 @@ DEVICE int64_t follow_edges(const Csr &csr, const Reach &reach, int64_t first, i
     Node node = reach.order[i];
     for (int64_t k = 0, degree = csr.degree(node); k < degree; k++) {
       Node target = csr.targets[csr.offsets[node] + k];
-      if (!claim(reach.seen, target)) continue;
+      if (!reach.seen.claim(target)) continue;
       int64_t place = end++;
       for (; place > last && reach.order[place - 1] > target; place--)
         reach.order[place] = reach.order[place - 1];

@@ -3,6 +3,7 @@
 #include "operators/operator.h"
 #include "primitives/sort_groups.h"
 #include "structures/graph.h"
+#include "structures/node_set.h"
 
 namespace gpugraph {
 namespace {
@@ -16,15 +17,14 @@ struct List {
   DEVICE Node number(int64_t item) const { return static_cast<Node>(firsts.rank(item)); }
 };
 
-// From a position in the graph to an item. Only the bits are cleared, and they are few enough to
+// From a position in the graph to an item. Only the set is cleared, and it is small enough to
 // stay in cache.
 struct Membership {
-  Array<uint32_t> bits;
+  NodeSet nodes;
   Array<Node> items;
 
-  DEVICE bool contains(Node node) const { return (bits[node >> 5] >> (node & 31) & 1) != 0; }
   DEVICE void add(Node node, int64_t item) const {
-    atomic_or(bits[node >> 5], 1U << (node & 31));
+    nodes.add(node);
     items[node] = static_cast<Node>(item);
   }
 };
@@ -38,7 +38,7 @@ struct FoundList {
 FoundList find_list(const KeyMap &nodes, const Nullable<Key> &keys) {
   FirstOccurrences occurrences = first_occurrences(keys);
   Array<Node> positions(keys.size());
-  Membership members{zeros<uint32_t>(divide_up(nodes.size(), 32)), Array<Node>(nodes.size())};
+  Membership members{empty_node_set(nodes.size()), Array<Node>(nodes.size())};
   Marks firsts = mark(keys.size(), [=] DEVICE(int64_t item) {
     bool is_first = occurrences.contains(item);
     Node node = positions[item] = is_first ? nodes.find(keys[item]) : no_node;
@@ -60,7 +60,7 @@ Induced induce(const Csr &csr, const FoundList &from, const FoundList &to) {
   const Membership members = to.members;
   Expansion candidates = expand(csr, from.positions);
   Selection kept = select(candidates.size(), [=] DEVICE(int64_t i) {
-    return members.contains(csr.targets[candidates.edge(candidates.owner(i), i)]);
+    return members.nodes.contains(csr.targets[candidates.edge(candidates.owner(i), i)]);
   });
 
   PairPacking packing(from.list.size(), to.list.size());

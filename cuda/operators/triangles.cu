@@ -20,9 +20,7 @@ Array<Node> rank_by_degree(const Csr &csr) {
   sort_order_by(order, bits_for(count), [=] DEVICE(uint32_t node) {
     return static_cast<uint64_t>(count - 1 - csr.degree(static_cast<Node>(node)));
   });
-  Array<Node> ranks(count);
-  for_each(count, [=] DEVICE(int64_t rank) { ranks[order[rank]] = static_cast<Node>(rank); });
-  return ranks;
+  return places_in(order);
 }
 
 // The graph over ranks, in which each node lists its neighbours of lower rank.

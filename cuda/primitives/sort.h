@@ -36,6 +36,13 @@ void sort_order_by(Order &order, int bits, KeyOf key_of) {
   sort_pairs(keys, order, bits);
 }
 
+// The inverse of an order of nodes: where each one went.
+inline Array<Node> places_in(const Order &order) {
+  Array<Node> places(order.size());
+  for_each(order.size(), [=] DEVICE(int64_t i) { places[order[i]] = static_cast<Node>(i); });
+  return places;
+}
+
 constexpr uint64_t sign_bit = uint64_t{1} << 63;
 
 // Keys that sort as PostgreSQL sorts the values: NaN last, and the two zeros equal.

@@ -19,9 +19,7 @@ Array<Node> places_by_popularity(int64_t size, const Array<Node> &targets) {
   sort_order_by(order, bits_for(65), [=] DEVICE(uint32_t column) {
     return static_cast<uint64_t>(leading_zeros(reads[column]));
   });
-  Array<Node> places(size);
-  for_each(size, [=] DEVICE(int64_t place) { places[order[place]] = static_cast<Node>(place); });
-  return places;
+  return places_in(order);
 }
 
 struct Output {

@@ -3,13 +3,14 @@
 
 #include "primitives/sort.h"
 #include "structures/graph.h"
+#include "structures/node_set.h"
 
 namespace gpugraph {
 
 struct Reach {
   Array<Key> start_keys;
-  Array<Node> order;     // has room for every node; no_node for a start that the graph lacks
-  Array<uint32_t> seen;  // a bit for each node
+  Array<Node> order;  // has room for every node; no_node for a start that the graph lacks
+  NodeSet seen;
   // The last hop's nodes are order[first, count).
   int64_t first = 0;
   int64_t count = 0;
@@ -21,19 +22,13 @@ struct Reach {
   }
 };
 
-// Sets the node's bit. True for the one caller that found it clear.
-DEVICE inline bool claim(const Array<uint32_t> &bits, Node node) {
-  uint32_t bit = 1U << (node & 31);
-  return (cached_load(bits[node >> 5]) & bit) == 0 && (atomic_or(bits[node >> 5], bit) & bit) == 0;
-}
-
 // The keys must be distinct.
 inline Reach start_at(const KeyMap &nodes, const Array<Key> &keys) {
-  Reach reach{keys, Array<Node>(nodes.size() + keys.size()),
-              zeros<uint32_t>(divide_up(nodes.size(), 32)), 0, keys.size()};
+  Reach reach{keys, Array<Node>(nodes.size() + keys.size()), empty_node_set(nodes.size()), 0,
+              keys.size()};
   for_each(keys.size(), [=] DEVICE(int64_t i) {
     Node node = reach.order[i] = nodes.find(keys[i]);
-    if (node != no_node) claim(reach.seen, node);
+    if (node != no_node) reach.seen.add(node);
   });
   return reach;
 }
@@ -43,8 +38,9 @@ namespace detail {
 // Reading the new nodes off the bits puts them in order, but visits every word.
 template <class NodeOf>
 int64_t append_from_bits(const Reach &reach, int64_t candidates, NodeOf node_of) {
-  const Array<uint32_t> before = reach.seen.clone(), after = reach.seen;
-  for_each(candidates, [=] DEVICE(int64_t i) { claim(after, node_of(i)); });
+  const NodeSet seen = reach.seen;
+  const Array<uint32_t> before = seen.words.clone(), after = seen.words;
+  for_each(candidates, [=] DEVICE(int64_t i) { seen.claim(node_of(i)); });
   Array<Offset> ranks = offsets_from_sizes(
       after.size(), [=] DEVICE(int64_t word) { return count_ones(after[word] ^ before[word]); });
   Array<Node> added = reach.order.slice(reach.count, ranks.read(after.size()));
@@ -58,10 +54,10 @@ int64_t append_from_bits(const Reach &reach, int64_t candidates, NodeOf node_of)
 
 template <class NodeOf>
 int64_t append_by_sorting(const Reach &reach, int64_t candidates, NodeOf node_of) {
-  const Array<uint32_t> seen = reach.seen;
-  Selection claimed = select(candidates, [=] DEVICE(int64_t i) { return claim(seen, node_of(i)); });
+  const NodeSet seen = reach.seen;
+  Selection claimed = select(candidates, [=] DEVICE(int64_t i) { return seen.claim(node_of(i)); });
   Array<uint64_t> nodes = collect<uint64_t>(claimed, node_of);
-  sort_keys(nodes, bits_for(seen.size() * 32));
+  sort_keys(nodes, bits_for(seen.words.size() * 32));
   Array<Node> added = reach.order.slice(reach.count, nodes.size());
   for_each(added.size(), [=] DEVICE(int64_t i) { added[i] = static_cast<Node>(nodes[i]); });
   return added.size();
@@ -76,7 +72,7 @@ void advance(Reach &reach, int64_t candidates, NodeOf node_of) {
   constexpr int64_t words_per_candidate = on_gpu ? 32 : 8;
   int64_t added = 0;
   if (candidates > 0)
-    added = reach.seen.size() / words_per_candidate < candidates
+    added = reach.seen.words.size() / words_per_candidate < candidates
                 ? detail::append_from_bits(reach, candidates, node_of)
                 : detail::append_by_sorting(reach, candidates, node_of);
   reach.first = reach.count;

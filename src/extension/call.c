@@ -1,5 +1,6 @@
 #include "postgres.h"
 
+#include "access/tupmacs.h"
 #include "call.h"
 #include "device.h"
 #include "miscadmin.h"
@@ -32,7 +33,7 @@ copy_elements(Elements *elements, const ColumnInfo *column, int64 first, int64 r
 	}
 	for (int64 i = 0; i < rows; i++)
 	{
-		bool present = elements->present[(first + i) / 8] >> (first + i) % 8 & 1;
+		bool present = !att_isnull((int) (first + i), elements->present);
 
 		nulls[i] = (char) !present;
 		((int64 *) values)[i] = present ? *(const int64 *) elements->data : 0;

@@ -13,8 +13,6 @@
 #include "miscadmin.h"
 #include "nodes/primnodes.h"
 #include "settings.h"
-#include "statement.h"
-#include "triggers.h"
 #include "utils/fmgroids.h"
 #include "utils/hsearch.h"
 #include "utils/lsyscache.h"
@@ -26,8 +24,6 @@
 /* Compaction is asked for by one write in this many, and by a read that sums more rows. */
 #define WRITES_PER_COMPACTION 512
 #define ROWS_WORTH_COMPACTING 128
-/* A try looks through all the partitions that the statement writes, so it is made rarely. */
-#define ROWS_PER_TRY_TO_SKIP 1024
 
 typedef struct LogRow
 {
@@ -171,13 +167,13 @@ compact_change_log(Relation log, Snapshot snapshot)
 }
 
 /* Only in a trigger's WHEN clause is a system column a special variable. */
-static bool
-is_called_for_trigger_row(FmgrInfo *function)
+bool
+is_trigger_condition(const Node *call)
 {
-	if (function->fn_expr == NULL || !IsA(function->fn_expr, FuncExpr))
+	if (call == NULL || !IsA(call, FuncExpr))
 		return false;
 
-	Var *argument = linitial(((FuncExpr *) function->fn_expr)->args);
+	const Var *argument = linitial(((const FuncExpr *) call)->args);
 
 	return IsA(argument, Var) && argument->varattno == TableOidAttributeNumber &&
 		   (argument->varno == INNER_VAR || argument->varno == OUTER_VAR);
@@ -231,20 +227,15 @@ log_once(Oid relid, Oid schema)
 Datum
 gpugraph_note_change(PG_FUNCTION_ARGS)
 {
-	static uint32 rows;
 	Oid relid = PG_GETARG_OID(0);
 	FmgrInfo *function = fcinfo->flinfo;
-	bool tries_to_skip = ++rows % ROWS_PER_TRY_TO_SKIP == 0;
 
-	if (!is_called_for_trigger_row(function))
+	if (!is_trigger_condition(function->fn_expr))
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("gpugraph.note_change is only for the triggers that gpugraph.track adds"));
 	if (relid != last_logged)
 		log_once(relid, get_func_namespace(function->fn_oid));
 	last_logged = relid;
-	if (tries_to_skip && calling_statement(function) != NULL)
-		skip_tracking_triggers(calling_statement(function), relid,
-							   get_func_namespace(function->fn_oid));
 	PG_RETURN_BOOL(false);
 }
 

@@ -13,6 +13,9 @@
 
 extern void changes_install_callbacks(void);
 
+/* Whether this call of note_change is in a trigger's WHEN clause, and for the trigger's table. */
+extern bool is_trigger_condition(const Node *call);
+
 /* InvalidOid where the extension is not installed. */
 extern Oid change_log(void);
 

@@ -1,6 +1,7 @@
 /* The SQL functions that walk outwards from listed nodes. */
 #include "postgres.h"
 
+#include "access/tupmacs.h"
 #include "function.h"
 
 /* A list of limits. NULL and -1 both reach the operator as -1. */
@@ -19,7 +20,7 @@ pass_fanouts(Call *call, int number)
 
 	for (int64 i = 0; i < count; i++)
 	{
-		bool present = elements->present == NULL || (elements->present[i / 8] >> i % 8 & 1);
+		bool present = elements->present == NULL || !att_isnull((int) i, elements->present);
 
 		fanouts[i] = present ? *given++ : -1;
 		if (fanouts[i] < -1)

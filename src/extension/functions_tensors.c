@@ -5,6 +5,7 @@
  */
 #include "postgres.h"
 
+#include "access/tupmacs.h"
 #include "catalog/pg_type.h"
 #include "function.h"
 #include "miscadmin.h"
@@ -64,9 +65,9 @@ check_no_nulls(const Call *call, const EntryArray *input)
 
 	const bits8 *present = ARR_NULLBITMAP(input->array);
 	const int *lower = ARR_LBOUND(input->array);
-	int64 i = 0;
+	int i = 0;
 
-	while (present[i / 8] >> i % 8 & 1)
+	while (!att_isnull(i, present))
 		i++;
 	ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
 			errmsg("element [%d]%s of argument \"%s\" is NULL", lower[0] + (int) (i / input->width),

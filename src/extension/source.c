@@ -142,12 +142,12 @@ leaves_of(const PlannedStmt *plan)
 }
 
 Source
-source_plan(Oid relid, const char *select_list, bool has_parameters)
+source_plan(Oid relid, const char *select_list, bool is_upload)
 {
 	static const Oid parameter_types[] = {INT8OID, INT8OID};
 	Source source = {.sql = psprintf("SELECT %s FROM %s", select_list, qualified_name(relid))};
 	Query *query = parse_analyze_fixedparams(linitial(pg_parse_query(source.sql)), source.sql,
-											 parameter_types, has_parameters ? 2 : 0, NULL);
+											 parameter_types, is_upload ? 2 : 0, NULL);
 
 	/* The lock holds the relation's name, but not its schema's. */
 	if (linitial_node(RangeTblEntry, query->rtable)->relid != relid)
@@ -156,16 +156,15 @@ source_plan(Oid relid, const char *select_list, bool has_parameters)
 			errmsg("the schema of relation \"%s\" was renamed concurrently", get_rel_name(relid)));
 	query = linitial(pg_rewrite_query(query));
 
-	/* With parameters, the select list is gpugraph's own aggregate, and only what it reads counts.
-	 */
-	if (has_parameters)
+	/* The aggregate is gpugraph's own, so only what it reads counts. */
+	if (is_upload)
 		range_table_walker(query->rtable, find_obstacle, &source.obstacle, QTW_EXAMINE_RTES_BEFORE);
 	else if (!find_obstacle((Node *) query, &source.obstacle) &&
 			 contain_mutable_functions((Node *) query))
 		source.obstacle = UNSTABLE_FUNCTION;
-	if (source.obstacle == NULL && !has_parameters)
+	if (source.obstacle == NULL && !is_upload)
 		source.definition = nodeToString(query);
-	source.plan = plan_query(query, source.sql, has_parameters ? CURSOR_OPT_PARALLEL_OK : 0);
+	source.plan = plan_query(query, source.sql, is_upload ? CURSOR_OPT_PARALLEL_OK : 0);
 	source.leaves = leaves_of(source.plan);
 	return source;
 }

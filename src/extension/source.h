@@ -21,8 +21,8 @@ typedef struct Source
 	bool is_reused;
 } Source;
 
-/* The relation is locked. With parameters ($1 and $2, both bigint), the plan may be parallel. */
-extern Source source_plan(Oid relid, const char *select_list, bool has_parameters);
+/* The relation is locked. A call of upload has $1 and $2, both bigint, and may run in parallel. */
+extern Source source_plan(Oid relid, const char *select_list, bool is_upload);
 
 /* Starts the executor under the active snapshot, which is what checks the caller's privileges. */
 extern QueryDesc *source_start(const Source *source, ParamListInfo parameters);

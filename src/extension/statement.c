@@ -39,13 +39,6 @@ statement_install_hook(void)
 	ExecutorRun_hook = run_executor;
 }
 
-const EState *
-calling_statement(const FmgrInfo *caller)
-{
-	return innermost != NULL && innermost->state->es_query_cxt == caller->fn_mcxt ? innermost->state
-																				  : NULL;
-}
-
 static bool
 is_running(const EState *state)
 {

@@ -3,12 +3,8 @@
 #define GPUGRAPH_STATEMENT_H
 
 #include "fmgr.h"
-#include "nodes/execnodes.h"
 
 extern void statement_install_hook(void);
-
-/* The running statement whose own expression makes this call, or NULL if the hook missed it. */
-extern const EState *calling_statement(const FmgrInfo *caller);
 
 /*
  * The memory of the statement within which a relation's rows stay the same, or NULL.

@@ -2,7 +2,7 @@
 #ifndef GPUGRAPH_TRIGGERS_H
 #define GPUGRAPH_TRIGGERS_H
 
-#include "nodes/execnodes.h"
+#include "nodes/pg_list.h"
 #include "utils/snapshot.h"
 
 typedef enum TriggerRole
@@ -27,11 +27,5 @@ extern List *tracking_triggers(Oid relid, Snapshot snapshot);
 
 /* One with this role, and one that always fires if there is such. */
 extern const TrackingTrigger *best_trigger(List *triggers, TriggerRole role);
-
-/*
- * For a table whose change is logged: spares the rest of the statement's UPDATE and DELETE their
- * row triggers, where those are only tracking ones. `schema` is the extension's.
- */
-extern void skip_tracking_triggers(const EState *statement, Oid relid, Oid schema);
 
 #endif
