@@ -130,7 +130,7 @@ class Cluster:
             capture_output=True,
             text=True,
             cwd=self.home,
-            env=self.environment | (SANITIZED if program == "pg_ctl" else {}),
+            env=self.environment | (SANITIZED if program in ("pg_ctl", "pg_upgrade") else {}),
             user=OWNER.pw_uid,
             group=OWNER.pw_gid,
         )
