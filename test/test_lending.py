@@ -127,3 +127,13 @@ def test_a_loan_counts_toward_the_limit_and_ends_with_its_connection(gpu):
             line.shutdown(socket.SHUT_RDWR)  # as when the client dies
         wait_until(lambda: used() == 0)
         client.close()
+
+
+def test_an_outgrown_buffer_is_kept_until_the_next_call(gpu):
+    with Cluster() as cluster, cluster.session("cuda") as db:
+        db.execute(TABLES)
+        small, large = (int(notes(lend(db, seeds)[0])["buffer_bytes"]) for seeds in (3, 400))
+        assert small < large
+        wait_until(lambda: db.status("memory_used") == small + large)
+        lend(db)
+        wait_until(lambda: db.status("memory_used") == large)

@@ -72,9 +72,10 @@ OPERATOR(lend_mini_batch)(const Arguments &arguments) {
   TensorFile file = batch_tensors(batch, arguments);
   uint8_t *buffer = loan.with_room_for(file.data_bytes());
   file.note("gpu", backend::device_uuid());
-  file.note("buffer_bytes", std::to_string(loan.bytes()));
+  file.note("buffer_bytes", std::to_string(loan.buffer_bytes()));
   Result result = table_of({to_device(bytes_of(file.header())), to_device(loan.handle())});
   file.write_data(buffer);
+  loan.hand_over();
   return result;
 }
 
