@@ -75,10 +75,12 @@ copy_postgres() {
   cp --remove-destination "$bin"/{postgres,initdb,pg_ctl,pg_config} "$1$bin"
 }
 
-# Makes the staged engines run under GPUGRAPH_ENGINE_WRAPPER, such as a profiler.
+# Makes the engines under test run under GPUGRAPH_ENGINE_WRAPPER, such as a profiler. Some tests of
+# the CUDA engine start the CPU's to compare with, and CUDA's tools fail on that one.
 wrap_engines() {
-  local engine
-  for engine in "$GPUGRAPH_PKGLIBDIR"/gpugraph-{cpu,cuda}; do
+  local device engine
+  for device in ${GPUGRAPH_DEVICES:-cpu cuda}; do
+    engine=$GPUGRAPH_PKGLIBDIR/gpugraph-$device
     [[ -e $engine ]] || continue
     mv "$engine" "$engine.real"
     printf '#!/bin/sh\nexec %s %s "$@"\n' "$GPUGRAPH_ENGINE_WRAPPER" "$engine.real" >"$engine"
