@@ -3,9 +3,9 @@
 
 #include <algorithm>
 
-#include "operators/call.h"
-#include "structures/input.h"
-#include "structures/upload.h"
+#include "dispatch/call.h"
+#include "keys/input.h"
+#include "tables/upload.h"
 
 using namespace gpugraph;
 

@@ -1,6 +1,7 @@
 # make format, make lint. They need clang-format, clang-tidy, shellcheck, ruff and mypy.
 
-FORMATTED = $(wildcard src/*.h src/*/*.[ch] src/*/*/*.[ch] test/*/*.c test/primitives/* cuda/*.h cuda/*/*.h) $(DEVICE_SOURCES)
+FORMATTED = $(wildcard src/*.h src/*/*.[ch] src/*/*/*.[ch] test/*/*.c test/primitives/* \
+	cuda/*.h cuda/*/*.h cuda/*/*/*.h) $(DEVICE_SOURCES)
 SHELL_SCRIPTS = .ci/run bench/run $(filter-out %.sql,$(wildcard scripts/*))
 
 # clang-tidy reads the device code as the CPU engine compiles it; nvcc checks the rest.

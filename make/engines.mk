@@ -32,7 +32,7 @@ NVCC_FLAGS = -std=c++17 -O2 --extended-lambda --expt-relaxed-constexpr $(ENGINE_
 	-gencode arch=compute_$(lastword $(CUDA_ARCH)),code=compute_$(lastword $(CUDA_ARCH)) \
 	$(if $(WERROR),-Werror all-warnings)
 
-DEVICE_SOURCES = $(wildcard cuda/*.cu cuda/*/*.cu)
+DEVICE_SOURCES = $(wildcard cuda/*.cu cuda/*/*.cu cuda/*/*/*.cu)
 SERVER_OBJECTS = $(patsubst src/engine/%.c,$(BUILD)/server/%.o,$(wildcard src/engine/*.c))
 CPU_OBJECTS = $(patsubst cuda/%.cu,$(BUILD)/cpu/%.o,$(filter-out %_cuda.cu,$(DEVICE_SOURCES)))
 CUDA_OBJECTS = $(patsubst cuda/%.cu,$(BUILD)/cuda/%.o,$(filter-out %_cpu.cu,$(DEVICE_SOURCES)))

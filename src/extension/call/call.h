@@ -5,7 +5,7 @@
 #ifndef GPUGRAPH_CALL_H
 #define GPUGRAPH_CALL_H
 
-#include "call/input.h"
+#include "input/input.h"
 
 /* The rows of a column argument, laid out as in a chunk. */
 typedef struct Elements

@@ -2,8 +2,8 @@
 #ifndef GPUGRAPH_PAGE_READER_H
 #define GPUGRAPH_PAGE_READER_H
 
-#include "read/rows.h"
-#include "read/table_scans.h"
+#include "columns/rows.h"
+#include "source/table_scans.h"
 #include "storage/bufpage.h"
 
 typedef struct PageReader PageReader;

@@ -2,8 +2,8 @@
 #ifndef GPUGRAPH_READ_H
 #define GPUGRAPH_READ_H
 
-#include "read/rows.h"
-#include "read/source.h"
+#include "columns/rows.h"
+#include "source/source.h"
 
 typedef struct ReadReport
 {

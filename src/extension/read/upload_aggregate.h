@@ -2,7 +2,7 @@
 #ifndef GPUGRAPH_UPLOAD_AGGREGATE_H
 #define GPUGRAPH_UPLOAD_AGGREGATE_H
 
-#include "read/rows.h"
+#include "columns/rows.h"
 
 /* Its first argument. The second is the upload's handle, and the row's values follow. */
 extern int64 upload_options(const Upload *upload);

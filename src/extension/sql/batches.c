@@ -1,8 +1,8 @@
 /* The SQL functions for training: samples in time, features, negatives and whole mini-batches. */
 #include "postgres.h"
 
-#include "call/function.h"
 #include "catalog/pg_type.h"
+#include "plan/function.h"
 #include "sql/batch_arguments.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"

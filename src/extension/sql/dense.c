@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-#include "call/function.h"
+#include "plan/function.h"
 
 SQL_FUNCTION(spmv, ONE_ROW_PER_NODE)(Call *call)
 {

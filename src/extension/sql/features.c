@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-#include "call/function.h"
+#include "plan/function.h"
 
 SQL_FUNCTION(similarity, .rows = {"src", 1})(Call *call)
 {

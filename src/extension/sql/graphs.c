@@ -1,7 +1,7 @@
 /* The SQL functions that list a graph or a part of it. */
 #include "postgres.h"
 
-#include "call/function.h"
+#include "plan/function.h"
 
 #define EDGE_ORDER "src_idx, dst_idx, id, weight"
 

@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-#include "call/function.h"
+#include "plan/function.h"
 
 static double
 keys_counted_in_map(const PlannedCall *call)

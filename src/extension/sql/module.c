@@ -1,12 +1,12 @@
 /* Loads on first use; nothing needs shared_preload_libraries. */
 #include "postgres.h"
 
-#include "call/planner_support.h"
-#include "call/scan.h"
-#include "call/scan_parallel.h"
-#include "call/scan_start.h"
-#include "call/statement.h"
 #include "fmgr.h"
+#include "input/statement.h"
+#include "plan/planner_support.h"
+#include "plan/scan.h"
+#include "plan/scan_parallel.h"
+#include "plan/scan_start.h"
 #include "settings.h"
 #include "track/commit.h"
 

@@ -1,7 +1,7 @@
 /* The SQL functions that walk outwards from listed nodes. */
 #include "postgres.h"
 
-#include "call/function.h"
+#include "plan/function.h"
 
 static void
 pass_sampling_arguments(Call *call)

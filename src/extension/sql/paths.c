@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-#include "call/function.h"
+#include "plan/function.h"
 #include "utils/float.h"
 
 #define MAX_CYCLE_LENGTH 12

@@ -3,7 +3,7 @@
 
 #include <float.h>
 
-#include "call/function.h"
+#include "plan/function.h"
 
 SQL_FUNCTION(communities, ONE_ROW_PER_NODE)(Call *call)
 {

@@ -7,7 +7,7 @@
 
 #include "common/sha2.h"
 #include "lib/stringinfo.h"
-#include "read/source.h"
+#include "source/source.h"
 #include "track/stamp.h"
 
 typedef enum Duration

@@ -2,7 +2,7 @@
 #ifndef GPUGRAPH_BAG_H
 #define GPUGRAPH_BAG_H
 
-#include "read/packing.h"
+#include "columns/packing.h"
 
 /* It starts where the one before ends. */
 typedef struct BagRow

@@ -6,7 +6,7 @@
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "optimizer/optimizer.h"
-#include "read/table_scans.h"
+#include "source/table_scans.h"
 #include "track/delta.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"

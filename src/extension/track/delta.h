@@ -9,8 +9,8 @@
 #ifndef GPUGRAPH_DELTA_H
 #define GPUGRAPH_DELTA_H
 
-#include "read/rows.h"
-#include "read/source.h"
+#include "columns/rows.h"
+#include "source/source.h"
 #include "track/bag.h"
 
 typedef struct Delta Delta;

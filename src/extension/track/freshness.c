@@ -5,7 +5,7 @@
 #include "access/table.h"
 #include "access/xact.h"
 #include "common/hashfn.h"
-#include "read/outer_values.h"
+#include "source/outer_values.h"
 #include "storage/lmgr.h"
 #include "track/compactor.h"
 #include "track/freshness.h"

@@ -2,8 +2,8 @@
 #ifndef GPUGRAPH_NOTEBOOK_H
 #define GPUGRAPH_NOTEBOOK_H
 
+#include "columns/packing.h"
 #include "nodes/pg_list.h"
-#include "read/packing.h"
 #include "storage/itemptr.h"
 #include "utils/hsearch.h"
 #include "utils/relcache.h"

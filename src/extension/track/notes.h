@@ -8,8 +8,8 @@
 #ifndef GPUGRAPH_NOTES_H
 #define GPUGRAPH_NOTES_H
 
+#include "columns/packing.h"
 #include "nodes/pg_list.h"
-#include "read/packing.h"
 #include "utils/relcache.h"
 
 #define ROW_ADDED 1

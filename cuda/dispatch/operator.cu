@@ -1,0 +1,77 @@
+// The table of operators, and finding a call's arguments by name.
+#include "dispatch/operator.h"
+
+#include <algorithm>
+#include <map>
+#include <sstream>
+
+namespace gpugraph {
+namespace {
+
+std::map<std::string, Operator> &operators() {
+  static std::map<std::string, Operator> registered;
+  return registered;
+}
+
+}  // namespace
+
+bool register_operator(const char *name, Operator function) {
+  return operators().emplace(name, function).second;
+}
+
+Operator find_operator(const char *name) {
+  auto found = operators().find(name);
+  if (found == operators().end())
+    throw Error(sqlstate::internal, "the engine has no operator \"%s\"", name);
+  return found->second;
+}
+
+Arguments::Arguments(const Operation &operation, const Argument *arguments, Object *const *objects,
+                     const char *buffer)
+    : passed(operation.argument_count), unused_columns_(operation.unused_columns) {
+  for (size_t i = 0; i < passed.size(); i++) {
+    passed[i].argument = &arguments[i];
+    passed[i].object = objects[i];
+    if (arguments[i].kind == ARGUMENT_COLUMN)
+      passed[i].replace(
+          table_of({column_from_buffer(arguments[i].column, buffer, arguments[i].placement)}));
+  }
+}
+
+Error Arguments::wrong_kind(Name name) {
+  return {sqlstate::internal, "argument \"%s\" is missing or of the wrong kind", name.text};
+}
+
+size_t Arguments::count(const char *name) const {
+  return std::count_if(passed.begin(), passed.end(),
+                       [&](const Passed &each) { return strcmp(each.argument->name, name) == 0; });
+}
+
+const Arguments::Passed &Arguments::find(Name name) const {
+  size_t seen = 0;
+  for (const Passed &each : passed)
+    if (strcmp(each.argument->name, name.text) == 0 && seen++ == name.item) return each;
+  throw wrong_kind(name);
+}
+
+const Arguments::Passed &Arguments::find(Name name, ArgumentKind kind) const {
+  const Passed &found = find(name);
+  if (found.argument->kind != kind) throw wrong_kind(name);
+  return found;
+}
+
+uint64_t Arguments::seed() const {
+  return is_null("random_seed") ? random_seed() : static_cast<uint64_t>(integer("random_seed"));
+}
+
+int Arguments::position_of_choice(Name name, const char *choices) const {
+  const char *chosen = find(name, ARGUMENT_CHOICE).argument->choice;
+  std::istringstream names(choices);
+  std::string each;
+  for (int position = 0; std::getline(names >> std::ws, each, ','); position++)
+    if (each == chosen) return position;
+  throw Error(sqlstate::invalid_argument, "argument \"%s\" must be one of %s, not \"%s\"",
+              name.text, choices, chosen);
+}
+
+}  // namespace gpugraph

@@ -1,0 +1,57 @@
+// Finding one graph's nodes and pairs in another. Both keep them in the order of their keys, so
+// neither has to be renumbered or sorted again.
+#pragma once
+
+#include "graph/graph.h"
+
+namespace gpugraph {
+
+// Where an item is in a sorted list, or would be inserted.
+struct Place {
+  int64_t rank;
+  bool found;
+};
+
+// For each node of one graph, its place among the nodes of another.
+struct NodePlaces {
+  Array<Node> ranks;  // complemented where the node is absent
+
+  DEVICE Place operator[](int64_t node) const {
+    Node rank = ranks[node];
+    return {rank < 0 ? ~rank : rank, rank >= 0};
+  }
+};
+
+NodePlaces place_nodes(const Graph &own, const Graph &other);
+
+// For each entry of one matrix, its place among the entries of another. Neither repeats a pair.
+struct PairPlaces {
+  // The first entry of each tile is placed in advance. The rest then search a few cache lines
+  // between two such places, however long their row is.
+  static constexpr int64_t tile = 32;
+
+  Csr own;
+  Csr other;
+  Segments rows;  // of `own`
+  NodePlaces nodes;
+  Array<Offset> tile_ranks;
+
+  // `row` is rows.owner(entry).
+  DEVICE Place find(int64_t row, Offset entry) const {
+    return find_between(row, entry, tile_ranks[entry / tile], tile_ranks[entry / tile + 1]);
+  }
+
+  DEVICE Place find_between(int64_t row, Offset entry, Offset first, Offset last) const {
+    Place source = nodes[row];
+    Place target = nodes[own.targets[entry]];
+    if (!source.found) return {other.offsets[source.rank], false};
+    first = greater(first, other.offsets[source.rank]);
+    last = lesser(last, other.offsets[source.rank + 1]);
+    Offset rank = lower_bound(other.targets, first, last, static_cast<Node>(target.rank));
+    return {rank, target.found && rank < last && other.targets[rank] == target.rank};
+  }
+};
+
+PairPlaces place_pairs(const Csr &own, const Csr &other, const NodePlaces &nodes);
+
+}  // namespace gpugraph

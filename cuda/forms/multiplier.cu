@@ -1,0 +1,87 @@
+// Choosing the forms that a product reads, and running it. See multiplier.h.
+#include "forms/multiplier.h"
+
+#include "primitives/reduce_rows.h"
+
+namespace gpugraph {
+namespace {
+
+struct EdgePieces {
+  PieceLevels levels;
+};
+
+struct PairPieces {
+  PieceLevels levels;
+};
+
+// Not one template: under CUDA 12 its lambda draws a warning about visibility.
+const PieceLevels &edge_pieces(const Graph &graph, Direction direction, const Csr &csr) {
+  auto cut = [&] { return EdgePieces{cut_into_pieces(csr.offsets)}; };
+  return graph.derived<EdgePieces>(direction, cut).levels;
+}
+
+const PieceLevels &pair_pieces(const Graph &graph, Direction direction, const Csr &csr) {
+  auto cut = [&] { return PairPieces{cut_into_pieces(csr.offsets)}; };
+  return graph.derived<PairPieces>(direction, cut).levels;
+}
+
+Multiplier::WeightChecks check_weights(const Array<double> &weights) {
+  auto is_unusual = [=] DEVICE(int64_t i) { return !is_finite(static_cast<float>(weights[i])); };
+  if (find_first(weights.size(), is_unusual) < 0) return {};
+  auto is_not_finite = [=] DEVICE(int64_t i) { return !is_finite(weights[i]); };
+  auto is_too_large = [=] DEVICE(int64_t i) { return is_finite(weights[i]) && is_unusual(i); };
+  return {find_first(weights.size(), is_not_finite) < 0, find_first(weights.size(), is_too_large)};
+}
+
+}  // namespace
+
+Multiplier Multiplier::weighted(const Graph &graph, Direction direction) {
+  // Summing the repeats of an unweighted graph would give it weights to read.
+  if (graph.weights.size() == 0) return edges(graph, direction);
+  const Matrix &summed = matrix(graph, direction);
+  auto check = [&] { return check_weights(summed.weights); };
+  return {summed, pair_pieces(graph, direction, summed.csr),
+          graph.derived<WeightChecks>(direction, check)};
+}
+
+Multiplier Multiplier::edges(const Graph &graph, Direction direction) {
+  const Csr &csr = adjacency(graph, direction).csr;
+  return {{csr, {}}, edge_pieces(graph, direction, csr), {}};
+}
+
+Multiplier Multiplier::pairs(const Graph &graph, Direction direction) {
+  const Csr &csr = pattern(graph, direction);
+  return {{csr, {}}, pair_pieces(graph, direction, csr), {}};
+}
+
+Multiplier Multiplier::with_weights(const Array<double> &weights) const {
+  return {{entries_.csr, weights}, pieces(), check_weights(weights)};
+}
+
+Array<double> Multiplier::times_vector(const Array<double> &vector) const {
+  const Array<Node> targets = entries_.csr.targets;
+  const Array<double> weights = entries_.weights;
+  if (weights.empty())
+    return reduce_rows(pieces(), vector.size(), 0.0,
+                       [=] DEVICE(Offset entry) { return vector[load_once(targets[entry])]; });
+  return reduce_rows(pieces(), vector.size(), 0.0, [=] DEVICE(Offset entry) {
+    return load_once(weights[entry]) * vector[load_once(targets[entry])];
+  });
+}
+
+template <class T>
+Array<Wide<T>> Multiplier::times_rows(const DenseRows<T> &features, Reduction reduction) const {
+  if (std::is_same_v<Wide<T>, float> && checks_.first_too_large >= 0)
+    throw Error(sqlstate::out_of_range, "the weight %g is out of range for float32",
+                entries_.weights.read(checks_.first_too_large))
+        .with_hint("Scale the weights, or use spmm64.");
+  return spmm(pieces(), entries_.csr.node_count(), entries_.csr.targets, entries_.weights, features,
+              reduction);
+}
+
+template Array<double> Multiplier::times_rows(const DenseRows<double> &, Reduction) const;
+template Array<float> Multiplier::times_rows(const DenseRows<float> &, Reduction) const;
+template Array<float> Multiplier::times_rows(const DenseRows<Float16> &, Reduction) const;
+template Array<float> Multiplier::times_rows(const DenseRows<BFloat16> &, Reduction) const;
+
+}  // namespace gpugraph

@@ -1,0 +1,101 @@
+// What operators ask of any graph: its rows, its degrees, its result columns and its weights'
+// rules.
+#include "graph/graph.h"
+
+#include <cmath>
+#include <cstdio>
+
+#include "primitives/half.h"
+#include "primitives/reduce.h"
+
+namespace gpugraph {
+namespace {
+
+Array<int64_t> count_in_degrees(const Csr &csr) {
+  return histogram(csr.node_count(), csr.edge_count(),
+                   [=] DEVICE(int64_t edge) { return csr.targets[edge]; });
+}
+
+int64_t source_of(const Csr &csr, Offset edge) {
+  return find_first(csr.node_count(),
+                    [=] DEVICE(int64_t node) { return csr.offsets[node + 1] > edge; });
+}
+
+}  // namespace
+
+std::string Graph::describe_edge(Offset edge) const {
+  return "from " + key_text(nodes.keys.read(source_of(out, edge))) + " to " +
+         key_text(nodes.keys.read(out.targets.read(edge)));
+}
+
+std::string number_text(double number) {
+  if (std::isnan(number)) return "NaN";
+  if (std::isinf(number)) return number < 0 ? "-Infinity" : "Infinity";
+  char text[32];
+  snprintf(text, sizeof text, "%g", number);
+  return text;
+}
+
+Array<Node> Csr::sources() const {
+  Segments segments = rows();
+  return tabulate<Node>(
+      edge_count(), [=] DEVICE(int64_t edge) { return static_cast<Node>(segments.owner(edge)); });
+}
+
+Csr csr_from_sorted(const Array<uint64_t> &pairs, PairPacking packing, int64_t node_count) {
+  return {offsets_from_sorted(node_count, pairs.size(),
+                              [=] DEVICE(int64_t i) { return packing.high(pairs[i]); }),
+          tabulate<Node>(pairs.size(), [=] DEVICE(int64_t i) { return packing.low(pairs[i]); })};
+}
+
+Expansion expand(const Csr &csr, const Array<Node> &nodes) {
+  Array<Offset> first_edges(nodes.size());
+  Segments segments = segments_from_sizes(nodes.size(), [=] DEVICE(int64_t i) {
+    first_edges[i] = nodes[i] == no_node ? 0 : csr.offsets[nodes[i]];
+    return csr.degree(nodes[i]);
+  });
+  return {segments, first_edges};
+}
+
+const Array<int64_t> &Graph::in_degrees() const {
+  return derived<InDegrees>([&] { return InDegrees{count_in_degrees(out)}; }).counts;
+}
+
+Column Graph::weight_column() const {
+  return weights.size() == 0 ? Column::constant(out.edge_count(), 1) : Column(weights);
+}
+
+Column Graph::id_column() const {
+  return ids.size() == 0 ? Column::absent(out.edge_count()) : Column(ids);
+}
+
+Column Graph::weight_column(const Array<Offset> &edges) const {
+  return weights.size() == 0 ? Column::constant(edges.size(), 1) : Column(gather(weights, edges));
+}
+
+Column Graph::id_column(const Array<Offset> &edges) const {
+  return ids.size() == 0 ? Column::absent(edges.size()) : Column(gather(ids, edges));
+}
+
+void Graph::require_weights() const {
+  const Array<uint8_t> nulls = weights.nulls;
+  Offset edge = find_first(nulls.size(), [=] DEVICE(int64_t i) { return nulls[i] != 0; });
+  if (edge >= 0)
+    throw Error(sqlstate::null_not_allowed, "the weight of the edge %s is NULL",
+                describe_edge(edge).c_str())
+        .with_hint("Pass a view that filters such edges, or uses coalesce(weight, 0).");
+}
+
+void Graph::require_proportions() const {
+  require_weights();
+  const Array<double> values = weights.values;
+  Offset edge = find_first(
+      values.size(), [=] DEVICE(int64_t i) { return values[i] < 0 || !is_finite(values[i]); });
+  if (edge >= 0)
+    throw Error(sqlstate::invalid_argument,
+                "the weight of the edge %s must be finite and at least 0, not %s",
+                describe_edge(edge).c_str(), number_text(values.read(edge)).c_str())
+        .with_hint("Pass a view that filters or changes such edges.");
+}
+
+}  // namespace gpugraph

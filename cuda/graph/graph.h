@@ -1,0 +1,95 @@
+// A graph as it stays on the device: a node map and CSR.
+#pragma once
+
+#include "keys/key_codes.h"
+#include "primitives/segments.h"
+#include "primitives/sort.h"
+
+namespace gpugraph {
+
+// For each node, its neighbours in ascending order.
+struct Csr {
+  Array<Offset> offsets;
+  Array<Node> targets;
+
+  HOST_DEVICE int64_t node_count() const { return offsets.size() - 1; }
+  HOST_DEVICE int64_t edge_count() const { return targets.size(); }
+  // no_node has no edges.
+  DEVICE int64_t degree(Node node) const {
+    return node == no_node ? 0 : offsets[node + 1] - offsets[node];
+  }
+
+  // owner(edge) is the edge's source.
+  Segments rows() const { return segments_from_offsets(offsets, edge_count()); }
+  Array<Node> sources() const;
+};
+
+Csr csr_from_sorted(const Array<uint64_t> &pairs, PairPacking packing, int64_t node_count);
+
+// The edges of some nodes, laid end to end to be worked on by edge.
+struct Expansion {
+  Segments segments;  // one for each of the nodes
+  Array<Offset> first_edges;
+
+  int64_t size() const { return segments.total; }
+  DEVICE int64_t owner(int64_t i) const { return segments.owner(i); }
+  DEVICE Offset edge(int64_t owner, int64_t i) const {
+    return first_edges[owner] + (i - segments.offsets[owner]);
+  }
+};
+
+// `nodes` may hold no_node. Waits for the device.
+Expansion expand(const Csr &csr, const Array<Node> &nodes);
+
+// The form behind Graph::in_degrees().
+struct InDegrees {
+  Array<int64_t> counts;
+};
+
+// Edges are ordered by source, target, id, weight and time, NULLs last, so nothing here depends on
+// the order of the rows. A Node is a storage position, and positions ascend with the keys.
+struct Graph : Input {
+  Csr out;
+  Nullable<double> weights;  // empty: all are 1
+  Nullable<int64_t> ids;     // empty: all are NULL
+  Nullable<int64_t> times;   // empty unless it was read as a timed graph
+  // For each node, the rows that name it and have NULL at their other end. Empty: there are none.
+  Array<int64_t> lone_rows;
+
+  std::unique_ptr<Input> clone() const override { return std::make_unique<Graph>(*this); }
+
+  // The `idx` that users see for each position. Operators ask here rather than assume it.
+  Array<Node> numbers_of(const Array<Node> &positions) const { return positions; }
+
+  const Array<int64_t> &in_degrees() const;
+
+  // The result columns `weight` and `id`, for all edges or for some.
+  Column weight_column() const;
+  Column id_column() const;
+  Column weight_column(const Array<Offset> &edges) const;
+  Column id_column(const Array<Offset> &edges) const;
+
+  // For operators that compute with weights: throws 22004 if one is NULL, naming the edge.
+  void require_weights() const;
+  // For those that take them as chances: also throws 22023 if one is negative or not finite.
+  void require_proportions() const;
+
+  // "from 1 to 2", for a message.
+  std::string describe_edge(Offset edge) const;
+
+ protected:
+  int64_t content_bytes() const override {
+    return footprint(out.offsets, out.targets, weights.values, weights.nulls, ids.values, ids.nulls,
+                     times.values, times.nulls, lone_rows);
+  }
+};
+
+// A number as PostgreSQL spells it, for a message.
+std::string number_text(double number);
+
+// `weights`, `ids` and `times` may be empty.
+std::unique_ptr<Graph> build_graph(const Nullable<Key> &src, const Nullable<Key> &dst,
+                                   const Nullable<double> &weights, const Nullable<int64_t> &ids,
+                                   const Nullable<int64_t> &times = {});
+
+}  // namespace gpugraph

@@ -1,0 +1,68 @@
+// Bringing a KeyMap up to date without hashing its keys again.
+//
+// The table is copied with its numbers moved. A key that goes keeps its slot, with no number, so
+// that searches still pass over it. Once too many slots are taken, the table is built afresh.
+#include "keys/key_changes.h"
+
+namespace gpugraph {
+namespace {
+
+// A new table has about 44 slots of 100 taken.
+constexpr int64_t most_taken_of_100 = 60;
+
+DEVICE Slot claim_slot(const Probing &probing, const Array<KeyMap::Entry> &entries, Key key) {
+  if (key == empty_key) return probing.capacity;
+  for (Slot slot = probing.home(key);; slot = probing.next(slot)) {
+    Key seen = atomic_compare_swap(entries[slot].key, empty_key, key);
+    if (seen == empty_key || seen == key) return slot;
+  }
+}
+
+Array<KeyMap::Entry> patch_entries(const KeyMap &old, const KeyChanges &changes) {
+  const Moves moves = moves_of(changes.splice);
+  auto entries = tabulate<KeyMap::Entry>(old.entries.size(), [=] DEVICE(int64_t slot) {
+    KeyMap::Entry entry = old.entries[slot];
+    if (entry.number != no_node) entry.number = moves(entry.number);
+    return entry;
+  });
+  const Probing probing = old.probing;
+  for_each(changes.keys.size(), [=] DEVICE(int64_t key) {
+    const Edit edit = changes.splice.edits[key];
+    if (edit.adds != edit.removes)
+      entries[claim_slot(probing, entries, changes.keys[key])].number =
+          edit.adds ? changes.new_position(key) : no_node;
+  });
+  return entries;
+}
+
+}  // namespace
+
+Splice plan_merge(int64_t old_size, const Array<Edit> &edits) {
+  Splice splice = plan_splice(old_size, edits);
+  if (!splice.is_valid)
+    throw Error(sqlstate::invalid_argument,
+                "the changes remove a row that is not there, or repeat a key");
+  return splice;
+}
+
+Array<Key> merge_keys(const Array<Key> &old_keys, const KeyChanges &changes) {
+  if (!changes.splice.resizes) return old_keys;
+  if (changes.splice.size > max_nodes)
+    throw Error(sqlstate::past_limit, "more than %" PRId64 " distinct keys", max_nodes);
+  return spliced<Key>(changes.splice, ItemsOr<Key>{old_keys}, ItemsOr<Key>{changes.keys});
+}
+
+KeyMap merge_key_map(const KeyMap &old, const KeyChanges &changes) {
+  if (!changes.splice.resizes) return old;
+  Array<Key> keys = merge_keys(old.keys, changes);
+  if (old.entries.empty()) return {{}, {}, keys};
+
+  // An upper bound: the host knows only how many keys were named, and how many more came than went.
+  int64_t growth = keys.size() - old.size();
+  int64_t dead_slots = old.dead_slots + (changes.keys.size() - growth) / 2;
+  if (100 * (keys.size() + dead_slots) > most_taken_of_100 * old.probing.capacity)
+    return number_by_first_occurrence({keys, {}}).to_map();
+  return {old.probing, patch_entries(old, changes), keys, dead_slots};
+}
+
+}  // namespace gpugraph

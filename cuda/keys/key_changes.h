@@ -1,0 +1,43 @@
+// What a merge does to an input's keys: which come, which go, and where the others move.
+#pragma once
+
+#include "keys/key_map.h"
+#include "primitives/splice.h"
+
+namespace gpugraph {
+
+// The splice has an edit for each key that the changed rows name, in the order of `keys`. It
+// removes if the key was there, and adds if it is there afterwards, so a key that stays is
+// replaced.
+struct KeyChanges {
+  Array<Key> keys;
+  Splice splice;
+
+  DEVICE bool was_there(int64_t key) const { return splice.edits[key].removes; }
+  // Of a key that was not there: that of the next one.
+  DEVICE int64_t old_position(int64_t key) const { return splice.edits[key].place; }
+  DEVICE Node new_position(int64_t key) const { return static_cast<Node>(splice.new_place(key)); }
+};
+
+// As plan_splice, but throws if an edit is not valid.
+Splice plan_merge(int64_t old_size, const Array<Edit> &edits);
+
+// Both lists ascend. rows_left(key, position) says how many rows name keys[key] after the merge, or
+// is negative if its changes cannot be made. `position` is the old one, or no_node.
+template <class RowsLeft>
+KeyChanges plan_key_changes(const Array<Key> &old_keys, const Array<Key> &keys,
+                            RowsLeft rows_left) {
+  Array<Edit> edits = tabulate<Edit>(keys.size(), [=] DEVICE(int64_t key) {
+    int64_t place = lower_bound(old_keys, 0, old_keys.size(), keys[key]);
+    bool was_there = place < old_keys.size() && old_keys[place] == keys[key];
+    int64_t left = rows_left(key, was_there ? static_cast<Node>(place) : no_node);
+    return Edit{place, was_there, left > 0, left >= 0};
+  });
+  return {keys, plan_merge(old_keys.size(), edits)};
+}
+
+// Both return their argument's own arrays if no key comes or goes.
+Array<Key> merge_keys(const Array<Key> &old_keys, const KeyChanges &changes);
+KeyMap merge_key_map(const KeyMap &old, const KeyChanges &changes);
+
+}  // namespace gpugraph

@@ -1,0 +1,286 @@
+// Merging rows into CSR. The changed rows are sorted as the graph's edges are, each finds its place
+// by binary search, and every array is then copied once with those edits (primitives/splice.h).
+//
+// A node stays as long as a row names it: an edge out, an edge in, or a row whose other end is
+// NULL. Of the derived forms, the in-degrees and the inward adjacency are patched if the base has
+// them.
+//
+// The ends of the changed rows are numbered among themselves, ascending. Below, a "key" is such a
+// number.
+#include "operators/inputs/graph_merge.h"
+
+#include "forms/matrix.h"
+#include "keys/key_changes.h"
+
+namespace gpugraph {
+namespace {
+
+// What the changed rows do to one key.
+struct Tally {
+  int64_t out_edges;  // added less removed
+  int64_t in_edges;
+  int64_t lone_added;
+  int64_t lone_removed;
+};
+
+// The changed rows. A row with a NULL end has the keys (n, 0), past all others.
+struct Rows {
+  PairPacking packing;
+  Array<uint64_t> pairs;  // by row
+  EdgeValues values;      // by row
+  int64_t removed;
+  Array<Tally> tallies;  // by key
+
+  DEVICE Node src(int64_t row) const { return packing.high(pairs[row]); }
+  DEVICE Node dst(int64_t row) const { return packing.low(pairs[row]); }
+  DEVICE bool is_edge(int64_t row) const { return src(row) < tallies.size(); }
+};
+
+// Edits of a list of edges, and the row behind each.
+struct EdgeChanges {
+  Order rows;
+  Splice splice;
+};
+
+Rows tally_rows(const Numbering &ends, const EdgeValues &values, int64_t removed) {
+  const PairPacking packing(ends.size() + 1, ends.size());
+  const Array<Tally> tallies = zeros<Tally>(ends.size());
+  auto pairs = tabulate<uint64_t>(ends.item_slots.size() / 2, [=] DEVICE(int64_t row) {
+    Node src = ends.number_of_item(2 * row), dst = ends.number_of_item(2 * row + 1);
+    if (src != no_node && dst != no_node) {
+      int64_t sign = row < removed ? -1 : 1;
+      atomic_add(tallies[src].out_edges, sign);
+      atomic_add(tallies[dst].in_edges, sign);
+      return packing.pack(src, dst);
+    }
+    Node named = greater(src, dst);
+    if (named != no_node)
+      atomic_add(row < removed ? tallies[named].lone_removed : tallies[named].lone_added,
+                 int64_t{1});
+    return packing.pack(ends.size(), 0);
+  });
+  return {packing, pairs, values, removed, tallies};
+}
+
+KeyChanges plan_nodes(const Graph &base, const Array<Key> &keys, const Rows &rows) {
+  const Csr out = base.out;
+  const ItemsOr<int64_t> lone_rows{base.lone_rows};
+  // Without removals no node can go, so there is no need to count its edges in.
+  const ItemsOr<int64_t> in_degrees{rows.removed > 0 ? base.in_degrees() : Array<int64_t>()};
+  const Array<Tally> tallies = rows.tallies;
+  return plan_key_changes(base.nodes.keys, keys, [=] DEVICE(int64_t key, Node node) {
+    const Tally tally = tallies[key];
+    int64_t lone = node == no_node ? 0 : lone_rows(node);
+    if (tally.lone_removed > lone) return int64_t{-1};
+    int64_t edges = node == no_node ? 0 : out.degree(node) + in_degrees(node);
+    return edges + tally.out_edges + tally.in_edges + lone + tally.lone_added - tally.lone_removed;
+  });
+}
+
+// Finds the changed rows among the graph's edges.
+struct EdgeFinder {
+  Csr out;
+  EdgeValues values;
+  KeyChanges nodes;
+  Rows rows;
+  Order order;  // the rows as edges are ordered; among equal rows the removed come first
+
+  // How many equal rows come before this one.
+  DEVICE int64_t repeats_before(int64_t edit) const {
+    int64_t row = order[edit];
+    return edit - partition_point(0, edit, [&](int64_t other) {
+             return rows.pairs[order[other]] != rows.pairs[row] ||
+                    compare(rows.values, order[other], rows.values, row) != 0;
+           });
+  }
+
+  DEVICE Edit operator()(int64_t edit) const {
+    int64_t row = order[edit];
+    if (!rows.is_edge(row)) return {out.edge_count(), false, false, true};
+    Node src = rows.src(row), dst = rows.dst(row);
+    int64_t source = nodes.old_position(src), target = nodes.old_position(dst);
+    Offset first = out.offsets[source];
+    Offset last = nodes.was_there(src) ? out.offsets[source + 1] : first;
+    // The graph's edge against the row.
+    auto order_of = [&](Offset edge) {
+      if (out.targets[edge] < target) return -1;
+      if (out.targets[edge] > target || !nodes.was_there(dst)) return 1;
+      return compare(values, edge, rows.values, row);
+    };
+
+    if (row >= rows.removed)
+      return {partition_point(first, last, [&](Offset edge) { return order_of(edge) <= 0; }), false,
+              true, true};
+    Offset place = partition_point(first, last, [&](Offset edge) { return order_of(edge) < 0; }) +
+                   repeats_before(edit);
+    return {place, true, false, place < last && order_of(place) == 0};
+  }
+};
+
+EdgeChanges plan_edges(const Graph &base, const KeyChanges &nodes, const Rows &rows) {
+  const Array<uint64_t> pairs = rows.pairs;
+  const int64_t count = pairs.size();
+  Order order = rows.values.empty() ? identity_order(count)
+                                    : order_by_values(rows.values, sequence<Offset>(count));
+  if (count > 1)
+    sort_order_by(order, rows.packing.bits(), [=] DEVICE(uint32_t row) { return pairs[row]; });
+  EdgeFinder finder{base.out, {base.weights, base.ids, base.times}, nodes, rows, order};
+  return {order, plan_merge(base.out.edge_count(), tabulate<Edit>(count, finder))};
+}
+
+// False where the rows only change values, as an update of weights does.
+bool changes_pairs(const EdgeChanges &edges, const Rows &rows) {
+  if (!edges.splice.changes) return false;
+  if (edges.splice.size != edges.splice.old_size || rows.values.empty()) return true;
+  return find_first(edges.rows.size(), [=] DEVICE(int64_t edit) {
+           return edit > 0 && edges.splice.shifts[edit] != 0 &&
+                  rows.pairs[edges.rows[edit]] != rows.pairs[edges.rows[edit - 1]];
+         }) >= 0;
+}
+
+// These two serve both directions. Inward, an edge lies in its target's list and names its source.
+Array<Offset> merge_offsets(const Csr &old, const KeyChanges &nodes, const Rows &rows,
+                            bool inward) {
+  const Array<Tally> tallies = rows.tallies;
+  Array<Offset> offsets(nodes.splice.size + 1);
+  offsets.slice(nodes.splice.size, 1).set_bytes(0);
+  splice_into(
+      offsets, nodes.splice,
+      [=] DEVICE(int64_t node) { return old.offsets[node + 1] - old.offsets[node]; },
+      [=] DEVICE(int64_t key) {
+        Node node = nodes.was_there(key) ? static_cast<Node>(nodes.old_position(key)) : no_node;
+        return old.degree(node) + (inward ? tallies[key].in_edges : tallies[key].out_edges);
+      });
+  exclusive_scan(offsets);
+  return offsets;
+}
+
+Array<Node> merge_targets(const Csr &old, const KeyChanges &nodes, const EdgeChanges &edges,
+                          const Rows &rows, bool inward) {
+  auto added = [=] DEVICE(int64_t edit) {
+    int64_t row = edges.rows[edit];
+    return nodes.new_position(inward ? rows.src(row) : rows.dst(row));
+  };
+  return spliced<Node>(edges.splice, ItemsOr<Node>{old.targets}, added, moves_of(nodes.splice));
+}
+
+// A column that the graph lacks although it has edges is all NULL.
+template <class T>
+Nullable<T> merge_column(const Nullable<T> &old, const Nullable<T> &changed,
+                         const EdgeChanges &edges) {
+  if (!edges.splice.changes || changed.size() == 0) return old;
+  const Order rows = edges.rows;
+  const bool was_null = old.size() < edges.splice.old_size;
+  Nullable<T> merged;
+  merged.values = spliced<T>(edges.splice, ItemsOr<T>{old.values},
+                             [=] DEVICE(int64_t edit) { return changed[rows[edit]]; });
+  if (was_null || !old.nulls.empty() || !changed.nulls.empty())
+    merged.nulls = spliced<uint8_t>(
+        edges.splice, ItemsOr<uint8_t>{old.nulls, was_null},
+        [=] DEVICE(int64_t edit) { return static_cast<uint8_t>(changed.is_null(rows[edit])); });
+  return merged;
+}
+
+// For a count that each node has: the in-degrees, or else the rows whose other end is NULL.
+Array<int64_t> merge_counts(const Array<int64_t> &old, const KeyChanges &nodes, const Rows &rows,
+                            bool of_in_edges) {
+  const ItemsOr<int64_t> counts{old};
+  const Array<Tally> tallies = rows.tallies;
+  return spliced<int64_t>(nodes.splice, counts, [=] DEVICE(int64_t key) {
+    const Tally tally = tallies[key];
+    return (nodes.was_there(key) ? counts(nodes.old_position(key)) : 0) +
+           (of_in_edges ? tally.in_edges : tally.lone_added - tally.lone_removed);
+  });
+}
+
+// A node's inward entries ascend by their edges, so an edit's place among the edges tells its place
+// there. The result shares nothing with `old`, since a form's memory is counted when it is made.
+Adjacency merge_inward(const Adjacency &old, const KeyChanges &nodes, const EdgeChanges &edges,
+                       const Rows &rows) {
+  const int64_t count = edges.rows.size(), key_count = nodes.keys.size();
+  Order by_target = identity_order(count);
+  if (count > 1)
+    sort_order_by(by_target, bits_for(key_count + 1), [=] DEVICE(uint32_t edit) {
+      int64_t row = edges.rows[edit];
+      return rows.is_edge(row) ? int64_t{rows.dst(row)} : key_count;
+    });
+  Array<Edit> edits = tabulate<Edit>(count, [=] DEVICE(int64_t i) {
+    Edit edit = edges.splice.edits[by_target[i]];
+    int64_t row = edges.rows[by_target[i]];
+    if (!rows.is_edge(row)) return edit;
+    int64_t target = nodes.old_position(rows.dst(row));
+    Offset first = old.csr.offsets[target];
+    Offset last = nodes.was_there(rows.dst(row)) ? old.csr.offsets[target + 1] : first;
+    edit.place =
+        partition_point(first, last, [&](Offset entry) { return old.edges[entry] < edit.place; });
+    return edit;
+  });
+
+  const EdgeChanges entries{gather(edges.rows, by_target), plan_merge(old.csr.edge_count(), edits)};
+  auto added_edge = [=] DEVICE(int64_t i) {
+    return static_cast<uint32_t>(edges.splice.new_place(by_target[i]));
+  };
+  return {{merge_offsets(old.csr, nodes, rows, true),
+           merge_targets(old.csr, nodes, entries, rows, true)},
+          spliced<uint32_t>(entries.splice, ItemsOr<uint32_t>{old.edges}, added_edge,
+                            moves_of(edges.splice))};
+}
+
+void merge_forms(const Graph &base, const Graph &graph, const KeyChanges &nodes,
+                 const EdgeChanges &edges, const Rows &rows) {
+  if (const auto *degrees = base.derived_if_built<InDegrees>())
+    graph.derived<InDegrees>(
+        [&] { return InDegrees{merge_counts(degrees->counts, nodes, rows, true)}; });
+  const auto *inward = base.derived_if_built<Adjacency>(Direction::in);
+  if (inward != nullptr && graph.out.edge_count() <= UINT32_MAX)
+    graph.derived<Adjacency>(Direction::in,
+                             [&] { return merge_inward(*inward, nodes, edges, rows); });
+}
+
+void require_same_columns(const Graph &base, const EdgeValues &values) {
+  bool differ = (base.weights.size() == 0) != (values.weights.size() == 0) ||
+                (base.times.size() == 0) != (values.times.size() == 0) ||
+                (base.ids.size() > 0 && values.ids.size() == 0);
+  if (base.out.edge_count() > 0 && differ)
+    throw Error(sqlstate::invalid_argument, "the changes have other columns than the graph");
+}
+
+}  // namespace
+
+std::unique_ptr<Graph> merge_graph(const Graph &base, const Nullable<Key> &src,
+                                   const Nullable<Key> &dst, const EdgeValues &values,
+                                   int64_t removed) {
+  if (src.size() == 0) return std::make_unique<Graph>(base);
+  require_same_columns(base, values);
+  const Numbering ends = number_ascending(src, dst);
+  const Rows rows = tally_rows(ends, values, removed);
+  const KeyChanges nodes = plan_nodes(base, ends.keys, rows);
+  const EdgeChanges edges = plan_edges(base, nodes, rows);
+  const bool pairs_change = changes_pairs(edges, rows);
+
+  // The longest copy goes first, so that the GPU is busy while the others are queued.
+  auto graph = std::make_unique<Graph>();
+  graph->out = base.out;
+  if (pairs_change || nodes.splice.moves)
+    graph->out.targets = merge_targets(base.out, nodes, edges, rows, false);
+  if (pairs_change || nodes.splice.resizes)
+    graph->out.offsets = merge_offsets(base.out, nodes, rows, false);
+  graph->nodes = merge_key_map(base.nodes, nodes);
+
+  graph->lone_rows = base.lone_rows;
+  if (!src.nulls.empty() || !dst.nulls.empty() || (nodes.splice.resizes && !base.lone_rows.empty()))
+    graph->lone_rows = merge_counts(base.lone_rows, nodes, rows, false);
+
+  EdgeValues merged{merge_column(base.weights, values.weights, edges),
+                    merge_column(base.ids, values.ids, edges),
+                    merge_column(base.times, values.times, edges)};
+  drop_needless_nulls(merged);
+  graph->weights = merged.weights;
+  graph->ids = merged.ids;
+  graph->times = merged.times;
+
+  merge_forms(base, *graph, nodes, edges, rows);
+  return graph;
+}
+
+}  // namespace gpugraph

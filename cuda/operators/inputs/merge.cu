@@ -1,0 +1,180 @@
+// Bringing a built input up to date: merge_<kind> gives what build_<kind> would for the changed
+// relation, and shares with `base` the arrays that stay as they were.
+//
+// `rows` has the columns of a build. Its first `removed` rows are taken away, and the rest are
+// added. A removed row that is not there is an error, as is anything that a build would refuse.
+#include "dispatch/operator.h"
+#include "graph/features.h"
+#include "keys/key_changes.h"
+#include "keys/map.h"
+#include "operators/inputs/graph_merge.h"
+
+namespace gpugraph {
+namespace {
+
+constexpr int64_t no_row = -1;
+
+int64_t removed_rows(const Arguments &arguments) {
+  int64_t removed = arguments.integer("removed");
+  if (removed < 0 || removed > arguments.column("rows").rows())
+    throw Error(sqlstate::internal, "more rows are removed than were sent");
+  return removed;
+}
+
+Result merge_edges(const Arguments &arguments, const Nullable<int64_t> &times) {
+  const auto &rows = arguments.object<Table>("rows");
+  return merge_graph(arguments.object<Graph>("base"), rows[0].as<Key>(), rows[1].as<Key>(),
+                     {rows[2].as<double>(), rows[3].as<int64_t>(), times}, removed_rows(arguments));
+}
+
+Result merge_numbered_map(const Map &base, const Nullable<Key> &keys, int64_t removed) {
+  const Numbering named = number_ascending(keys);
+  const Array<int64_t> counts = zeros<int64_t>(named.size());
+  for_each(keys.size(), [=] DEVICE(int64_t row) {
+    Node key = named.number_of_item(row);
+    if (key != no_node) atomic_add(counts[key], row < removed ? int64_t{-1} : int64_t{1});
+  });
+  const ItemsOr<int64_t> old_counts{base.counts, 1};
+  const KeyChanges changes =
+      plan_key_changes(base.nodes.keys, named.keys, [=] DEVICE(int64_t key, Node position) {
+        if (position != no_node) counts[key] += old_counts(position);
+        return counts[key];
+      });
+
+  auto map = std::make_unique<Map>();
+  map->nodes = merge_key_map(base.nodes, changes);
+  auto repeats = [=] DEVICE(int64_t key) { return counts[key] > 1; };
+  if (!base.counts.empty() || find_first(counts.size(), repeats) >= 0)
+    map->counts = spliced<int64_t>(changes.splice, old_counts, ItemsOr<int64_t>{counts});
+  return map;
+}
+
+// A column's values of any type and shape, as rows of 32-bit words.
+struct WordRows {
+  Array<uint32_t> words;
+  int64_t width;
+
+  DEVICE const uint32_t *operator[](int64_t row) const { return words.data() + row * width; }
+};
+
+WordRows word_rows(const Column &column) {
+  return {column.bytes.as<uint32_t>(), static_cast<int64_t>(column_row_bytes(&column.info) / 4)};
+}
+
+// Changes to a relation that has one row for each key.
+struct RowChanges {
+  KeyChanges keys;
+  Array<int64_t> added_rows;  // by key, or no_row
+};
+
+// A row with a NULL is skipped, as in a build.
+Numbering number_whole_rows(const Nullable<Key> &keys, const Array<uint8_t> &value_nulls) {
+  if (value_nulls.empty()) return number_ascending(keys);
+  return number_ascending({keys.values, tabulate<uint8_t>(keys.size(), [=] DEVICE(int64_t row) {
+                             return keys.is_null(row) || value_nulls[row] != 0;
+                           })});
+}
+
+RowChanges plan_rows(const Array<Key> &old_keys, const WordRows &old_values, const Numbering &named,
+                     const WordRows &values, int64_t removed) {
+  constexpr int64_t many_rows = -2;
+  const Array<int64_t> removed_rows = all_ones<int64_t>(named.size());
+  const Array<int64_t> added_rows = all_ones<int64_t>(named.size());
+  for_each(named.item_slots.size(), [=] DEVICE(int64_t row) {
+    Node key = named.number_of_item(row);
+    if (key == no_node) return;
+    int64_t &own = row < removed ? removed_rows[key] : added_rows[key];
+    if (atomic_compare_swap(own, int64_t{no_row}, row) != no_row)
+      atomic_store(own, int64_t{many_rows});
+  });
+
+  auto rows_left = [=] DEVICE(int64_t key, Node position) {
+    int64_t gone = removed_rows[key], come = added_rows[key];
+    bool fits = gone != many_rows && come != many_rows && (gone != no_row) == (position != no_node);
+    for (int64_t k = 0; fits && gone != no_row && k < values.width; k++)
+      fits = values[gone][k] == old_values[position][k];
+    return fits ? int64_t{come != no_row} : int64_t{-1};
+  };
+  return {plan_key_changes(old_keys, named.keys, rows_left), added_rows};
+}
+
+Array<uint32_t> merge_values(const WordRows &old_values, const WordRows &values,
+                             const RowChanges &changes) {
+  const Array<int64_t> added_rows = changes.added_rows;
+  // An old position, or the complement of a changed row.
+  const Array<int64_t> origins = spliced<int64_t>(
+      changes.keys.splice, [] DEVICE(int64_t position) { return position; },
+      [=] DEVICE(int64_t key) { return ~added_rows[key]; });
+
+  const int64_t width = values.width;
+  const int lane_bits = on_gpu ? lesser(bits_for(width), 5) : 0;
+  Array<uint32_t> words(origins.size() * width);
+  for_each(origins.size() << lane_bits, [=] DEVICE(int64_t worker) {
+    int64_t row = worker >> lane_bits, lanes = int64_t{1} << lane_bits, origin = origins[row];
+    const uint32_t *from = origin >= 0 ? old_values[origin] : values[~origin];
+    for (int64_t k = worker & (lanes - 1); k < width; k += lanes) words[row * width + k] = from[k];
+  });
+  return words;
+}
+
+// Such a map is ordered by its numbers, so they take the part of the keys, and the keys that of the
+// values.
+Result merge_stored_map(const Map &base, const Table &rows, int64_t removed) {
+  const WordRows old_keys = word_rows(base.nodes.keys), keys = word_rows(rows[0]);
+  const RowChanges changes =
+      plan_rows(base.stored_numbers, old_keys,
+                number_whole_rows(rows[1].as<int64_t>(), rows[0].nulls), keys, removed);
+  const Numbering by_key =
+      number_by_first_occurrence({merge_values(old_keys, keys, changes).as<Key>(), {}});
+  require_unique(by_key, "key", key_text);
+
+  auto map = std::make_unique<Map>();
+  map->nodes = by_key.to_map();
+  map->stored_numbers = merge_keys(base.stored_numbers, changes.keys);
+  return map;
+}
+
+Result merge_rows(const Arguments &arguments) {
+  const auto &base = arguments.object<Features>("base");
+  const auto &rows = arguments.object<Table>("rows");
+  const Numbering named = number_whole_rows(rows[0].as<Key>(), rows[1].nulls);
+  if (named.size() == 0) return base.clone();
+  const ColumnInfo &info = rows[1].info, &old_info = base.values.info;
+  if (base.nodes.size() > 0 &&
+      (info.type != old_info.type || !shapes_equal(info.shape, old_info.shape)))
+    throw Error(sqlstate::shape_mismatch, "features differ in type or shape: %s and %s",
+                shape_text(old_info.shape).c_str(), shape_text(info.shape).c_str());
+
+  const WordRows old_values = word_rows(base.values), values = word_rows(rows[1]);
+  const RowChanges changes =
+      plan_rows(base.nodes.keys, old_values, named, values, removed_rows(arguments));
+  const int64_t count = changes.keys.splice.size;
+  Column merged(merge_values(old_values, values, changes).as<uint8_t>(), count,
+                count == 0 ? Features::no_shape : info.shape);
+  merged.info.type = info.type;
+  return std::make_unique<Features>(merge_key_map(base.nodes, changes.keys), merged);
+}
+
+}  // namespace
+
+OPERATOR(merge_graph)(const Arguments &arguments) { return merge_edges(arguments, {}); }
+
+OPERATOR(merge_timed_graph)(const Arguments &arguments) {
+  return merge_edges(arguments, arguments.object<Table>("rows")[4].as<int64_t>());
+}
+
+OPERATOR(merge_map)(const Arguments &arguments) {
+  const auto &base = arguments.object<Map>("base");
+  const auto &rows = arguments.object<Table>("rows");
+  bool has_numbers = rows[1].info.storage != STORAGE_ABSENT;
+  if (base.nodes.size() > 0 && has_numbers == base.stored_numbers.empty())
+    throw Error(sqlstate::invalid_argument, "the changes have other columns than the map");
+  if (has_numbers) return merge_stored_map(base, rows, removed_rows(arguments));
+  return merge_numbered_map(base, rows[0].as<Key>(), removed_rows(arguments));
+}
+
+OPERATOR(merge_vector)(const Arguments &arguments) { return merge_rows(arguments); }
+OPERATOR(merge_times)(const Arguments &arguments) { return merge_rows(arguments); }
+OPERATOR(merge_features)(const Arguments &arguments) { return merge_rows(arguments); }
+
+}  // namespace gpugraph

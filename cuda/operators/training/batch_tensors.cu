@@ -1,0 +1,215 @@
+// Describing a mini-batch as tensors. Each is computed straight into its place in the file, by a
+// writer that runs once all their sizes are known.
+#include "operators/training/batch_tensors.h"
+
+#include <numeric>
+#include <optional>
+
+#include "keys/key_codes.h"
+#include "operators/training/gather.h"
+#include "primitives/copy_rows.h"
+
+namespace gpugraph {
+namespace {
+
+constexpr ElementType byte_type{"U8", 1};
+constexpr int64_t uuid_bytes = 16;
+
+ElementType element_type(Dtype dtype) {
+  if (dtype == Dtype::float32) return {"F32", 4};
+  return {dtype == Dtype::float16 ? "F16" : "BF16", 2};
+}
+
+// A tensor of value_of(i).
+template <class ValueOf>
+void write_integers(int64_t *to, int64_t count, const ValueOf &value_of) {
+  for_each(count, [=] DEVICE(int64_t i) { to[i] = value_of(i); });
+}
+
+template <class ValueOf>
+void add_list(TensorFile &file, const std::string &name, int64_t count, ValueOf value_of) {
+  file.add_integers(name, {count}, [=](int64_t *to) { write_integers(to, count, value_of); });
+}
+
+// The nodes' rows in one of their type's inputs.
+Array<Node> rows_in(const KeyIndex &index, const SampledNodes &sampled) {
+  const TreeNodes nodes = sampled.nodes();
+  const IdTranslation input = sampled.space.translation(index);
+  return tabulate<Node>(nodes.size(),
+                        [=] DEVICE(int64_t i) { return input.position(nodes.id(i)); });
+}
+
+DEVICE uint8_t byte_of(WordKey key, int64_t i) {
+  return static_cast<uint8_t>(key[i / 8] >> i % 8 * 8);
+}
+
+// Text has no zero byte, and ends in its last word that is not zero.
+DEVICE int64_t text_length(WordKey key) {
+  int64_t words = key.length;
+  while (words > 0 && key[words - 1] == 0) words--;
+  return words == 0 ? 0 : 8 * words - leading_zeros(key[words - 1]) / 8;
+}
+
+// `offsets` is empty for uuids.
+void write_key_bytes(uint8_t *to, const SampledNodes &sampled, const Array<Offset> &offsets) {
+  const TreeNodes nodes = sampled.nodes();
+  const NodeIds ids = sampled.space.ids();
+  for_each(nodes.size(), [=] DEVICE(int64_t i) {
+    const WordKey key = ids.key(nodes.id(i)).words;
+    const int64_t first = offsets.empty() ? i * uuid_bytes : offsets[i];
+    const int64_t length = offsets.empty() ? uuid_bytes : offsets[i + 1] - first;
+    for (int64_t k = 0; k < length; k++) to[first + k] = byte_of(key, k);
+  });
+}
+
+void add_keys(TensorFile &file, const NodeType &type, const SampledNodes &sampled) {
+  const TreeNodes nodes = sampled.nodes();
+  const NodeIds ids = sampled.space.ids();
+  if (type.key_type == TYPE_INT64) {
+    add_list(file, type.name + ".n_id", nodes.size(),
+             [=] DEVICE(int64_t i) { return ids.key(nodes.id(i)).integer; });
+    return;
+  }
+  std::vector<int64_t> shape{nodes.size(), uuid_bytes};
+  Array<Offset> offsets;
+  if (type.key_type == TYPE_TEXT) {
+    offsets = offsets_from_sizes(
+        nodes.size(), [=] DEVICE(int64_t i) { return text_length(ids.key(nodes.id(i)).words); });
+    shape = {offsets.read(nodes.size())};
+    add_list(file, type.name + ".key_offsets", offsets.size(),
+             [=] DEVICE(int64_t i) { return offsets[i]; });
+  }
+  file.add(type.name + ".keys", byte_type, shape,
+           [&sampled, offsets](uint8_t *to) { write_key_bytes(to, sampled, offsets); });
+}
+
+// A batch has no codes of its own, so an error takes the node's key from the features' dictionary.
+FeatureMatrix matrix_of(const NodeType &type, Dtype dtype) {
+  const KeyCodes codes{type.features->dictionary, {}};
+  std::optional<CodesInMessages> in_messages;
+  if (type_has_words(type.key_type)) in_messages.emplace(codes, type.key_type);
+  return feature_matrix(*type.features, dtype);
+}
+
+void add_features(TensorFile &file, const NodeType &type, const SampledNodes &sampled,
+                  Dtype dtype) {
+  const FeatureMatrix matrix = matrix_of(type, dtype);
+  const Shape row = type.features->values.info.shape;
+  std::vector<int64_t> shape{sampled.arrivals.count()};
+  shape.insert(shape.end(), row.dims, row.dims + row.ndims);
+  file.add(type.name + ".x", element_type(dtype), shape, [&type, &sampled, matrix](uint8_t *to) {
+    copy_rows(to, matrix.bytes, rows_in(key_index(*type.features, type.key_type), sampled),
+              matrix.row_bytes);
+  });
+}
+
+void add_node_times(TensorFile &file, const NodeType &type, const SampledNodes &sampled,
+                    Clock clock) {
+  const Nullable<int64_t> ticks = type.times.ticks_of(rows_in(type.times.index(), sampled));
+  add_list(file, type.name + ".time", ticks.size(),
+           [=] DEVICE(int64_t i) { return ticks.is_null(i) ? INT64_MIN : clock.time(ticks[i]); });
+}
+
+void add_node_type(TensorFile &file, const Batch &batch, size_t index, const Arguments &arguments) {
+  const NodeType &type = batch.types.nodes[index];
+  const SampledNodes &sampled = batch.sample.nodes[index];
+  const TreeNodes nodes = sampled.nodes();
+  const Array<Node> inputs = batch.seeds.tree_inputs;
+  if (type.features != nullptr) add_features(file, type, sampled, arguments.choice<Dtype>("dtype"));
+  if (type.key_type == TYPE_INT64 || arguments.flag("with_keys")) add_keys(file, type, sampled);
+  if (type.times.input != nullptr) add_node_times(file, type, sampled, batch.types.clock);
+  if (batch.rules.disjoint)
+    add_list(file, type.name + ".batch", nodes.size(),
+             [=] DEVICE(int64_t i) { return inputs[nodes.tree(i)]; });
+
+  std::vector<int64_t> counts(batch.types.hops + 1);
+  std::adjacent_difference(sampled.hop_ends.begin(), sampled.hop_ends.end(), counts.begin());
+  file.note(type.name + ".num_sampled_nodes", json_list(counts));
+}
+
+// Writes value_of(hop, i) for the edges of each hop in turn, and returns where they end.
+template <class ValueOf>
+int64_t *write_by_hop(int64_t *to, const std::vector<HopEdges> &hops, const ValueOf &value_of) {
+  for (const HopEdges &hop : hops) {
+    for_each(hop.size(), [=] DEVICE(int64_t i) { to[i] = value_of(hop, i); });
+    to += hop.size();
+  }
+  return to;
+}
+
+void write_edge_index(int64_t *to, const std::vector<HopEdges> &hops) {
+  to = write_by_hop(to, hops,
+                    [] DEVICE(const HopEdges &hop, int64_t i) { return hop.reached_numbers[i]; });
+  write_by_hop(to, hops,
+               [] DEVICE(const HopEdges &hop, int64_t i) { return hop.drawing_number(i); });
+}
+
+void write_edge_ids(int64_t *to, const std::vector<HopEdges> &hops, const Adjacency &adjacency,
+                    const Nullable<int64_t> &ids) {
+  write_by_hop(to, hops, [=] DEVICE(const HopEdges &hop, int64_t i) {
+    const Offset edge = adjacency.edge(hop.entries[i]);
+    return ids.size() == 0 ? edge : ids.is_null(edge) ? int64_t{-1} : ids[edge];
+  });
+}
+
+void write_edge_times(int64_t *to, const std::vector<HopEdges> &hops, const Adjacency &adjacency,
+                      const EdgeType &type, Clock clock) {
+  const Array<int64_t> times = type.graph->times.values;
+  const int64_t scale = type.time_scale;
+  write_by_hop(to, hops, [=] DEVICE(const HopEdges &hop, int64_t i) {
+    return clock.time(to_ticks(times[adjacency.edge(hop.entries[i])], scale));
+  });
+}
+
+void add_edge_type(TensorFile &file, const Batch &batch, size_t index) {
+  const EdgeType &type = batch.types.edges[index];
+  const std::vector<HopEdges> &hops = batch.sample.edges[index];
+  const Adjacency &adjacency = batch.rules.edges[index].adjacency;
+  std::vector<int64_t> counts(batch.types.hops);
+  for (size_t hop = 0; hop < hops.size(); hop++) counts[hop] = hops[hop].size();
+  const int64_t count = std::accumulate(counts.begin(), counts.end(), int64_t{0});
+
+  file.note(type.name + ".num_sampled_edges", json_list(counts));
+  file.add_integers(type.name + ".edge_index", {2, count},
+                    [&](int64_t *to) { write_edge_index(to, hops); });
+  file.add_integers(type.name + ".e_id", {count},
+                    [&](int64_t *to) { write_edge_ids(to, hops, adjacency, type.graph->ids); });
+  if (type.time_scale != 0)
+    file.add_integers(type.name + ".edge_time", {count}, [&](int64_t *to) {
+      write_edge_times(to, hops, adjacency, type, batch.types.clock);
+    });
+}
+
+void write_label_index(int64_t *to, const Array<Node> &sources, const Array<Node> &targets) {
+  for_each(targets.size(), [=] DEVICE(int64_t i) {
+    to[i] = sources[i % sources.size()];
+    to[targets.size() + i] = targets[i];
+  });
+}
+
+// Times that were passed come back as they were, even those that are too large for ticks.
+void add_seed_times(TensorFile &file, const Batch &batch, const Arguments &arguments) {
+  const Array<int64_t> ticks = batch.seeds.input_ticks;
+  const Array<int64_t> passed =
+      arguments.is_null("times") ? Array<int64_t>() : arguments.list("times").values;
+  const Clock clock = batch.types.clock;
+  add_list(file, "seed_time", ticks.size(),
+           [=] DEVICE(int64_t i) { return passed.empty() ? clock.time(ticks[i]) : passed[i]; });
+}
+
+}  // namespace
+
+TensorFile batch_tensors(const Batch &batch, const Arguments &arguments) {
+  TensorFile file;
+  for (size_t i = 0; i < batch.types.nodes.size(); i++) add_node_type(file, batch, i, arguments);
+  for (size_t i = 0; i < batch.types.edges.size(); i++) add_edge_type(file, batch, i);
+  if (arguments.flag("is_timed")) add_seed_times(file, batch, arguments);
+  const BatchSeeds &seeds = batch.seeds;
+  if (!arguments.is_null("targets"))
+    file.add_integers("edge_label_index", {2, seeds.target_numbers.size()}, [&](int64_t *to) {
+      write_label_index(to, seeds.source_numbers, seeds.target_numbers);
+    });
+  return file;
+}
+
+}  // namespace gpugraph

@@ -1,0 +1,64 @@
+// The ways of searching that path_search.cu chooses among, and what they share.
+#pragma once
+
+#include <optional>
+
+#include "forms/matrix.h"
+#include "primitives/frontier.h"
+#include "search/search_terms.h"
+
+namespace gpugraph {
+
+// Each returns nothing if the places' table fills.
+using SearchMethod = std::optional<Reached>(const Graph &, const SearchTerms &, const Origins &,
+                                            const Places &);
+SearchMethod search_breadth_first;
+SearchMethod search_from_both_ends;  // unweighted, with goals
+SearchMethod search_nearest_first;   // weighted
+
+// The part of a frontier's rule that all methods have: the items are places.
+struct OverPlaces {
+  struct Visit {
+    Offset first;
+    int64_t count;
+    int32_t search;
+    Node node;
+  };
+
+  Csr csr;
+  Places places;
+  Array<Step> steps;
+  int64_t max_degree;
+
+  DEVICE Visit visit(Place place) const {
+    const Places::Pair pair = places.at(place);
+    const Offset first = csr.offsets[pair.node];
+    const int64_t count = csr.offsets[pair.node + 1] - first;
+    bool passes = count <= max_degree || atomic_load(steps[place]) == at_start;
+    return {first, passes ? count : 0, pair.search, pair.node};
+  }
+  DEVICE int64_t degree(Place place) const { return visit(place).count; }
+  DEVICE void prefetch_edges(Offset first, Offset last) const {
+    prefetch(csr.targets, first, last);
+  }
+
+  // Keeps the better of this step and the place's own. True for the first to reach the place.
+  DEVICE bool take_step(Place place, Node parent, int32_t hops) const {
+    const Step step = step_from(parent, hops);
+    return step < cached_load(steps[place]) && atomic_min(steps[place], step) == no_step;
+  }
+
+  DEVICE Join start(int32_t search, Node node) const {
+    if (node == no_node) return Join::none();
+    Place place = places.add(search, node);
+    if (place == no_place) return Join::halt();
+    atomic_store(steps[place], at_start);
+    return Join::next_if(true, place);
+  }
+};
+
+inline int64_t most_hops(const SearchTerms &terms) {
+  return static_cast<int64_t>(lesser<double>(terms.max_distance, max_nodes));
+}
+
+}  // namespace gpugraph

@@ -1,0 +1,62 @@
+/* Which of a relation's columns an input is made of. */
+#ifndef GPUGRAPH_COLUMNS_H
+#define GPUGRAPH_COLUMNS_H
+
+#include "columns/rows.h"
+#include "key_types.h"
+#include "utils/relcache.h"
+
+/* Each with the columns of its upload. */
+typedef enum InputKind
+{
+	INPUT_GRAPH,	   /* src, dst, weight, id */
+	INPUT_TIMED_GRAPH, /* src, dst, weight, id, time */
+	INPUT_MAP,		   /* key, idx */
+	INPUT_VECTOR,	   /* node, value */
+	INPUT_FEATURES,	   /* node, features */
+	INPUT_TIMES		   /* node, time */
+} InputKind;
+
+/* What a call that is `weighted` does about a graph without a weight column. */
+typedef enum WeightRule
+{
+	WEIGHT_OPTIONAL,
+	WEIGHT_EXPECTED, /* a warning */
+	WEIGHT_REQUIRED	 /* 42703 */
+} WeightRule;
+
+/* What a call asks of a relation. */
+typedef struct Wanted
+{
+	InputKind kind;
+	const KeyType *keys; /* NULL takes any, and then a graph's ends may differ in type */
+	WeightRule weight;
+	bool is_quiet; /* no warnings, for a look at the columns that is not a user's call */
+} Wanted;
+
+typedef struct Projection
+{
+	InputKind kind;	   /* a graph that is asked for as a map is read as a graph */
+	char *select_list; /* quoted, and cast to the format's types */
+	RowFormat format;
+	const KeyType *keys[2]; /* of the first two columns; the second is NULL but for a graph */
+	/* The column `time` is sent as it is stored: in microseconds, days, or as any integer. */
+	Oid time_type; /* timestamptz, timestamp, date or bigint; InvalidOid if there is none */
+} Projection;
+
+/*
+ * Raises the error for a column that is missing, ambiguous or of an unusable type. Warns, once a
+ * statement, of a relation that probably does not mean what it is read as.
+ */
+extern Projection project_relation(Relation relation, Wanted wanted);
+
+/* The kind that a relation's columns suggest. */
+extern InputKind likely_kind(Relation relation);
+
+/* As the view `resident` shows it. */
+extern const char *input_kind_name(InputKind kind);
+
+/* The engine's operation <verb>_<kind>, such as build_graph, for rows of this projection. */
+extern Operation projection_operation(const Projection *projection, const char *verb);
+
+#endif

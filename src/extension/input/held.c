@@ -1,0 +1,107 @@
+/* The list of held copies, latest first. Each lives in a memory context that ends its hold. */
+#include "postgres.h"
+
+#include "input/held.h"
+#include "lib/ilist.h"
+#include "utils/memutils.h"
+
+#define MAX_HELD 256
+/* Enough for a few cursors, each with a snapshot of its own. */
+#define MAX_HELD_PER_KEY 4
+
+typedef struct Held
+{
+	dlist_node link;
+	MemoryContextCallback callback;
+	MemoryContext memory;
+	Pin *hold;
+	Label label;
+	OwnWrites own;
+} Held;
+
+static dlist_head held = DLIST_STATIC_INIT(held);
+
+static void
+unlink_held(void *entry)
+{
+	dlist_delete(&((Held *) entry)->link);
+}
+
+static bool
+has_key(const Held *entry, const Label *label)
+{
+	return memcmp(entry->label.key, label->key, sizeof label->key) == 0;
+}
+
+/*
+ * Keeps the list within its bounds. Of one key's copies with own writes only the latest is worth
+ * its memory, since the next is made from it.
+ */
+static void
+drop_surplus(const Held *latest)
+{
+	dlist_mutable_iter each;
+	int count = 0, with_key = 0;
+
+	dlist_foreach_modify (each, &held)
+	{
+		Held *entry = dlist_container(Held, link, each.cur);
+		bool is_rival = entry != latest && has_key(entry, &latest->label);
+
+		if (++count > MAX_HELD || (is_rival && (++with_key >= MAX_HELD_PER_KEY ||
+												(entry->own.token != 0 && latest->own.token != 0))))
+			MemoryContextDelete(entry->memory);
+	}
+}
+
+static Held *
+find_held(uint64 handle)
+{
+	dlist_iter each;
+
+	dlist_foreach (each, &held)
+		if (pinned_handle(dlist_container(Held, link, each.cur)->hold) == handle)
+			return dlist_container(Held, link, each.cur);
+	return NULL;
+}
+
+void
+hold_copy(const Reading *reading, uint64 handle)
+{
+	Held *entry = find_held(handle);
+
+	if (entry != NULL)
+	{
+		dlist_move_head(&held, &entry->link);
+		return;
+	}
+
+	MemoryContext memory =
+		AllocSetContextCreate(TopTransactionContext, "gpugraph hold", ALLOCSET_SMALL_SIZES);
+
+	entry = MemoryContextAlloc(memory, sizeof(Held));
+	*entry = (Held){.callback = {.func = unlink_held, .arg = entry},
+					.memory = memory,
+					.hold = hold_handle(reading->lease, handle, memory),
+					.label = reading->label,
+					.own = reading->freshness.own};
+	dlist_push_head(&held, &entry->link);
+	MemoryContextRegisterResetCallback(memory, &entry->callback);
+	drop_surplus(entry);
+}
+
+const OwnWrites *
+last_own_writes(const Label *label)
+{
+	dlist_iter each;
+
+	dlist_foreach (each, &held)
+	{
+		const Held *entry = dlist_container(Held, link, each.cur);
+
+		if (has_key(entry, label) && entry->label.version == label->version &&
+			entry->own.token != 0 && own_writes_still_hold(&entry->own))
+			return &entry->own;
+	}
+	return NULL;
+}

@@ -1,0 +1,16 @@
+/*
+ * The copies that this transaction has used. The engine keeps them while it can spare the memory,
+ * so that a snapshot which is used again finds its copy even after a newer one has become resident.
+ */
+#ifndef GPUGRAPH_HELD_H
+#define GPUGRAPH_HELD_H
+
+#include "input/reading.h"
+
+/* The handle is pinned, and is of the reading's label and own writes. */
+extern void hold_copy(const Reading *reading, uint64 handle);
+
+/* The own writes in the last copy that was made of this label, or NULL if none had any. */
+extern const OwnWrites *last_own_writes(const Label *label);
+
+#endif

@@ -1,0 +1,308 @@
+/*
+ * Locking a call's relations, choosing one snapshot for them, and getting an object for each.
+ *
+ * What cannot be shared is read for this statement alone, and is remembered until it ends.
+ */
+#include "postgres.h"
+
+#include "access/relation.h"
+#include "access/xact.h"
+#include "catalog.h"
+#include "compat.h"
+#include "input/input.h"
+#include "input/shared.h"
+#include "input/statement.h"
+#include "lib/ilist.h"
+#include "miscadmin.h"
+#include "source/source_cache.h"
+#include "storage/lock.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+#define ROWS_WORTH_TRACKING 100000
+#define READS_BEFORE_NOTICE 3
+
+/* An object that a running statement has read for itself. It lives in that statement's memory. */
+typedef struct Remembered
+{
+	dlist_node link;
+	MemoryContextCallback callback;
+	MemoryContext statement;
+	bool depends_only_on_snapshot;
+	CommandId command;
+	Oid relid;
+	Oid role;
+	Device device;
+	InputKind kind;
+	const char *obstacle;
+	Pin *pin;
+} Remembered;
+
+static dlist_head remembered = DLIST_STATIC_INIT(remembered);
+
+static bool
+recall(const Reading *reading, const FmgrInfo *caller)
+{
+	Input *input = reading->input;
+	dlist_iter each;
+
+	if (input->only_if_resident)
+		return false;
+	dlist_foreach (each, &remembered)
+	{
+		const Remembered *entry = dlist_container(Remembered, link, each.cur);
+
+		if (entry->relid != input->relid || entry->role != GetUserId() ||
+			entry->kind != input->projection.kind ||
+			entry->device != lease_device_of(reading->lease) ||
+			entry->command != GetActiveSnapshot()->curcid ||
+			entry->statement != statement_memory(caller, entry->depends_only_on_snapshot))
+			continue;
+		input->handle = pinned_handle(entry->pin);
+		input->origin = FROM_STATEMENT;
+		input->obstacle = input->handle != 0 ? entry->obstacle : NULL;
+		break;
+	}
+	return input->handle != 0;
+}
+
+static void
+forget(void *entry)
+{
+	dlist_delete(&((Remembered *) entry)->link);
+}
+
+/* Pins the input's handle for the statement, or if there is none, for the call. */
+static void
+pin_and_remember(const Reading *reading, const FmgrInfo *caller)
+{
+	const Input *input = reading->input;
+	const Source *source = reading->source;
+	bool depends_only_on_snapshot = source->stability.obstacle == NULL &&
+									!source->stability.uses_time_zone && source->values == NULL;
+	MemoryContext statement = statement_memory(caller, depends_only_on_snapshot);
+	Pin *pin = pin_handle(reading->lease, input->handle,
+						  statement != NULL ? statement : CurrentMemoryContext);
+
+	if (statement == NULL)
+		return;
+
+	Remembered *entry = MemoryContextAlloc(statement, sizeof(Remembered));
+
+	*entry = (Remembered){.callback = {.func = forget, .arg = entry},
+						  .statement = statement,
+						  .depends_only_on_snapshot = depends_only_on_snapshot,
+						  .command = GetActiveSnapshot()->curcid,
+						  .relid = input->relid,
+						  .role = GetUserId(),
+						  .device = lease_device_of(reading->lease),
+						  .kind = input->projection.kind,
+						  .obstacle = MemoryContextStrdup(statement, input->obstacle),
+						  .pin = pin};
+	dlist_push_head(&remembered, &entry->link);
+	MemoryContextRegisterResetCallback(statement, &entry->callback);
+}
+
+/* Once a session for each relation. */
+static void
+suggest_tracking(const Input *input)
+{
+	static List *reads; /* a relation's OID, once for each time, up to the notice */
+	int count = 1;
+	ListCell *cell;
+
+	foreach (cell, reads)
+		count += lfirst_oid(cell) == input->relid;
+	if (input->rows < ROWS_WORTH_TRACKING || count > READS_BEFORE_NOTICE)
+		return;
+
+	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
+
+	reads = lappend_oid(reads, input->relid);
+	MemoryContextSwitchTo(caller);
+	if (count == READS_BEFORE_NOTICE)
+		ereport(
+			NOTICE,
+			errmsg("relation \"%s\" is read again by each statement", get_rel_name(input->relid)),
+			errhint("Its owner can keep it resident with SELECT gpugraph.track(%s).",
+					quote_literal_cstr(qualified_name(input->relid))));
+}
+
+const Projection *
+input_projection(Input *input)
+{
+	LOCKTAG tag;
+
+	if (input->projection.select_list != NULL)
+		return &input->projection;
+	SET_LOCKTAG_RELATION(tag, MyDatabaseId, input->relid);
+	input->was_locked = holds_lock(&tag, AccessShareLock);
+
+	Relation relation = open_readable(input->relid);
+
+	input->projection = project_relation(relation, input->wanted);
+	relation_close(relation, NoLock);
+	return &input->projection;
+}
+
+static void
+find_source(Reading *reading)
+{
+	const Input *input = reading->input;
+
+	reading->source = source_for(input->relid, input->projection.select_list);
+}
+
+static void
+assess(Reading *reading)
+{
+	const Input *input = reading->input;
+
+	reading->label =
+		(Label){.database = MyDatabaseId, .relation = input->relid, .role = GetUserId()};
+	strlcpy(reading->label.kind, input_kind_name(input->projection.kind),
+			sizeof reading->label.kind);
+	reading->freshness = assess_freshness(reading->source, &reading->label);
+}
+
+/*
+ * Returns the snapshot to read under, registered. Plain SQL locks its tables before it takes its
+ * snapshot; a call can only lock them afterwards. So if it waited behind TRUNCATE, a rewrite or a
+ * replacement, its snapshot sees an empty table, and READ COMMITTED entitles it to a new one. The
+ * statement's later calls must see the same rows, so it keeps what is read under that for itself.
+ *
+ * DECLARE and CREATE TABLE AS lock partitions, and the tables of views, after their snapshot too.
+ * If the statement itself reads the rewritten table, the call must see what that scan sees.
+ */
+static Snapshot
+assess_all(Reading *readings, int count)
+{
+	List *rewritten = NIL;
+	bool is_outdated = false;
+
+	for (Reading *each = readings; each < readings + count; each++)
+	{
+		const Obstacle *obstacle = &each->freshness.obstacle;
+
+		assess(each);
+		rewritten = list_concat(rewritten, obstacle->rewritten);
+		is_outdated |= rewritten != NIL || (obstacle->has_new_table && !each->input->was_locked);
+	}
+	if (!is_outdated || IsolationUsesXactSnapshot() || IsInParallelMode() ||
+		statement_reads_any(rewritten))
+		return RegisterSnapshot(GetActiveSnapshot());
+
+	CommandId command = GetActiveSnapshot()->curcid;
+
+	PushCopiedSnapshot(GetTransactionSnapshot());
+	GetActiveSnapshot()->curcid = command;
+	for (Reading *each = readings; each < readings + count; each++)
+	{
+		assess(each);
+		if (!each->input->only_if_resident)
+			add_obstacle(&each->freshness.obstacle, PASSING,
+						 "a table was rewritten while the call waited for it");
+	}
+
+	Snapshot snapshot = RegisterSnapshot(GetActiveSnapshot());
+
+	PopActiveSnapshot();
+	return snapshot;
+}
+
+/* Returns whether the statement must keep the object itself. */
+static bool
+acquire(Reading *reading, bool may_have_waited)
+{
+	Input *input = reading->input;
+
+	/* No lock keeps a role from coming under row security while an earlier input is read. */
+	if (may_have_waited && source_is_outdated(reading->source))
+	{
+		find_source(reading);
+		assess(reading);
+	}
+	input->obstacle = reading->freshness.obstacle.reason;
+	if ((input->obstacle == NULL && obtain_shared_copy(reading)) || input->only_if_resident)
+		return false;
+
+	/* These rows may have the transaction's own, so they replace no copy. */
+	reading->label.horizon = 0;
+	input->handle = read_and_build(reading);
+	return true;
+}
+
+void
+acquire_inputs(List *inputs, Lease *lease, const FmgrInfo *caller)
+{
+	Reading *readings = palloc(list_length(inputs) * sizeof(Reading));
+	int unread = 0;
+	ListCell *cell;
+
+	foreach (cell, inputs)
+	{
+		if (!ActiveSnapshotSet())
+			elog(ERROR, "gpugraph cannot read a relation without a snapshot");
+		input_projection(lfirst(cell));
+		readings[unread] = (Reading){.input = lfirst(cell), .lease = lease};
+		if (!recall(&readings[unread], caller))
+			find_source(&readings[unread++]);
+	}
+	if (unread == 0)
+		return;
+
+	/* One snapshot for all, chosen once all are locked. */
+	Snapshot snapshot = assess_all(readings, unread);
+
+	for (Reading *each = readings; each < readings + unread; each++)
+	{
+		/* An earlier input of this call may have been the same relation. */
+		if (recall(each, caller))
+			continue;
+		PushActiveSnapshot(snapshot);
+
+		bool is_private = acquire(each, each > readings);
+
+		PopActiveSnapshot();
+		if (is_private)
+			pin_and_remember(each, caller);
+		if (is_private && each->freshness.obstacle.duration == UNTIL_TRACKED)
+			suggest_tracking(each->input);
+	}
+	UnregisterSnapshot(snapshot);
+}
+
+static const char *
+describe_origin(const Input *input)
+{
+	if (input->origin == FROM_PAGES)
+		return psprintf("read " INT64_FORMAT " rows from pages with %d workers", input->rows,
+						input->workers);
+	if (input->origin == FROM_PLAN)
+		return psprintf("read " INT64_FORMAT " rows through its plan", input->rows);
+	return input->origin == FROM_COPY ? "resident" : "read earlier in this statement";
+}
+
+char *
+describe_input(const Input *input)
+{
+	const char *name = get_rel_name(input->relid);
+	StringInfoData text;
+
+	initStringInfo(&text);
+	appendStringInfo(&text, "%s: %s", name != NULL ? quote_identifier(name) : "?",
+					 describe_origin(input));
+	if (input->was_merged)
+		appendStringInfo(&text, ", merged " INT64_FORMAT " rows", input->merged_rows);
+	if (input->has_own_writes)
+		appendStringInfoString(&text, ", with this transaction's writes");
+	if (input->obstacle != NULL)
+		appendStringInfo(&text, ", not resident: %s", input->obstacle);
+	else if (input->origin != FROM_COPY)
+		appendStringInfo(&text, ", now resident: there was no current copy%s%s",
+						 input->why_not_merged != NULL ? ", and " : "",
+						 input->why_not_merged != NULL ? input->why_not_merged : "");
+	return text.data;
+}

@@ -1,0 +1,197 @@
+/*
+ * Collecting the writes that separate two states of a relation, and having the engine merge them.
+ *
+ * The row log is only a cache, so what it gives is checked: the copy's version, plus and minus the
+ * tokens of those writes, must be the caller's. Any doubt, and any error, means a read instead.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "attempt.h"
+#include "input/merge.h"
+#include "track/delta.h"
+#include "track/row_log.h"
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+
+/*
+ * One process handles each written row, at many times the cost of a row that workers read from
+ * pages. So commits are merged up to a few rows and a share of the copy, but no more than the last.
+ */
+#define ROWS_ALWAYS_MERGED 10000
+#define ROWS_READ_PER_ROW_MERGED 4
+#define MOST_ROWS_MERGED 1000000
+#define MOST_BYTES_MERGED ((size_t) 256 << 20)
+
+typedef struct Merge
+{
+	const Reading *reading;
+	const PinnedCopy *base;
+	const OwnWrites *merged; /* NULL when commits are merged */
+
+	const char *refusal;
+	int64 removed;
+	int64 added;
+	Reply reply; /* has no handle if no row changed */
+} Merge;
+
+static const char *
+add_commits(const Merge *merge, Delta *delta)
+{
+	const Reading *reading = merge->reading;
+	Relation log = table_open(reading->freshness.row_log, AccessShareLock);
+	List *writes = row_log_between(log, reading->source->leaves, merge->base->stamp,
+								   reading->freshness.stamp, MOST_BYTES_MERGED);
+	uint64 version = merge->base->info.label.version;
+	const char *refusal = NULL;
+	ListCell *cell;
+
+	table_close(log, AccessShareLock);
+	foreach (cell, writes)
+	{
+		const LoggedWrite *write = lfirst(cell);
+
+		version += write->is_undone ? -write->token : write->token;
+		if (write->rows.len == 0)
+			return "a transaction's rows were not logged, as happens past gpugraph.log_limit";
+	}
+	if (version != reading->label.version)
+		return "the log does not have all the writes since the last copy";
+	for (int i = 0; refusal == NULL && i < list_length(writes); i++)
+	{
+		const LoggedWrite *write = list_nth(writes, i);
+		Unread rows = {write->rows.data, write->rows.data + write->rows.len};
+
+		refusal = delta_add(delta, write->relid, write->is_undone, &rows, &rows);
+	}
+	return refusal;
+}
+
+static const char *
+add_own_writes(const Merge *merge, Delta *delta)
+{
+	List *noted = notes_between(merge->merged, &merge->reading->freshness.own,
+								merge->reading->source->leaves);
+	const char *refusal = NULL;
+
+	for (int i = 0; refusal == NULL && i < list_length(noted); i++)
+	{
+		NotedRows *rows = list_nth(noted, i);
+
+		refusal = delta_add(delta, rows->relid, rows->is_undone, &rows->columns, &rows->rows);
+	}
+	return refusal;
+}
+
+static void
+send_rows(Merge *merge, const Bag *rows)
+{
+	Lease *lease = merge->reading->lease;
+	const Projection *projection = &merge->reading->input->projection;
+	Operation operation = projection_operation(projection, "merge");
+	RowFormat format = projection->format;
+	RowWriter writer;
+
+	upload_open(&format.upload, lease, NULL, rows->count, rows->count);
+	rows_begin(&writer, lease, &format);
+	merge->removed = write_bag(rows, ROW_REMOVED, &writer);
+	merge->added = write_bag(rows, ROW_ADDED, &writer);
+	rows_finish(&writer);
+
+	Argument arguments[] = {
+		{.name = "base",
+		 .kind = ARGUMENT_OBJECT,
+		 .value.integer = (int64) pinned_handle(merge->base->pin)},
+		{.name = "rows", .kind = ARGUMENT_OBJECT, .value.integer = (int64) format.upload.handle},
+		{.name = "removed", .kind = ARGUMENT_INTEGER, .value.integer = merge->removed}};
+
+	operation.argument_count = lengthof(arguments);
+	if (merge->removed + merge->added > 0)
+		lease_call(lease, &operation, arguments, &merge->reply);
+}
+
+static void
+run_merge(void *argument)
+{
+	Merge *merge = argument;
+	const Reading *reading = merge->reading;
+	int64 worthwhile = ROWS_ALWAYS_MERGED + merge->base->info.rows / ROWS_READ_PER_ROW_MERGED;
+	Delta *delta =
+		delta_begin(reading->source,
+					merge->merged != NULL ? MOST_ROWS_MERGED : Min(worthwhile, MOST_ROWS_MERGED));
+
+	merge->refusal =
+		merge->merged != NULL ? add_own_writes(merge, delta) : add_commits(merge, delta);
+	if (merge->refusal != NULL)
+		return;
+
+	const Bag *rows =
+		delta_finish(delta, reading->freshness.values, &reading->input->projection.format);
+
+	if (!bag_is_empty(rows))
+		send_rows(merge, rows);
+}
+
+static void
+take_result(const Merge *merge, PinnedCopy *copy, double milliseconds)
+{
+	Input *input = merge->reading->input;
+
+	if (merge->reply.handle != 0)
+	{
+		pin_release(copy->pin);
+		copy->pin = pin_handle(merge->reading->lease, merge->reply.handle, CurrentMemoryContext);
+		copy->info.bytes = merge->reply.bytes;
+	}
+	copy->stamp = merge->reading->freshness.stamp;
+	copy->info.rows += merge->added - merge->removed;
+	copy->info.merges++;
+	copy->info.merged_rows += merge->added + merge->removed;
+	copy->info.merge_milliseconds += milliseconds;
+	input->was_merged = true;
+	input->merged_rows += merge->added + merge->removed;
+	input->merge_milliseconds += milliseconds;
+}
+
+static const char *
+try_merge(const Reading *reading, PinnedCopy *copy, const OwnWrites *merged)
+{
+	if (reading->freshness.merge_obstacle != NULL)
+		return reading->freshness.merge_obstacle;
+
+	MemoryContext memory =
+		AllocSetContextCreate(CurrentMemoryContext, "gpugraph merge", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(memory);
+	Merge merge = {.reading = reading, .base = copy, .merged = merged};
+	TimestampTz start = GetCurrentTimestamp();
+
+	/*
+	 * An error may concern a row that the caller must not see, so it is dropped. If it does not,
+	 * the read that follows raises it again.
+	 */
+	if (!attempt(run_merge, &merge))
+	{
+		lease_settle(reading->lease);
+		merge.refusal = "the writes since the last copy could not be merged";
+	}
+	MemoryContextSwitchTo(caller);
+
+	const char *refusal = merge.refusal != NULL ? pstrdup(merge.refusal) : NULL;
+
+	if (refusal == NULL)
+		take_result(&merge, copy, (double) (GetCurrentTimestamp() - start) / 1000);
+	MemoryContextDelete(memory);
+	return refusal;
+}
+
+const char *
+merge_commits(const Reading *reading, PinnedCopy *copy)
+{
+	return try_merge(reading, copy, NULL);
+}
+
+const char *
+merge_own_writes(const Reading *reading, PinnedCopy *copy, const OwnWrites *merged)
+{
+	return try_merge(reading, copy, merged);
+}

@@ -1,0 +1,38 @@
+/* Reading a relation's rows into an upload, and having the engine build an input of them. */
+#include "postgres.h"
+
+#include "client/copies.h"
+#include "input/reading.h"
+#include "read/read.h"
+#include "utils/timestamp.h"
+
+uint64
+read_and_build(const Reading *reading)
+{
+	Input *input = reading->input;
+	Operation build = projection_operation(&input->projection, "build");
+	TimestampTz start = GetCurrentTimestamp();
+	Reply reply;
+
+	sweep_copies(reading->lease);
+
+	ReadReport report = read_source(reading->source, reading->freshness.values, reading->lease,
+									input->projection.format, &reading->label);
+	Argument rows = {.name = "rows",
+					 .kind = ARGUMENT_OBJECT,
+					 .value.integer = (int64) pinned_handle(report.upload)};
+
+	input->origin = report.from_pages ? FROM_PAGES : FROM_PLAN;
+	input->rows = report.rows;
+	input->workers = report.workers;
+	input->read_milliseconds += (double) (GetCurrentTimestamp() - start) / 1000;
+	if (report.has_other_leaves && input->obstacle == NULL)
+		input->obstacle = "its partitions changed while it was read";
+
+	build.argument_count = 1;
+	lease_call(reading->lease, &build, &rows, &reply);
+	pin_release(report.upload);
+	input->bytes = reply.bytes;
+	input->build_milliseconds += reply.milliseconds;
+	return reply.handle;
+}

@@ -1,0 +1,57 @@
+/* A relation on its way into the engine, and the step that every way may end in: reading it. */
+#ifndef GPUGRAPH_READING_H
+#define GPUGRAPH_READING_H
+
+#include "columns/columns.h"
+#include "track/freshness.h"
+
+typedef enum InputOrigin
+{
+	FROM_STATEMENT,
+	FROM_COPY,
+	FROM_PAGES,
+	FROM_PLAN
+} InputOrigin;
+
+typedef struct Input
+{
+	Wanted wanted;
+	Oid relid;
+	bool only_if_resident; /* do not read what could not stay */
+
+	bool was_locked;	   /* before this call */
+	Projection projection; /* see input_projection */
+
+	uint64 handle; /* pinned for as long as the current memory context, at least */
+	int64 bytes;
+
+	/* for EXPLAIN */
+	InputOrigin origin;
+	int workers;
+	const char *obstacle;		/* why it cannot stay resident, or NULL */
+	const char *why_not_merged; /* why it was read although there may have been a copy, or NULL */
+	bool has_own_writes;
+	bool was_merged;
+	int64 rows;
+	int64 merged_rows;
+	double read_milliseconds;
+	double build_milliseconds;
+	double merge_milliseconds;
+} Input;
+
+typedef struct Reading
+{
+	Input *input;
+	Lease *lease;
+	Source *source;
+	Label label;
+	Freshness freshness;
+} Reading;
+
+/*
+ * Reads under the active snapshot, and builds. Returns the new object's handle, for the caller to
+ * pin at once. Sets the input's obstacle if the rows may not be what the label says.
+ */
+extern uint64 read_and_build(const Reading *reading);
+
+#endif

@@ -1,0 +1,247 @@
+/*
+ * A shared copy holds committed rows only. A transaction's own writes are merged on top of it, into
+ * a copy whose version includes their secret token, so that no other transaction can find it.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog.h"
+#include "input/held.h"
+#include "input/merge.h"
+#include "input/shared.h"
+#include "miscadmin.h"
+#include "storage/lock.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+/* Keeps these locks apart from the advisory locks of SQL, which use 1 and 2. */
+#define BUILD_LOCK_CLASS 0x6767
+
+/* The copy of that version if there is one, or else one to merge into. */
+static PinnedCopy
+find_copy(const Reading *reading, uint64 version)
+{
+	Request request = {.kind = REQUEST_FIND, .label = reading->label};
+	Reply reply;
+
+	request.label.version = version;
+	lease_exchange(reading->lease, &request, &reply);
+	if (reply.handle == 0)
+		return (PinnedCopy){0};
+
+	const Copy *found = (const Copy *) lease_buffer(reading->lease);
+
+	return (PinnedCopy){pin_handle(reading->lease, reply.handle, CurrentMemoryContext), found->info,
+						copy_stamp((const Stamp *) found->stamp, CurrentMemoryContext)};
+}
+
+static bool
+has_version(const PinnedCopy *copy, uint64 version)
+{
+	return copy->pin != NULL && copy->info.label.version == version;
+}
+
+static void
+let_go(PinnedCopy *copy)
+{
+	if (copy->pin != NULL)
+		pin_release(copy->pin);
+	copy->pin = NULL;
+}
+
+static PinnedCopy
+find_exactly(const Reading *reading, uint64 version)
+{
+	PinnedCopy copy = find_copy(reading, version);
+
+	if (!has_version(&copy, version))
+		let_go(&copy);
+	return copy;
+}
+
+/* Gives the copy that version, and returns whether it is now the resident one. */
+static bool
+publish(const Reading *reading, PinnedCopy *copy, uint64 version, Residency residency)
+{
+	Copy *published = (Copy *) lease_buffer(reading->lease);
+	size_t bytes = stamp_bytes(copy->stamp);
+	Reply reply;
+
+	copy->info.label.version = version;
+	copy->info.label.horizon = reading->label.horizon;
+	if (bytes > BUFFER_BYTES - sizeof(Copy))
+		return false;
+	*published =
+		(Copy){.info = copy->info,
+			   .transaction = (uint64) GetCurrentTransactionStartTimestamp() << 22 ^ MyProcPid,
+			   .residency = residency,
+			   .stamp_bytes = (uint32) bytes};
+	memcpy(published->stamp, copy->stamp, bytes);
+	lease_exchange(reading->lease,
+				   &(Request){.kind = REQUEST_PUBLISH, .handle = pinned_handle(copy->pin)}, &reply);
+	return reply.rows != 0;
+}
+
+/* Those who miss together wait on a heavyweight lock, which the deadlock detector can see. */
+static LOCKTAG
+lock_tag(const Reading *reading, uint64 version)
+{
+	uint64 hash;
+	LOCKTAG tag;
+
+	memcpy(&hash, reading->label.key, sizeof hash);
+	hash += version + lease_device_of(reading->lease);
+	SET_LOCKTAG_ADVISORY(tag, MyDatabaseId, (uint32) (hash >> 32), (uint32) hash, BUILD_LOCK_CLASS);
+	return tag;
+}
+
+/* Returns no copy if there is none, or if the commits cannot be merged into it. */
+static PinnedCopy
+catch_up(const Reading *reading, PinnedCopy copy, uint64 *refused)
+{
+	uint64 version = reading->label.version;
+
+	if (copy.pin == NULL || has_version(&copy, version))
+		return copy;
+	if (pinned_handle(copy.pin) != *refused)
+	{
+		const char *refusal = merge_commits(reading, &copy);
+
+		if (refusal == NULL)
+		{
+			publish(reading, &copy, version, RESIDENT_IF_NEWEST);
+			return copy;
+		}
+		reading->input->why_not_merged = refusal;
+		*refused = pinned_handle(copy.pin);
+	}
+	let_go(&copy);
+	return copy;
+}
+
+/* Under the snapshot as it was before this transaction's first command, which hides its writes. */
+static PinnedCopy
+read_copy(const Reading *reading)
+{
+	Input *input = reading->input;
+	bool is_guess = reading->freshness.values != NULL && !input->only_if_resident;
+
+	PushCopiedSnapshot(GetActiveSnapshot());
+	if (reading->freshness.own.token != 0)
+		GetActiveSnapshot()->curcid = FirstCommandId;
+
+	PinnedCopy copy = {
+		.pin = pin_handle(reading->lease, read_and_build(reading), CurrentMemoryContext),
+		.stamp = reading->freshness.stamp};
+
+	PopActiveSnapshot();
+	copy.info =
+		(CopyInfo){.label = reading->label,
+				   .rows = input->rows,
+				   .bytes = input->bytes,
+				   .unix_microseconds = GetCurrentTimestamp() - time_t_to_timestamptz(0),
+				   .build_milliseconds = input->read_milliseconds + input->build_milliseconds};
+	copy.info.label.definition = view_definitions_hash(input->relid);
+	if (input->obstacle != NULL)
+		let_go(&copy);
+	else if (!publish(reading, &copy, reading->label.version,
+					  is_guess ? RESIDENT_IF_SEEN_BEFORE : RESIDENT_IF_NEWEST))
+		input->obstacle =
+			is_guess
+				? "no other transaction has used these settings yet, or a newer copy is resident"
+				: "a newer copy is resident";
+	return copy;
+}
+
+/*
+ * Callers in one state share a merge. Callers in any state share a read, if they can merge into its
+ * result afterwards.
+ */
+static PinnedCopy
+committed_copy(const Reading *reading)
+{
+	uint64 version = reading->label.version;
+	bool can_merge = reading->freshness.merge_obstacle == NULL;
+	PinnedCopy copy = find_copy(reading, version);
+	uint64 refused = 0;
+
+	if (has_version(&copy, version))
+		return copy;
+	reading->input->why_not_merged = reading->freshness.merge_obstacle;
+	if (copy.pin != NULL && can_merge)
+	{
+		LOCKTAG tag = lock_tag(reading, ~version);
+
+		if (LockAcquire(&tag, ExclusiveLock, false, true) == LOCKACQUIRE_NOT_AVAIL)
+		{
+			let_go(&copy);
+			LockAcquire(&tag, ExclusiveLock, false, false);
+			copy = find_copy(reading, version);
+		}
+		copy = catch_up(reading, copy, &refused);
+		LockRelease(&tag, ExclusiveLock, false);
+		if (copy.pin != NULL)
+			return copy;
+	}
+	let_go(&copy);
+
+	LOCKTAG tag = lock_tag(reading, can_merge ? 0 : version);
+
+	LockAcquire(&tag, ExclusiveLock, false, false);
+	copy = catch_up(reading, find_copy(reading, version), &refused);
+	if (copy.pin == NULL)
+		copy = read_copy(reading);
+	LockRelease(&tag, ExclusiveLock, false);
+	return copy;
+}
+
+static PinnedCopy
+copy_with_own_writes(const Reading *reading)
+{
+	uint64 version = reading->label.version + reading->freshness.own.token;
+	PinnedCopy copy = find_exactly(reading, version);
+	const OwnWrites *last = last_own_writes(&reading->label);
+	OwnWrites merged = {0};
+
+	if (copy.pin != NULL)
+		return copy;
+	if (last != NULL)
+		copy = find_exactly(reading, reading->label.version + last->token);
+	if (last != NULL && copy.pin != NULL)
+		merged = *last;
+	else
+		copy = committed_copy(reading);
+	if (copy.pin == NULL)
+		return copy;
+
+	const char *refusal = merge_own_writes(reading, &copy, &merged);
+
+	if (refusal == NULL)
+		publish(reading, &copy, version, RESIDENT_NEVER);
+	else
+	{
+		reading->input->obstacle = psprintf("it was changed by this transaction, and %s", refusal);
+		let_go(&copy);
+	}
+	return copy;
+}
+
+bool
+obtain_shared_copy(const Reading *reading)
+{
+	Input *input = reading->input;
+	bool has_own_writes = reading->freshness.own.token != 0 && !input->only_if_resident;
+
+	input->origin = FROM_COPY;
+
+	PinnedCopy copy = has_own_writes ? copy_with_own_writes(reading) : committed_copy(reading);
+
+	if (copy.pin == NULL)
+		return false;
+	input->handle = pinned_handle(copy.pin);
+	input->bytes = copy.info.bytes;
+	input->has_own_writes = has_own_writes;
+	if (!input->only_if_resident)
+		hold_copy(reading, input->handle);
+	return true;
+}

@@ -1,0 +1,13 @@
+/* Getting a copy in the caller's state: by finding it, by merging writes, or by reading. */
+#ifndef GPUGRAPH_SHARED_H
+#define GPUGRAPH_SHARED_H
+
+#include "input/reading.h"
+
+/*
+ * For a reading without an obstacle. Sets the input's handle, which is pinned in the current memory
+ * context, and returns true. Or it sets the obstacle, and the caller must read for itself.
+ */
+extern bool obtain_shared_copy(const Reading *reading);
+
+#endif

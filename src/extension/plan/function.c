@@ -1,0 +1,229 @@
+/* The ordinary way out: a function that works wherever PostgreSQL's own do. */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/transam.h"
+#include "call/arrays.h"
+#include "executor/spi.h"
+#include "funcapi.h"
+#include "plan/function.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/varlena.h"
+
+static SqlFunction *functions;
+
+void
+function_register(SqlFunction *function)
+{
+	function->next = functions;
+	functions = function;
+}
+
+const SqlFunction *
+function_by_oid(Oid funcid)
+{
+	const SqlFunction *function = functions;
+	FmgrInfo info;
+
+	if (funcid < FirstNormalObjectId || !OidIsValid(get_func_support(funcid)))
+		return NULL;
+	fmgr_info(funcid, &info);
+	while (function != NULL && function->entry != info.fn_addr)
+		function = function->next;
+	return function;
+}
+
+FuncExpr *
+call_in_from(const RangeTblEntry *entry)
+{
+	if (entry->rtekind != RTE_FUNCTION || entry->funcordinality ||
+		list_length(entry->functions) != 1)
+		return NULL;
+
+	FuncExpr *call = (FuncExpr *) linitial_node(RangeTblFunction, entry->functions)->funcexpr;
+
+	return IsA(call, FuncExpr) && function_by_oid(call->funcid) != NULL ? call : NULL;
+}
+
+TupleDesc
+function_columns(Node *call_expression)
+{
+	TupleDesc columns;
+	Oid type;
+
+	if (call_expression == NULL)
+		elog(ERROR, "gpugraph's functions must be called from SQL");
+	if (get_expr_result_type(call_expression, &type, &columns) == TYPEFUNC_COMPOSITE)
+		return BlessTupleDesc(columns);
+	columns = CreateTemplateTupleDesc(1);
+	TupleDescInitEntry(columns, 1, NULL, type, -1, 0);
+	return columns;
+}
+
+static List *
+column_numbers(TupleDesc columns, char *names)
+{
+	List *numbers = NIL;
+	List *split;
+	ListCell *cell;
+
+	SplitIdentifierString(names, ',', &split);
+	foreach (cell, split)
+	{
+		int number = SPI_fnumber(columns, lfirst(cell));
+
+		if (number <= 0)
+			elog(ERROR, "the function has no column \"%s\"", (char *) lfirst(cell));
+		numbers = lappend_int(numbers, number);
+	}
+	return numbers;
+}
+
+static List *
+column_lists(FuncExpr *call, const char *lists)
+{
+	TupleDesc columns = function_columns((Node *) call);
+	List *numbered = NIL;
+	char *rest;
+
+	for (char *names = strtok_r(pstrdup(lists != NULL ? lists : ""), ";", &rest); names != NULL;
+		 names = strtok_r(NULL, ";", &rest))
+		numbered = lappend(numbered, column_numbers(columns, names));
+	return numbered;
+}
+
+/* Only a constant counts, since a plan may be run again with other parameters. */
+static bool
+keeps_promises(const SqlFunction *function, FuncExpr *call)
+{
+	if (function->unless.flag == NULL)
+		return true;
+
+	const Const *flag =
+		list_nth(call->args, argument_position(argument_names(call->funcid),
+											   list_length(call->args), function->unless.flag));
+
+	return IsA(flag, Const) && !flag->constisnull && !DatumGetBool(flag->constvalue);
+}
+
+List *
+call_orders(FuncExpr *call)
+{
+	const SqlFunction *function = function_by_oid(call->funcid);
+
+	return keeps_promises(function, call) ? column_lists(call, function->order) : NIL;
+}
+
+List *
+call_unique_sets(FuncExpr *call)
+{
+	const SqlFunction *function = function_by_oid(call->funcid);
+
+	return column_lists(call, keeps_promises(function, call) ? function->unique
+															 : function->unless.unique);
+}
+
+static List *
+all_columns(TupleDesc columns)
+{
+	List *numbers = NIL;
+
+	for (int i = 1; i <= columns->natts; i++)
+		numbers = lappend_int(numbers, i);
+	return numbers;
+}
+
+/* Outside the schema for bigint, every column of the key type holds keys. */
+static void
+mark_columns(Call *call, List *numbers)
+{
+	TupleDesc columns = function_columns(call->fcinfo->flinfo->fn_expr);
+
+	for (int i = 0; i < columns->natts; i++)
+	{
+		Oid type = TupleDescAttr(columns, i)->atttypid;
+
+		if (!list_member_int(numbers, i + 1))
+			call->operation.unused_columns |= 1U << i;
+		if (call->keys != &bigint_keys &&
+			(type == call->keys->type || type == call->keys->array_type))
+			call->operation.key_columns |= 1U << i;
+	}
+}
+
+Call *
+function_run(const SqlFunction *function, FunctionCallInfo fcinfo, List *numbers,
+			 const PushdownState *pushdown, MemoryContext parent)
+{
+	Call *call = call_create(function->name, fcinfo, parent);
+	/* Detoasted and converted arguments can be large, and the result may be read for long. */
+	MemoryContext arguments =
+		AllocSetContextCreate(call->memory, "gpugraph arguments", ALLOCSET_SMALL_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(arguments);
+
+	function->pass_arguments(call);
+	if (pushdown != NULL)
+		numbers = list_concat(pushdown_pass(pushdown, call), numbers);
+	mark_columns(call, numbers);
+	MemoryContextSwitchTo(caller);
+	call_run(call);
+	MemoryContextDelete(arguments);
+	return call;
+}
+
+static Datum
+next_row(const SqlFunction *function, FunctionCallInfo fcinfo)
+{
+	Datum values[MAX_COLUMNS];
+	bool nulls[MAX_COLUMNS];
+
+	if (SRF_IS_FIRSTCALL())
+	{
+		FuncCallContext *first = SRF_FIRSTCALL_INIT();
+		MemoryContext caller = MemoryContextSwitchTo(first->multi_call_memory_ctx);
+
+		first->tuple_desc = function_columns(fcinfo->flinfo->fn_expr);
+		MemoryContextSwitchTo(caller);
+
+		List *numbers = all_columns(first->tuple_desc);
+
+		first->user_fctx =
+			result_open(function_run(function, fcinfo, numbers, NULL, first->multi_call_memory_ctx),
+						first->tuple_desc, numbers);
+	}
+
+	FuncCallContext *context = SRF_PERCALL_SETUP();
+	CallResult *result = context->user_fctx;
+
+	if ((int64) context->call_cntr == result->rows)
+		SRF_RETURN_DONE(context);
+	result_row(result, (int64) context->call_cntr, values, nulls);
+	if (context->tuple_desc->natts == 1)
+		SRF_RETURN_NEXT(context, values[0]);
+	SRF_RETURN_NEXT(context,
+					HeapTupleGetDatum(heap_form_tuple(context->tuple_desc, values, nulls)));
+}
+
+static Datum
+row_of_arrays(const SqlFunction *function, FunctionCallInfo fcinfo)
+{
+	TupleDesc columns = function_columns(fcinfo->flinfo->fn_expr);
+	List *numbers = all_columns(columns);
+	CallResult *result = result_open(
+		function_run(function, fcinfo, numbers, NULL, CurrentMemoryContext), columns, numbers);
+	Datum values[MAX_COLUMNS];
+	bool nulls[MAX_COLUMNS];
+
+	result_arrays(result, values, nulls);
+	fcinfo->isnull = result->call->is_null;
+	MemoryContextDelete(result->call->memory);
+	return columns->natts == 1 ? values[0]
+							   : HeapTupleGetDatum(heap_form_tuple(columns, values, nulls));
+}
+
+Datum
+function_call(const SqlFunction *function, FunctionCallInfo fcinfo)
+{
+	return fcinfo->flinfo->fn_retset ? next_row(function, fcinfo) : row_of_arrays(function, fcinfo);
+}

@@ -1,0 +1,170 @@
+/* The functions' support function, and statistics for their results. */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "catalog/pg_operator.h"
+#include "catalog/pg_opfamily.h"
+#include "catalog/pg_statistic.h"
+#include "catalog/pg_type.h"
+#include "compat.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "nodes/supportnodes.h"
+#include "optimizer/optimizer.h"
+#include "plan/function.h"
+#include "plan/planner_support.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/selfuncs.h"
+
+static get_relation_stats_hook_type previous_hook;
+
+PG_FUNCTION_INFO_V1(gpugraph_planner_support);
+
+static bool
+estimate_rows(SupportRequestRows *request)
+{
+	const SqlFunction *function = function_by_oid(request->funcid);
+
+	if (function == NULL || request->root == NULL || !is_funcclause(request->node))
+		return false;
+
+	PlannedCall call = {request->root, ((FuncExpr *) request->node)->args,
+						argument_names(request->funcid)};
+
+	if (function->estimate != NULL)
+		request->rows = function->estimate(&call);
+	else if (function->rows.argument == NULL)
+		return false;
+	else if (function->rows.counts_nodes)
+		request->rows = function->rows.factor * estimate_nodes(&call, function->rows.argument);
+	else
+		request->rows = function->rows.factor * estimate_size(&call, function->rows.argument);
+	request->rows = clamp_row_est(request->rows);
+	return true;
+}
+
+/* ROW(0) < ROW(1). The planner works out no comparison of rows, even of constant ones. */
+static Expr *
+opaque_truth(void)
+{
+	RowCompareExpr *test = makeNode(RowCompareExpr);
+
+	set_rows_less_than(test);
+	test->opnos = list_make1_oid(Int4LessOperator);
+	test->opfamilies = list_make1_oid(INTEGER_BTREE_FAM_OID);
+	test->inputcollids = list_make1_oid(InvalidOid);
+	test->largs = list_make1(makeConst(INT4OID, -1, InvalidOid, 4, Int32GetDatum(0), false, true));
+	test->rargs = list_make1(makeConst(INT4OID, -1, InvalidOid, 4, Int32GetDatum(1), false, true));
+	return (Expr *) test;
+}
+
+/*
+ * For an estimate, the planner evaluates any STABLE function of constants that returns one value,
+ * which would read its relation while planning. It cannot, if the last argument is wrapped in
+ * CASE WHEN <always true, but opaque>. Returns the call with that, or NULL to leave it as it is.
+ */
+static FuncExpr *
+hide_from_estimates(FuncExpr *call)
+{
+	if (call->funcretset || call->funcresulttype == RECORDOID || call->args == NIL ||
+		func_volatile(call->funcid) != PROVOLATILE_STABLE ||
+		contain_var_clause((Node *) call->args))
+		return NULL;
+
+	CaseExpr *last = llast(call->args);
+
+	if (IsA(last, CaseExpr) && equal(linitial_node(CaseWhen, last->args)->expr, opaque_truth()))
+		return NULL;
+
+	CaseWhen *always = makeNode(CaseWhen);
+	CaseExpr *wrapped = makeNode(CaseExpr);
+
+	always->expr = opaque_truth();
+	always->result = (Expr *) last;
+	always->location = wrapped->location = -1;
+	wrapped->casetype = exprType((Node *) last);
+	wrapped->casecollid = exprCollation((Node *) last);
+	wrapped->args = list_make1(always);
+	wrapped->defresult = (Expr *) makeNullConst(wrapped->casetype, -1, wrapped->casecollid);
+	call = copyObject(call);
+	llast(call->args) = wrapped;
+	return call;
+}
+
+/* Being called at all loads this library before paths are made, in time for the custom scan. */
+Datum
+gpugraph_planner_support(PG_FUNCTION_ARGS)
+{
+	Node *request = (Node *) PG_GETARG_POINTER(0);
+
+	if (IsA(request, SupportRequestSimplify))
+		PG_RETURN_POINTER(hide_from_estimates(((SupportRequestSimplify *) request)->fcall));
+	if (IsA(request, SupportRequestRows) && estimate_rows((SupportRequestRows *) request))
+		PG_RETURN_POINTER(request);
+	PG_RETURN_POINTER(NULL);
+}
+
+/* A row of pg_statistic that has only the number of distinct values. */
+static HeapTuple
+distinct_statistics(double distinct)
+{
+	Relation catalog = table_open(StatisticRelationId, AccessShareLock);
+	Datum values[Natts_pg_statistic] = {0};
+	bool nulls[Natts_pg_statistic] = {0};
+
+	values[Anum_pg_statistic_stadistinct - 1] = Float4GetDatum((float) distinct);
+	for (int i = Anum_pg_statistic_stanumbers1 - 1; i < Natts_pg_statistic; i++)
+		nulls[i] = true;
+
+	HeapTuple row = heap_form_tuple(RelationGetDescr(catalog), values, nulls);
+
+	table_close(catalog, AccessShareLock);
+	return row;
+}
+
+/* The size of the smallest unique set of columns that has this one, or 0. */
+static int
+unique_set_size(FuncExpr *call, AttrNumber column)
+{
+	int size = 0;
+	ListCell *cell;
+
+	foreach (cell, call_unique_sets(call))
+		if (list_member_int(lfirst(cell), column) &&
+			(size == 0 || list_length(lfirst(cell)) < size))
+			size = list_length(lfirst(cell));
+	return size;
+}
+
+/*
+ * The planner multiplies the columns' numbers of distinct values. So each of k columns that are
+ * unique together gets the k-th root of the rows, and a join on all of them comes out right.
+ */
+static bool
+describe_column(PlannerInfo *root, RangeTblEntry *entry, AttrNumber column, VariableStatData *data)
+{
+	FuncExpr *call = call_in_from(entry);
+	int size = call != NULL ? unique_set_size(call, column) : 0;
+
+	if (size == 0)
+		return previous_hook != NULL && previous_hook(root, entry, column, data);
+	if (size == 1)
+		data->isunique = true;
+	else if (data->rel != NULL)
+	{
+		data->statsTuple = distinct_statistics(pow(Max(data->rel->tuples, 1), 1.0 / size));
+		data->freefunc = heap_freetuple;
+	}
+	return true;
+}
+
+void
+planner_support_install_hook(void)
+{
+	previous_hook = get_relation_stats_hook;
+	get_relation_stats_hook = describe_column;
+}

@@ -1,0 +1,136 @@
+/* Showing what was pushed down, where the inputs came from, and where the time went. */
+#include "postgres.h"
+
+#include "comparisons.h"
+#include "plan/scan_explain.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/ruleutils.h"
+
+void
+record_call(ScanTimes *times, const Call *call, MemoryContext memory)
+{
+	MemoryContext caller = MemoryContextSwitchTo(memory);
+	ListCell *cell;
+
+	foreach (cell, call->inputs)
+	{
+		const Input *input = lfirst(cell);
+
+		times->read_milliseconds += input->read_milliseconds;
+		times->build_milliseconds += input->build_milliseconds;
+		times->merge_milliseconds += input->merge_milliseconds;
+		if (times->calls == 0)
+			times->inputs = lappend(times->inputs, describe_input(input));
+	}
+	MemoryContextSwitchTo(caller);
+	times->compute_milliseconds += call->reply.milliseconds;
+	times->device = call->device;
+	times->calls++;
+}
+
+static const char *
+column_name(TupleDesc columns, int number)
+{
+	return quote_identifier(NameStr(TupleDescAttr(columns, number - 1)->attname));
+}
+
+static char *
+describe_condition(List *condition, TupleDesc columns, const char *value)
+{
+	const char *column = column_name(columns, list_nth_int(condition, CONDITION_COLUMN));
+	Oid opno = list_nth_int(condition, CONDITION_OPERATOR);
+
+	if (!OidIsValid(opno))
+		return psprintf(list_nth_int(condition, CONDITION_ACCEPTS) == COMPARES_NULL
+							? "(%s IS NULL)"
+							: "(%s IS NOT NULL)",
+						column);
+	return psprintf(list_nth_int(condition, CONDITION_IS_ANY) ? "(%s %s ANY (%s))" : "(%s %s %s)",
+					column, get_opname(opno), value);
+}
+
+static char *
+describe_sort_key(List *key, TupleDesc columns)
+{
+	bool descending = list_nth_int(key, SORT_KEY_DESCENDING);
+	bool nulls_first = list_nth_int(key, SORT_KEY_NULLS_FIRST);
+
+	return psprintf("%s%s%s", column_name(columns, list_nth_int(key, SORT_KEY_COLUMN)),
+					descending ? " DESC" : "",
+					nulls_first == descending ? ""
+					: nulls_first			  ? " NULLS FIRST"
+											  : " NULLS LAST");
+}
+
+static void
+explain_joined(const char *label, List *parts, const char *separator, ExplainState *state)
+{
+	StringInfoData text;
+	ListCell *cell;
+
+	if (parts == NIL)
+		return;
+	initStringInfo(&text);
+	foreach (cell, parts)
+		appendStringInfo(&text, "%s%s", text.len > 0 ? separator : "", (char *) lfirst(cell));
+	ExplainPropertyText(label, text.data, state);
+}
+
+void
+explain_pushdown(const Pushdown *pushdown, TupleDesc columns, Plan *plan, List *ancestors,
+				 ExplainState *state)
+{
+	List *context = set_deparse_context_plan(state->deparse_cxt, plan, ancestors);
+	List *conditions = NIL;
+	List *sort_keys = NIL;
+	List *limit = NIL;
+	ListCell *cell;
+	ListCell *value;
+
+	forboth(cell, pushdown->conditions, value, pushdown->values)
+	{
+		char *text = deparse_expression(lfirst(value), context, false, false);
+
+		conditions = lappend(conditions, describe_condition(lfirst(cell), columns, text));
+	}
+	foreach (cell, pushdown->sort_keys)
+		sort_keys = lappend(sort_keys, describe_sort_key(lfirst(cell), columns));
+	foreach (cell, pushdown->limit)
+	{
+		Const *number = lfirst(cell);
+
+		limit = lappend(limit, IsA(number, Const) && !number->constisnull
+								   ? psprintf(INT64_FORMAT, DatumGetInt64(number->constvalue))
+								   : deparse_expression(lfirst(cell), context, false, false));
+	}
+	explain_joined("Engine Filter", conditions, " AND ", state);
+	explain_joined("Engine Order", sort_keys, ", ", state);
+	explain_joined("Engine Limit", limit, " + ", state);
+}
+
+void
+explain_times(const ScanTimes *times, const PlanState *node, ExplainState *state)
+{
+	if (times->calls == 0)
+		return;
+	ExplainPropertyText("Device", device_name(times->device), state);
+	if (state->format != EXPLAIN_FORMAT_TEXT)
+		ExplainPropertyList("Inputs", times->inputs, state);
+	else
+		for (int i = 0; i < list_length(times->inputs); i++)
+			ExplainPropertyText("Input", list_nth(times->inputs, i), state);
+	if (!state->timing)
+		return;
+
+	double rest = 1000 * node->instrument->total;
+
+	if (!times->ran_early)
+		rest -= times->read_milliseconds + times->build_milliseconds + times->merge_milliseconds +
+				times->compute_milliseconds;
+	ExplainPropertyFloat("Read Time", "ms", times->read_milliseconds, 3, state);
+	ExplainPropertyFloat("Build Time", "ms", times->build_milliseconds, 3, state);
+	ExplainPropertyFloat("Merge Time", "ms", times->merge_milliseconds, 3, state);
+	ExplainPropertyFloat("Compute Time", "ms", times->compute_milliseconds, 3, state);
+	ExplainPropertyFloat("Return Time", "ms", Max(rest, 0), 3, state);
+}

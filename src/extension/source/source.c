@@ -1,0 +1,215 @@
+/* Rewriting and planning the SELECT that stands for a relation. See source.h. */
+#include "postgres.h"
+
+#include "catalog.h"
+#include "catalog/pg_class.h"
+#include "jit/jit.h"
+#include "miscadmin.h"
+#include "nodes/extensible.h"
+#include "optimizer/cost.h"
+#include "parser/analyze.h"
+#include "source/outer_values.h"
+#include "source/running.h"
+#include "source/source.h"
+#include "source/table_scans.h"
+#include "tcop/tcopprot.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+
+/* Reading pages beats an index that selects nothing, and JIT costs more than it saves here. */
+static PlannedStmt *
+plan_query(Query *query, const char *sql, ParamListInfo values, int options, bool may_use_indexes)
+{
+	bool *const settings[] = {&enable_indexonlyscan, &enable_indexscan, &enable_bitmapscan,
+							  &enable_seqscan};
+	bool before[lengthof(settings)];
+	PlannedStmt *volatile plan = NULL;
+
+	for (size_t i = 0; i < lengthof(settings); i++)
+		before[i] = *settings[i];
+	PG_TRY();
+	{
+		enable_indexonlyscan = false;
+		enable_indexscan &= may_use_indexes;
+		enable_bitmapscan &= may_use_indexes;
+		enable_seqscan |= !may_use_indexes;
+		plan = pg_plan_query(query, sql, options, values);
+	}
+	PG_FINALLY();
+	{
+		for (size_t i = 0; i < lengthof(settings); i++)
+			*settings[i] = before[i];
+	}
+	PG_END_TRY();
+	plan->jitFlags = PGJIT_NONE;
+	return plan;
+}
+
+PlannedStmt *
+plan_for_reading(Query *query, const char *sql, ParamListInfo values, bool may_be_parallel)
+{
+	return plan_query(query, sql, values, may_be_parallel ? CURSOR_OPT_PARALLEL_OK : 0, true);
+}
+
+List *
+leaves_of(const PlannedStmt *plan)
+{
+	List *leaves = NIL;
+	ListCell *cell;
+
+	foreach (cell, plan->rtable)
+	{
+		RangeTblEntry *entry = lfirst(cell);
+
+		if (entry->rtekind == RTE_RELATION && entry->relkind != RELKIND_VIEW &&
+			entry->relkind != RELKIND_PARTITIONED_TABLE)
+			leaves = lappend_oid(leaves, entry->relid);
+	}
+	list_sort(leaves, list_oid_cmp);
+	list_deduplicate_oid(leaves);
+	return leaves;
+}
+
+static const char *outside_scan_under(const Plan *plan);
+
+static const char *
+outside_scan_among(List *plans)
+{
+	const char *name = NULL;
+
+	for (int i = 0; name == NULL && i < list_length(plans); i++)
+		name = outside_scan_under(list_nth(plans, i));
+	return name;
+}
+
+static const char *
+outside_scan_under(const Plan *plan)
+{
+	check_stack_depth();
+	if (plan == NULL)
+		return NULL;
+	if (IsA(plan, ForeignScan))
+		return "a foreign scan";
+	if (IsA(plan, CustomScan))
+		return psprintf("the custom scan \"%s\"", ((const CustomScan *) plan)->methods->CustomName);
+	return outside_scan_among(IsA(plan, Append)		   ? ((const Append *) plan)->appendplans
+							  : IsA(plan, MergeAppend) ? ((const MergeAppend *) plan)->mergeplans
+							  : IsA(plan, SubqueryScan)
+								  ? list_make1(((const SubqueryScan *) plan)->subplan)
+								  : list_make2(plan->lefttree, plan->righttree));
+}
+
+const char *
+outside_scan_in(const PlannedStmt *plan)
+{
+	return outside_scan_among(lcons(plan->planTree, list_copy(plan->subplans)));
+}
+
+static Query *
+rewritten_select(Oid relid, const char *sql)
+{
+	Query *query = parse_analyze_fixedparams(linitial(pg_parse_query(sql)), sql, NULL, 0, NULL);
+
+	/* The lock holds the relation's name, but not its schema's. */
+	if (linitial_node(RangeTblEntry, query->rtable)->relid != relid)
+		ereport(
+			ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+			errmsg("the schema of relation \"%s\" was renamed concurrently", get_rel_name(relid)));
+	return linitial(pg_rewrite_query(query));
+}
+
+/*
+ * A foreign or custom scan, such as Citus's, may get its rows from elsewhere than the tables that
+ * the plan names. Tracking those tables would then miss its writes.
+ */
+static const char *
+outside_obstacle(const PlannedStmt *plan)
+{
+	const char *scan = outside_scan_in(plan);
+	ListCell *cell;
+
+	if (scan == NULL)
+		return NULL;
+	foreach (cell, leaves_of(plan))
+		if (get_rel_relkind(lfirst_oid(cell)) == RELKIND_FOREIGN_TABLE)
+			return psprintf("\"%s\" is a foreign table", get_rel_name(lfirst_oid(cell)));
+	return psprintf("it is read by %s", scan);
+}
+
+static void
+plan_source(Source *source)
+{
+	Extraction extraction = extract_outer_values(source->original);
+
+	source->stability = assess_stability((Node *) extraction.query);
+	source->has_inlined = extraction.has_inlined;
+	if (source->stability.obstacle == NULL)
+	{
+		source->query = extraction.query;
+		source->plan = plan_query(copyObject(source->query), source->sql, NULL, 0, false);
+		source->stability.obstacle = outside_obstacle(source->plan);
+	}
+	if (source->stability.obstacle != NULL)
+	{
+		source->query = source->original;
+		source->plan = plan_for_reading(copyObject(source->query), source->sql, NULL, false);
+	}
+	else if (extraction.values != NULL)
+	{
+		source->values = extraction.values;
+		source->values_plan =
+			plan_for_reading(copyObject(source->values), source->sql, NULL, false);
+	}
+}
+
+Source *
+source_make(Oid relid, const char *select_list)
+{
+	MemoryContext scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "gpugraph planning", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext memory =
+		AllocSetContextCreate(CurrentMemoryContext, "gpugraph source", ALLOCSET_START_SMALL_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+	Source made = {.sql = psprintf("SELECT %s FROM %s", select_list, qualified_name(relid))};
+
+	made.original = rewritten_select(relid, made.sql);
+	plan_source(&made);
+
+	MemoryContextSwitchTo(memory);
+	Source *source = palloc(sizeof(Source));
+
+	*source = (Source){.memory = memory,
+					   .sql = pstrdup(made.sql),
+					   .original = copyObject(made.original),
+					   .stability = made.stability,
+					   .query = copyObject(made.query),
+					   .values = copyObject(made.values),
+					   .values_plan = copyObject(made.values_plan),
+					   .has_inlined = made.has_inlined,
+					   .plan = copyObject(made.plan),
+					   .leaves = leaves_of(made.plan)};
+	if (made.stability.obstacle != NULL)
+		source->stability.obstacle = pstrdup(made.stability.obstacle);
+	else
+		source->scans = table_scans_of(source->plan);
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(scratch);
+	return source;
+}
+
+bool
+source_inlines_as_before(const Source *source)
+{
+	if (!source->has_inlined)
+		return true;
+
+	Extraction again = extract_outer_values(source->original);
+
+	return equal(again.query, source->query) && equal(again.values, source->values);
+}
+
+void
+check_source_privileges(const Source *source)
+{
+	run_plan(source->plan, source->sql, null_outer_values(source->values), NULL);
+}

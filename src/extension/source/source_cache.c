@@ -1,0 +1,234 @@
+/*
+ * The session's sources, most recently used first. One is dropped from the list when a catalog
+ * that it was made from changes, and is freed when its last user is done too.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "compat.h"
+#include "executor/executor.h"
+#include "lib/ilist.h"
+#include "miscadmin.h"
+#include "partitioning/partdesc.h"
+#include "source/source_cache.h"
+#include "storage/lmgr.h"
+#include "utils/guc.h"
+#include "utils/inval.h"
+#include "utils/memutils.h"
+#include "utils/rls.h"
+#include "utils/syscache.h"
+
+/* A batch over many node and edge types uses all of their relations in each call. */
+#define CACHED_SOURCES 128
+
+/* It lives in its source's memory. */
+typedef struct Entry
+{
+	dlist_node link;
+	Source *source;
+	List *relids; /* all that its plans depend on */
+	int users;
+	bool is_outdated;
+
+	/* what it was made for */
+	Oid relid;
+	Oid role;
+	bool row_security;
+	char *select_list;
+	char *time_zone;
+} Entry;
+
+static dlist_head entries = DLIST_STATIC_INIT(entries);
+/* Counts every invalidation, so that one during planning is not missed. */
+static uint64 invalidations;
+
+static void
+forget_relation(Datum argument, Oid relid)
+{
+	dlist_iter each;
+
+	invalidations++;
+	dlist_foreach (each, &entries)
+	{
+		Entry *entry = dlist_container(Entry, link, each.cur);
+
+		entry->is_outdated |= !OidIsValid(relid) || list_member_oid(entry->relids, relid);
+	}
+}
+
+static void
+forget_all(Datum argument, int catalog, uint32 hash)
+{
+	forget_relation(argument, InvalidOid);
+}
+
+/* Roles, schemas and databases decide schema privileges, and who is exempt from row security. */
+static void
+watch_catalogs(void)
+{
+	static const int catalogs[] = {PROCOID, OPEROID,		NAMESPACEOID,
+								   AUTHOID, AUTHMEMROLEMEM, DATABASEOID};
+	static bool watching;
+
+	if (watching)
+		return;
+	watching = true;
+	CacheRegisterRelcacheCallback(forget_relation, 0);
+	for (int i = 0; i < lengthof(catalogs); i++)
+		CacheRegisterSyscacheCallback(catalogs[i], forget_all, 0);
+}
+
+static void
+free_unused(void)
+{
+	dlist_mutable_iter each;
+	int count = 0;
+
+	dlist_foreach_modify (each, &entries)
+	{
+		Entry *entry = dlist_container(Entry, link, each.cur);
+
+		if ((entry->is_outdated || ++count > CACHED_SOURCES) && entry->users == 0)
+		{
+			dlist_delete(&entry->link);
+			MemoryContextDelete(entry->source->memory);
+		}
+	}
+}
+
+static void
+end_use(void *entry)
+{
+	((Entry *) entry)->users--;
+}
+
+static void
+use(Entry *entry)
+{
+	MemoryContextCallback *callback = palloc(sizeof(MemoryContextCallback));
+
+	*callback = (MemoryContextCallback){.func = end_use, .arg = entry};
+	MemoryContextRegisterResetCallback(CurrentMemoryContext, callback);
+	entry->users++;
+	dlist_move_head(&entries, &entry->link);
+}
+
+static Entry *
+find_entry(Oid relid, const char *select_list)
+{
+	dlist_iter each;
+
+	dlist_foreach (each, &entries)
+	{
+		Entry *entry = dlist_container(Entry, link, each.cur);
+
+		if (entry->relid == relid && !entry->is_outdated && entry->role == GetUserId() &&
+			entry->row_security == row_security && strcmp(entry->select_list, select_list) == 0 &&
+			(!entry->source->stability.uses_time_zone ||
+			 strcmp(entry->time_zone, time_zone_settings()) == 0))
+			return entry;
+	}
+	return NULL;
+}
+
+/* Takes the locks that planning would have taken. */
+static bool
+is_current_once_locked(Entry *entry)
+{
+	ListCell *cell;
+
+	foreach (cell, entry->relids)
+		LockRelationOid(lfirst_oid(cell), AccessShareLock);
+	/* A table can gain a child while it is locked. */
+	AcceptInvalidationMessages();
+	if (!entry->is_outdated && !source_inlines_as_before(entry->source))
+		entry->is_outdated = true;
+	return !entry->is_outdated;
+}
+
+/* While a partition is being detached, whether a plan has it depends on the snapshot. */
+static bool
+is_reusable(const Source *source)
+{
+	bool is_reusable = source->stability.obstacle == NULL && !source->plan->transientPlan;
+	ListCell *cell;
+
+	foreach (cell, list_concat_copy(source->plan->rtable,
+									source->values ? source->values_plan->rtable : NIL))
+	{
+		const RangeTblEntry *entry = lfirst(cell);
+
+		if (entry->rtekind != RTE_RELATION || entry->relkind != RELKIND_PARTITIONED_TABLE)
+			continue;
+
+		Relation table = table_open(entry->relid, NoLock);
+
+		is_reusable &= !RelationGetPartitionDesc(table, false)->detached_exist;
+		table_close(table, NoLock);
+	}
+	return is_reusable;
+}
+
+static void
+remember(Oid relid, const char *select_list, Source *source)
+{
+	MemoryContext caller = MemoryContextSwitchTo(source->memory);
+	Entry *entry = palloc(sizeof(Entry));
+
+	*entry = (Entry){.source = source,
+					 .relids =
+						 list_concat_copy(source->plan->relationOids,
+										  source->values ? source->values_plan->relationOids : NIL),
+					 .relid = relid,
+					 .role = GetUserId(),
+					 .row_security = row_security,
+					 .select_list = pstrdup(select_list),
+					 .time_zone = time_zone_settings()};
+	MemoryContextSwitchTo(caller);
+	MemoryContextSetParent(source->memory, CacheMemoryContext);
+	dlist_push_head(&entries, &entry->link);
+	use(entry);
+}
+
+Source *
+source_for(Oid relid, const char *select_list)
+{
+	Entry *entry = find_entry(relid, select_list);
+
+	if (entry != NULL)
+	{
+		use(entry);
+		if (is_current_once_locked(entry))
+		{
+			/* A change to a function's privileges would have outdated it. */
+			check_table_privileges(entry->source->plan);
+			return entry->source;
+		}
+	}
+	watch_catalogs();
+	free_unused();
+
+	uint64 before = invalidations;
+	Source *source = source_make(relid, select_list);
+
+	check_source_privileges(source);
+	if (is_reusable(source) && invalidations == before)
+		remember(relid, select_list, source);
+	return source;
+}
+
+bool
+source_is_outdated(const Source *source)
+{
+	dlist_iter each;
+
+	AcceptInvalidationMessages();
+	dlist_foreach (each, &entries)
+	{
+		const Entry *entry = dlist_container(Entry, link, each.cur);
+
+		if (entry->source == source)
+			return entry->is_outdated;
+	}
+	return false;
+}

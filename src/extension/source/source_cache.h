@@ -1,0 +1,13 @@
+/* Sources kept for the session, because making one costs more than the rest of a small call. */
+#ifndef GPUGRAPH_SOURCE_CACHE_H
+#define GPUGRAPH_SOURCE_CACHE_H
+
+#include "source/source.h"
+
+/* As source_make. The source lasts at least as long as the current memory context. */
+extern Source *source_for(Oid relid, const char *select_list);
+
+/* Whether a source from there has been outdated since, as by a new partition or a changed role. */
+extern bool source_is_outdated(const Source *source);
+
+#endif
