@@ -28,13 +28,14 @@ typedef struct Label
 	uint32_t role;	/* who read it */
 	int32_t client; /* the backend's pid, also in its parallel workers */
 	char kind[16];
-	/* Equal keys and versions mean equal rows. Only writes to its tables change the version. */
-	uint8_t key[32];
+	/* Equal fingerprints and versions mean equal rows. Only writes to its tables change the
+	 * version. */
+	uint8_t fingerprint[32];
 	uint64_t version;
 	/* A relation has one copy for each variant: 0, or a hash of the policies and values applied. */
 	uint64_t variant;
 	uint64_t definition; /* a hash of the views that it was read through */
-	uint64_t horizon;	 /* a later snapshot has a higher one; 0 if there is no key */
+	uint64_t horizon;	 /* a later snapshot has a higher one; 0 without a fingerprint */
 } Label;
 
 /* A handle in a reply is pinned by that connection until it is released or the connection ends. */
@@ -45,7 +46,7 @@ typedef enum RequestKind
 	REQUEST_CALL,	 /* operation, arguments -> an object's handle, or columns and a chunk */
 	REQUEST_FETCH,	 /* handle, rows to skip -> the chunk that starts there */
 	REQUEST_RELEASE, /* handle; has no reply */
-	REQUEST_FIND,	 /* label -> handle of that key, and version if possible; Copy in buffer */
+	REQUEST_FIND,	 /* label -> handle of that fingerprint, and version if possible; a Copy */
 	REQUEST_PUBLISH, /* handle, Copy in the buffer -> rows: 1 if it is now resident */
 	REQUEST_EVICT,	 /* label.database, label.relation -> rows: how many */
 	REQUEST_LIST,	 /* -> rows: how many CopyInfo are in the buffer */
@@ -131,8 +132,8 @@ typedef struct Copy
 	CopyInfo info;
 	uint64_t transaction; /* tells the publisher's from others */
 	uint32_t residency;	  /* Residency */
-	uint32_t stamp_bytes;
-	uint64_t stamp[]; /* the snapshot that it was made under; the engine only keeps it */
+	uint32_t stored_snapshot_bytes;
+	uint64_t snapshot[]; /* the snapshot that it was made under; the engine only keeps it */
 } Copy;
 
 static inline bool

@@ -54,8 +54,8 @@ copies_find(Client *client, const Label *label, Copy *found)
 	pthread_mutex_lock(&objects_lock);
 	TAILQ_FOREACH (object, &objects, link)
 	{
-		if (object->stamp == NULL ||
-			memcmp(object->info.label.key, label->key, sizeof label->key) != 0)
+		if (object->snapshot == NULL || memcmp(object->info.label.fingerprint, label->fingerprint,
+											   sizeof label->fingerprint) != 0)
 			continue;
 		if (object->info.label.version == label->version || object->info.resident)
 			best = object;
@@ -71,9 +71,9 @@ copies_find(Client *client, const Label *label, Copy *found)
 
 	if (handle != 0)
 	{
-		*found = (Copy){.info = best->info, .stamp_bytes = best->stamp_bytes};
+		*found = (Copy){.info = best->info, .stored_snapshot_bytes = best->stored_snapshot_bytes};
 		found->info.bytes = device_object_bytes(best->content);
-		memcpy(found->stamp, best->stamp, best->stamp_bytes);
+		memcpy(found->snapshot, best->snapshot, best->stored_snapshot_bytes);
 	}
 	pthread_mutex_unlock(&objects_lock);
 	return handle;
@@ -129,23 +129,23 @@ limit_resident_copies(void)
  * label unless it is to be the resident one.
  */
 static bool
-label_object(Object *object, const Copy *copy, void *stamp)
+label_object(Object *object, const Copy *copy, void *stored)
 {
 	Object *rival = resident_rival(&copy->info.label);
 	bool stays = copy->residency != RESIDENT_NEVER &&
 				 (rival != NULL ? rival->info.label.horizon <= copy->info.label.horizon
 								: copy->residency == RESIDENT_IF_NEWEST || was_seen_before(copy));
 
-	if (!stays && object->stamp != NULL)
+	if (!stays && object->snapshot != NULL)
 	{
-		free(stamp);
+		free(stored);
 		return false;
 	}
 	if (stays && rival != NULL && rival != object)
 		end_residency(rival);
-	free(object->stamp);
-	object->stamp = stamp;
-	object->stamp_bytes = copy->stamp_bytes;
+	free(object->snapshot);
+	object->snapshot = stored;
+	object->stored_snapshot_bytes = copy->stored_snapshot_bytes;
 	object->info = copy->info;
 	object->info.resident = stays;
 	object->info.nodes = device_object_nodes(object->content);
@@ -157,19 +157,19 @@ label_object(Object *object, const Copy *copy, void *stamp)
 bool
 copies_publish(uint64_t handle, const Copy *copy)
 {
-	void *stamp = malloc(copy->stamp_bytes + 1);
+	void *stored = malloc(copy->stored_snapshot_bytes + 1);
 	bool is_resident = false;
 
-	if (stamp == NULL)
+	if (stored == NULL)
 		return false;
-	memcpy(stamp, copy->stamp, copy->stamp_bytes);
+	memcpy(stored, copy->snapshot, copy->stored_snapshot_bytes);
 	pthread_mutex_lock(&objects_lock);
 	Object *object = object_with_handle(handle);
 
 	if (object != NULL && !object->is_upload && object->pins > 0)
-		is_resident = label_object(object, copy, stamp);
+		is_resident = label_object(object, copy, stored);
 	else
-		free(stamp);
+		free(stored);
 	pthread_mutex_unlock(&objects_lock);
 	return is_resident;
 }
@@ -183,13 +183,13 @@ copies_evict_relation(uint32_t database, uint32_t relation)
 	for (Object *object = TAILQ_FIRST(&objects), *next; object; object = next)
 	{
 		next = TAILQ_NEXT(object, link);
-		if (object->stamp == NULL || object->info.label.database != database ||
+		if (object->snapshot == NULL || object->info.label.database != database ||
 			object->info.label.relation != relation)
 			continue;
 		count += object->info.resident;
 		/* Those who still have it must not find it again. */
-		free(object->stamp);
-		object->stamp = NULL;
+		free(object->snapshot);
+		object->snapshot = NULL;
 		object->holds = 0;
 		end_residency(object);
 	}

@@ -8,8 +8,9 @@
 #include "client.h"
 
 /*
- * Pins the copy with the label's key and version, or else the resident one with its key, which
- * writes may be merged into. Describes it in `found`, and returns its handle, or 0.
+ * Pins the copy with the label's fingerprint and version, or else the resident one with its
+ * fingerprint, which writes may be merged into. Describes it in `found`, and returns its handle, or
+ * 0.
  */
 uint64_t copies_find(Client *client, const Label *label, Copy *found);
 

@@ -120,5 +120,6 @@ text_keys_are_valid(const Message *message, const char *buffer)
 bool
 copy_is_valid(const Copy *copy)
 {
-	return ENDS(copy->info.label.kind) && copy->stamp_bytes <= BUFFER_BYTES - sizeof *copy;
+	return ENDS(copy->info.label.kind) &&
+		   copy->stored_snapshot_bytes <= BUFFER_BYTES - sizeof *copy;
 }

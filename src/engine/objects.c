@@ -35,7 +35,7 @@ object_free_if_unused(Object *object)
 		return;
 	TAILQ_REMOVE(&objects, object, link);
 	device_object_free(object->content);
-	free(object->stamp);
+	free(object->snapshot);
 	free(object);
 }
 

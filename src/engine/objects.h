@@ -24,8 +24,8 @@ typedef struct Object
 	CopyInfo info;
 
 	/* for a copy */
-	void *stamp; /* NULL for any other object */
-	size_t stamp_bytes;
+	void *snapshot; /* NULL for any other object */
+	size_t stored_snapshot_bytes;
 
 	/* for an upload */
 	int64_t received_bytes;

@@ -30,7 +30,7 @@ unlink_held(void *entry)
 static bool
 has_key(const Held *entry, const Label *label)
 {
-	return memcmp(entry->label.key, label->key, sizeof label->key) == 0;
+	return memcmp(entry->label.fingerprint, label->fingerprint, sizeof label->fingerprint) == 0;
 }
 
 /*

@@ -273,36 +273,3 @@ acquire_inputs(List *inputs, Lease *lease, const FmgrInfo *caller)
 	}
 	UnregisterSnapshot(snapshot);
 }
-
-static const char *
-describe_origin(const Input *input)
-{
-	if (input->origin == FROM_PAGES)
-		return psprintf("read " INT64_FORMAT " rows from pages with %d workers", input->rows,
-						input->workers);
-	if (input->origin == FROM_PLAN)
-		return psprintf("read " INT64_FORMAT " rows through its plan", input->rows);
-	return input->origin == FROM_COPY ? "resident" : "read earlier in this statement";
-}
-
-char *
-describe_input(const Input *input)
-{
-	const char *name = get_rel_name(input->relid);
-	StringInfoData text;
-
-	initStringInfo(&text);
-	appendStringInfo(&text, "%s: %s", name != NULL ? quote_identifier(name) : "?",
-					 describe_origin(input));
-	if (input->was_merged)
-		appendStringInfo(&text, ", merged " INT64_FORMAT " rows", input->merged_rows);
-	if (input->has_own_writes)
-		appendStringInfoString(&text, ", with this transaction's writes");
-	if (input->obstacle != NULL)
-		appendStringInfo(&text, ", not resident: %s", input->obstacle);
-	else if (input->origin != FROM_COPY)
-		appendStringInfo(&text, ", now resident: there was no current copy%s%s",
-						 input->why_not_merged != NULL ? ", and " : "",
-						 input->why_not_merged != NULL ? input->why_not_merged : "");
-	return text.data;
-}

@@ -11,7 +11,4 @@ extern const Projection *input_projection(Input *input);
 /* Given the first three fields of each Input, fills in the rest, as the caller. */
 extern void acquire_inputs(List *inputs, Lease *lease, const FmgrInfo *caller);
 
-/* For EXPLAIN: where its object came from. */
-extern char *describe_input(const Input *input);
-
 #endif

@@ -40,8 +40,8 @@ add_commits(const Merge *merge, Delta *delta)
 {
 	const Reading *reading = merge->reading;
 	Relation log = table_open(reading->freshness.row_log, AccessShareLock);
-	List *writes = row_log_between(log, reading->source->leaves, merge->base->stamp,
-								   reading->freshness.stamp, MOST_BYTES_MERGED);
+	List *writes = row_log_between(log, reading->source->leaves, merge->base->snapshot,
+								   reading->freshness.snapshot, MOST_BYTES_MERGED);
 	uint64 version = merge->base->info.label.version;
 	const char *refusal = NULL;
 	ListCell *cell;
@@ -143,7 +143,7 @@ take_result(const Merge *merge, PinnedCopy *copy, double milliseconds)
 		copy->pin = pin_handle(merge->reading->lease, merge->reply.handle, CurrentMemoryContext);
 		copy->info.bytes = merge->reply.bytes;
 	}
-	copy->stamp = merge->reading->freshness.stamp;
+	copy->snapshot = merge->reading->freshness.snapshot;
 	copy->info.rows += merge->added - merge->removed;
 	copy->info.merges++;
 	copy->info.merged_rows += merge->added + merge->removed;

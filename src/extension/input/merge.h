@@ -9,7 +9,7 @@ typedef struct PinnedCopy
 {
 	Pin *pin; /* NULL if there is none */
 	CopyInfo info;
-	Stamp *stamp;
+	StoredSnapshot *snapshot;
 } PinnedCopy;
 
 /*
@@ -17,7 +17,7 @@ typedef struct PinnedCopy
  * to date. Or it leaves the copy, and returns why the relation must be read instead.
  */
 
-/* The commits between the copy's stamp and the caller's, in either direction. */
+/* The commits between the copy's snapshot and the caller's, in either direction. */
 extern const char *merge_commits(const Reading *reading, PinnedCopy *copy);
 
 /* This transaction's writes, of which the copy has those in `merged`. */

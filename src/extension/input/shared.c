@@ -31,8 +31,9 @@ find_copy(const Reading *reading, uint64 version)
 
 	const Copy *found = (const Copy *) lease_buffer(reading->lease);
 
-	return (PinnedCopy){pin_handle(reading->lease, reply.handle, CurrentMemoryContext), found->info,
-						copy_stamp((const Stamp *) found->stamp, CurrentMemoryContext)};
+	return (PinnedCopy){
+		pin_handle(reading->lease, reply.handle, CurrentMemoryContext), found->info,
+		copy_stored_snapshot((const StoredSnapshot *) found->snapshot, CurrentMemoryContext)};
 }
 
 static bool
@@ -64,7 +65,7 @@ static bool
 publish(const Reading *reading, PinnedCopy *copy, uint64 version, Residency residency)
 {
 	Copy *published = (Copy *) lease_buffer(reading->lease);
-	size_t bytes = stamp_bytes(copy->stamp);
+	size_t bytes = stored_snapshot_bytes(copy->snapshot);
 	Reply reply;
 
 	copy->info.label.version = version;
@@ -75,8 +76,8 @@ publish(const Reading *reading, PinnedCopy *copy, uint64 version, Residency resi
 		(Copy){.info = copy->info,
 			   .transaction = (uint64) GetCurrentTransactionStartTimestamp() << 22 ^ MyProcPid,
 			   .residency = residency,
-			   .stamp_bytes = (uint32) bytes};
-	memcpy(published->stamp, copy->stamp, bytes);
+			   .stored_snapshot_bytes = (uint32) bytes};
+	memcpy(published->snapshot, copy->snapshot, bytes);
 	lease_exchange(reading->lease,
 				   &(Request){.kind = REQUEST_PUBLISH, .handle = pinned_handle(copy->pin)}, &reply);
 	return reply.rows != 0;
@@ -89,7 +90,7 @@ lock_tag(const Reading *reading, uint64 version)
 	uint64 hash;
 	LOCKTAG tag;
 
-	memcpy(&hash, reading->label.key, sizeof hash);
+	memcpy(&hash, reading->label.fingerprint, sizeof hash);
 	hash += version + lease_device_of(reading->lease);
 	SET_LOCKTAG_ADVISORY(tag, MyDatabaseId, (uint32) (hash >> 32), (uint32) hash, BUILD_LOCK_CLASS);
 	return tag;
@@ -132,7 +133,7 @@ read_copy(const Reading *reading)
 
 	PinnedCopy copy = {
 		.pin = pin_handle(reading->lease, read_and_build(reading), CurrentMemoryContext),
-		.stamp = reading->freshness.stamp};
+		.snapshot = reading->freshness.snapshot};
 
 	PopActiveSnapshot();
 	copy.info =

@@ -64,7 +64,8 @@ is_whole_expression(const Node *node)
 
 /*
  * A subquery that depends only on its tables stays in the query, since its result may be too large
- * for a key. One in a policy is taken out all the same, because `track` does not reach its tables.
+ * for a fingerprint. One in a policy is taken out all the same, because `track` does not reach its
+ * tables.
  */
 static bool
 is_outer_value(Node *node, const Extractor *extractor)
@@ -285,7 +286,7 @@ keep_values(TupleTableSlot *slot, DestReceiver *receiver)
 			packed_column(TupleDescAttr(slot->tts_tupleDescriptor, i)->atttypid, i);
 		int start = evaluation->packed->len;
 
-		/* The value is read back from the key, so that the two cannot differ. */
+		/* The value is read back from its packed bytes, so that the two cannot differ. */
 		pack_value(evaluation->packed, &column, slot->tts_values[i], slot->tts_isnull[i]);
 		value->pflags = PARAM_FLAG_CONST;
 		value->value = unpack_value(&(Unread){evaluation->packed->data + start,

@@ -2,7 +2,8 @@
  * Outer values: the parts of a view or policy that do not depend on the row, yet may change between
  * calls, such as current_setting('app.tenant'), current_date or (SELECT auth.uid()).
  *
- * Each becomes a parameter. What remains may then be stable, and a copy is keyed by the values.
+ * Each becomes a parameter. What remains may then be stable, and there is a copy for each set of
+ * values.
  */
 #ifndef GPUGRAPH_OUTER_VALUES_H
 #define GPUGRAPH_OUTER_VALUES_H
@@ -26,7 +27,7 @@ extern Extraction extract_outer_values(const Query *query);
 /*
  * Runs Extraction.values under the active snapshot, and appends the values to `packed`.
  * Returns NULL if that fails, since SQL might never have reached that expression, or if they are
- * too large to be part of a key.
+ * too large to be part of a fingerprint.
  */
 extern ParamListInfo evaluate_outer_values(const Query *values, const char *sql, StringInfo packed);
 

@@ -171,7 +171,7 @@ warn_if_never_resident(Oid relid)
 	CommandCounterIncrement();
 	PushActiveSnapshot(GetLatestSnapshot());
 	Obstacle obstacle =
-		assess_source(source_make(relid, ""), stamp_of(GetActiveSnapshot()))->obstacle;
+		assess_source(source_make(relid, ""), store_snapshot(GetActiveSnapshot()))->obstacle;
 
 	PopActiveSnapshot();
 	if (obstacle.reason != NULL && obstacle.duration != PASSING)

@@ -49,7 +49,7 @@ typedef struct Assessor
 	bool notes_rows;
 } Assessor;
 
-#define ADD_TO_KEY(assessor, value) \
+#define ADD_TO_FINGERPRINT(assessor, value) \
 	appendBinaryStringInfo(&(assessor)->key, (const char *) &(value), sizeof(value))
 
 void
@@ -109,9 +109,9 @@ assess_storage(Assessor *assessor, Relation table, bool is_log)
 					(Witness){RelationRelationId, table->rd_id, tuple->t_self, xmin, is_log});
 	}
 
-	ADD_TO_KEY(assessor, table->rd_id);
-	ADD_TO_KEY(assessor, table->rd_rel->relfilenode);
-	ADD_TO_KEY(assessor, table->rd_rel->reltablespace);
+	ADD_TO_FINGERPRINT(assessor, table->rd_id);
+	ADD_TO_FINGERPRINT(assessor, table->rd_rel->relfilenode);
+	ADD_TO_FINGERPRINT(assessor, table->rd_rel->reltablespace);
 	return xmin;
 }
 
@@ -122,13 +122,13 @@ assess_storage(Assessor *assessor, Relation table, bool is_log)
 static void
 add_layout(Assessor *assessor, TupleDesc layout)
 {
-	ADD_TO_KEY(assessor, layout->natts);
+	ADD_TO_FINGERPRINT(assessor, layout->natts);
 	for (int i = 0; i < layout->natts; i++)
 	{
 		Form_pg_attribute column = TupleDescAttr(layout, i);
 
-		ADD_TO_KEY(assessor, column->attname);
-		ADD_TO_KEY(assessor, column->atttypid);
+		ADD_TO_FINGERPRINT(assessor, column->attname);
+		ADD_TO_FINGERPRINT(assessor, column->atttypid);
 		if (column->atthasmissing && !column->attisdropped)
 		{
 			PackedColumn packed = packed_column(column->atttypid, i + 1);
@@ -172,8 +172,8 @@ assess_tracking(Assessor *assessor, Relation table)
 		add_witness(
 			assessor, table,
 			(Witness){TriggerRelationId, trigger->oid, trigger->address, trigger->xmin, false});
-		ADD_TO_KEY(assessor, trigger->oid);
-		ADD_TO_KEY(assessor, trigger->xmin);
+		ADD_TO_FINGERPRINT(assessor, trigger->oid);
+		ADD_TO_FINGERPRINT(assessor, trigger->xmin);
 	}
 	assessor->has_triggers = true;
 	assessor->notes_rows |= notes_rows;
@@ -203,7 +203,7 @@ assess_leaf(Assessor *assessor, Relation table)
 	add_layout(assessor, RelationGetDescr(table));
 	/* Both kinds of REFRESH update the pg_class row. */
 	if (kind == RELKIND_MATVIEW)
-		ADD_TO_KEY(assessor, xmin);
+		ADD_TO_FINGERPRINT(assessor, xmin);
 	else
 		assess_tracking(assessor, table);
 }
@@ -234,9 +234,9 @@ add_query(Assessor *assessor, const Source *source)
 	{
 		AppendRelInfo *link = lfirst(cell);
 
-		ADD_TO_KEY(assessor, link->parent_relid);
-		ADD_TO_KEY(assessor, rt_fetch(link->parent_relid, source->plan->rtable)->relid);
-		ADD_TO_KEY(assessor, rt_fetch(link->child_relid, source->plan->rtable)->relid);
+		ADD_TO_FINGERPRINT(assessor, link->parent_relid);
+		ADD_TO_FINGERPRINT(assessor, rt_fetch(link->parent_relid, source->plan->rtable)->relid);
+		ADD_TO_FINGERPRINT(assessor, rt_fetch(link->child_relid, source->plan->rtable)->relid);
 	}
 	/* The planner drops what a constraint makes needless, but older rows may violate it. */
 	foreach (cell, source->scans)
@@ -244,7 +244,7 @@ add_query(Assessor *assessor, const Source *source)
 }
 
 void
-hash_key(const StringInfoData *key, uint8 *hash)
+compute_fingerprint(const StringInfoData *key, uint8 *hash)
 {
 	pg_cryptohash_ctx *state = pg_cryptohash_create(PG_SHA256);
 
@@ -282,7 +282,7 @@ assess_anew(const Source *source)
 		assessment->token_log = assess_log(&assessor, TOKEN_LOG_NAME);
 	if (assessment->obstacle.reason == NULL && assessor.notes_rows)
 		assessment->row_log = assess_log(&assessor, ROW_LOG_NAME);
-	hash_key(&assessor.key, assessment->hash);
+	compute_fingerprint(&assessor.key, assessment->hash);
 	return assessment;
 }
 
@@ -335,12 +335,12 @@ witnesses_hold(const Assessment *assessment, Oid catalog_id)
 }
 
 Assessment *
-assess_source(Source *source, const Stamp *stamp)
+assess_source(Source *source, const StoredSnapshot *stored)
 {
 	Assessment *kept = source->assessment;
 
-	/* With an equal stamp, only this transaction's own changes could show anything new. */
-	if (kept != NULL && kept->stamp != NULL && stamps_equal(kept->stamp, stamp) &&
+	/* With an equal snapshot, only this transaction's own changes could show anything new. */
+	if (kept != NULL && kept->snapshot != NULL && snapshots_equal(kept->snapshot, stored) &&
 		!TransactionIdIsValid(GetTopTransactionIdIfAny()))
 		return kept;
 	if (kept != NULL && witnesses_hold(kept, RelationRelationId) &&

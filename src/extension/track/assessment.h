@@ -8,7 +8,7 @@
 #include "common/sha2.h"
 #include "lib/stringinfo.h"
 #include "source/source.h"
-#include "track/stamp.h"
+#include "track/stored_snapshot.h"
 
 typedef enum Duration
 {
@@ -39,8 +39,8 @@ typedef struct Assessment
 	Oid unmergeable; /* a table that has only the triggers of 0.1.0, or InvalidOid */
 	List *witnesses; /* the catalog rows that it rests on */
 
-	/* freshness.c: the version under the last stamp that it was asked for */
-	Stamp *stamp;
+	/* freshness.c: the version under the last snapshot that it was asked for */
+	StoredSnapshot *snapshot;
 	uint64 version;
 } Assessment;
 
@@ -48,8 +48,8 @@ typedef struct Assessment
 extern void add_obstacle(Obstacle *obstacle, Duration duration, const char *reason);
 
 /* One without an obstacle is kept with the source, for the snapshots that agree with it. */
-extern Assessment *assess_source(Source *source, const Stamp *stamp);
+extern Assessment *assess_source(Source *source, const StoredSnapshot *stored);
 
-extern void hash_key(const StringInfoData *key, uint8 *hash);
+extern void compute_fingerprint(const StringInfoData *key, uint8 *hash);
 
 #endif

@@ -64,7 +64,7 @@ assess_own_writes(Freshness *freshness, const Source *source)
 }
 
 static uint64
-sum_of_tokens(const Assessment *assessment, List *tables, const Stamp *stamp)
+sum_of_tokens(const Assessment *assessment, List *tables, const StoredSnapshot *stored)
 {
 	uint64 sum = 0;
 	int64 work = 0;
@@ -80,7 +80,7 @@ sum_of_tokens(const Assessment *assessment, List *tables, const Stamp *stamp)
 	{
 		Relation log = table_open(assessment->row_log, AccessShareLock);
 
-		sum += row_log_sum(log, tables, GetActiveSnapshot(), stamp, &work);
+		sum += row_log_sum(log, tables, GetActiveSnapshot(), stored, &work);
 		table_close(log, AccessShareLock);
 	}
 	if (work > ENTRIES_WORTH_COMPACTING + ENTRIES_PER_TABLE * list_length(tables))
@@ -89,17 +89,17 @@ sum_of_tokens(const Assessment *assessment, List *tables, const Stamp *stamp)
 }
 
 static uint64
-version_under(Assessment *assessment, List *tables, const Stamp *stamp)
+version_under(Assessment *assessment, List *tables, const StoredSnapshot *stored)
 {
-	if (assessment->stamp != NULL && stamps_equal(assessment->stamp, stamp))
+	if (assessment->snapshot != NULL && snapshots_equal(assessment->snapshot, stored))
 		return assessment->version;
 
-	uint64 version = sum_of_tokens(assessment, tables, stamp);
-	Stamp *kept = copy_stamp(stamp, assessment->memory);
+	uint64 version = sum_of_tokens(assessment, tables, stored);
+	StoredSnapshot *kept = copy_stored_snapshot(stored, assessment->memory);
 
-	if (assessment->stamp != NULL)
-		pfree(assessment->stamp);
-	assessment->stamp = kept;
+	if (assessment->snapshot != NULL)
+		pfree(assessment->snapshot);
+	assessment->snapshot = kept;
 	return assessment->version = version;
 }
 
@@ -130,7 +130,7 @@ merge_obstacle(const Source *source, const Assessment *assessment)
 Freshness
 assess_freshness(Source *source, Label *label)
 {
-	Freshness freshness = {.stamp = stamp_of(GetActiveSnapshot())};
+	Freshness freshness = {.snapshot = store_snapshot(GetActiveSnapshot())};
 	Obstacle of_values;
 	StringInfoData key;
 
@@ -140,7 +140,7 @@ assess_freshness(Source *source, Label *label)
 		add_outer_values(&freshness, source, &key);
 	of_values = freshness.obstacle;
 
-	Assessment *assessment = assess_source(source, freshness.stamp);
+	Assessment *assessment = assess_source(source, freshness.snapshot);
 
 	freshness.obstacle = assessment->obstacle;
 	freshness.row_log = assessment->row_log;
@@ -160,8 +160,8 @@ assess_freshness(Source *source, Label *label)
 					 : 0;
 	appendBinaryStringInfo(&key, (const char *) assessment->hash, sizeof assessment->hash);
 	appendStringInfo(&key, "%u %u %s", label->database, label->relation, label->kind);
-	hash_key(&key, label->key);
-	label->version = version_under(assessment, source->leaves, freshness.stamp);
-	label->horizon = stamp_horizon(freshness.stamp);
+	compute_fingerprint(&key, label->fingerprint);
+	label->version = version_under(assessment, source->leaves, freshness.snapshot);
+	label->horizon = snapshot_horizon(freshness.snapshot);
 	return freshness;
 }

@@ -17,7 +17,7 @@ typedef struct Freshness
 
 	/* Without an obstacle: */
 	ParamListInfo values; /* the source's outer values, or NULL if it has none */
-	Stamp *stamp;
+	StoredSnapshot *snapshot;
 	OwnWrites own; /* the label is of the rows without these */
 	Oid row_log;
 	const char *merge_obstacle; /* why writes cannot be merged, or NULL */

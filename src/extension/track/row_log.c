@@ -125,20 +125,21 @@ typedef struct Tally
 
 /*
  * The cursor stands on the table's last entry. A summary lies under the compactor's id, which is
- * past its stamp's end, so it covers none of the entries that are met before it.
+ * past its snapshot's end, so it covers none of the entries that are met before it.
  */
 static Tally
-tally_table(LogCursor *cursor, Oid relid, const Stamp *reader)
+tally_table(LogCursor *cursor, Oid relid, const StoredSnapshot *reader)
 {
 	Tally tally = {0};
-	Stamp *covered = NULL;
+	StoredSnapshot *covered = NULL;
 
 	for (uint64 first = 0; cursor->relid == relid && cursor->transaction >= first;
 		 cursor_step(cursor))
 	{
 		tally.passed++;
-		if (covered != NULL ? cursor->part != LAST_PART || stamp_sees(covered, cursor->transaction)
-							: cursor->part > LAST_PART)
+		if (covered != NULL
+				? cursor->part != LAST_PART || snapshot_sees(covered, cursor->transaction)
+				: cursor->part > LAST_PART)
 			continue;
 
 		const LogRow *row = cursor_row(cursor);
@@ -149,9 +150,9 @@ tally_table(LogCursor *cursor, Oid relid, const Stamp *reader)
 		tally.entries += row->part == LAST_PART;
 		if (row->part == SUMMARY_PART)
 		{
-			const char *stamp = payload_data(row);
+			const char *stored = payload_data(row);
 
-			covered = memcpy(palloc(payload_bytes(row)), stamp, payload_bytes(row));
+			covered = memcpy(palloc(payload_bytes(row)), stored, payload_bytes(row));
 			first = first_difference(covered, reader);
 		}
 	}
@@ -159,7 +160,8 @@ tally_table(LogCursor *cursor, Oid relid, const Stamp *reader)
 }
 
 uint64
-row_log_sum(Relation log, List *tables, Snapshot snapshot, const Stamp *stamp, int64 *work)
+row_log_sum(Relation log, List *tables, Snapshot snapshot, const StoredSnapshot *stored,
+			int64 *work)
 {
 	LogCursor cursor = cursor_open(log, snapshot);
 	uint64 sum = 0;
@@ -168,7 +170,7 @@ row_log_sum(Relation log, List *tables, Snapshot snapshot, const Stamp *stamp, i
 	{
 		cursor_seek(&cursor, list_nth_oid(tables, i));
 
-		Tally tally = tally_table(&cursor, list_nth_oid(tables, i), stamp);
+		Tally tally = tally_table(&cursor, list_nth_oid(tables, i), stored);
 
 		sum += tally.sum;
 		*work += tally.passed;
@@ -177,9 +179,10 @@ row_log_sum(Relation log, List *tables, Snapshot snapshot, const Stamp *stamp, i
 	return sum;
 }
 
-/* Under the latest snapshot, which sees whatever either stamp does. */
+/* Under the latest snapshot, which sees whatever either snapshot does. */
 List *
-row_log_between(Relation log, List *tables, const Stamp *from, const Stamp *to, size_t most_bytes)
+row_log_between(Relation log, List *tables, const StoredSnapshot *from, const StoredSnapshot *to,
+				size_t most_bytes)
 {
 	Snapshot latest = RegisterSnapshot(GetLatestSnapshot());
 	LogCursor cursor = cursor_open(log, latest);
@@ -196,9 +199,9 @@ row_log_between(Relation log, List *tables, const Stamp *from, const Stamp *to, 
 			 cursor.relid == relid && cursor.transaction >= first && bytes <= most_bytes;
 			 cursor_step(&cursor))
 		{
-			bool was_seen = stamp_sees(from, cursor.transaction);
+			bool was_seen = snapshot_sees(from, cursor.transaction);
 			const LogRow *row =
-				cursor.part != SUMMARY_PART && was_seen != stamp_sees(to, cursor.transaction)
+				cursor.part != SUMMARY_PART && was_seen != snapshot_sees(to, cursor.transaction)
 					? cursor_row(&cursor)
 					: NULL;
 
@@ -225,11 +228,11 @@ row_log_between(Relation log, List *tables, const Stamp *from, const Stamp *to, 
 bool
 row_log_summarize(Relation log, Snapshot snapshot)
 {
-	const Stamp *stamp = stamp_of(snapshot);
+	const StoredSnapshot *stored = store_snapshot(snapshot);
 
 	Assert(!TransactionIdIsValid(GetTopTransactionIdIfAny()) ||
-		   U64FromFullTransactionId(GetTopFullTransactionId()) >= stamp->end);
-	if (stamp_bytes(stamp) > PART_BYTES)
+		   U64FromFullTransactionId(GetTopFullTransactionId()) >= stored->end);
+	if (stored_snapshot_bytes(stored) > PART_BYTES)
 		return false;
 
 	LogCursor cursor = cursor_open(log, snapshot);
@@ -237,14 +240,14 @@ row_log_summarize(Relation log, Snapshot snapshot)
 	for (cursor_seek(&cursor, OID_MAX); OidIsValid(cursor.relid);)
 	{
 		Oid relid = cursor.relid;
-		Tally tally = tally_table(&cursor, relid, stamp);
+		Tally tally = tally_table(&cursor, relid, stored);
 
 		if (tally.entries > 0 && SearchSysCacheExists1(RELOID, ObjectIdGetDatum(relid)))
 		{
 			LogRow summary = new_row(relid, tally.sum);
 
 			summary.part = SUMMARY_PART;
-			insert_row(log, summary, (const char *) stamp, stamp_bytes(stamp));
+			insert_row(log, summary, (const char *) stored, stored_snapshot_bytes(stored));
 		}
 		cursor_seek(&cursor, relid - 1);
 	}
@@ -257,7 +260,7 @@ bool
 row_log_trim(Relation log, Snapshot snapshot, TimestampTz before)
 {
 	LogCursor cursor = cursor_open(log, snapshot);
-	const Stamp *stamp = stamp_of(snapshot);
+	const StoredSnapshot *stored = store_snapshot(snapshot);
 	Oid summarized = InvalidOid;
 	bool has_more = false;
 
@@ -266,7 +269,7 @@ row_log_trim(Relation log, Snapshot snapshot, TimestampTz before)
 		const LogRow *row = cursor_row(&cursor);
 
 		/* Its transaction may yet commit, and will not ask for trimming again. */
-		has_more |= cursor.part != SUMMARY_PART && !stamp_sees(stamp, cursor.transaction);
+		has_more |= cursor.part != SUMMARY_PART && !snapshot_sees(stored, cursor.transaction);
 		if (row == NULL)
 			continue;
 

@@ -5,9 +5,9 @@
  * A table's version under a snapshot is the sum of the tokens that the snapshot sees. So writers
  * never meet, and commit order, rollbacks and standbys need no special handling.
  *
- * A summary holds the sum of all tokens that some stamp saw. A reader goes back through a table's
- * entries only until it meets one. Entries under a summary remain as a cache, until they are
- * trimmed.
+ * A summary holds the sum of all tokens that some snapshot saw. A reader goes back through a
+ * table's entries only until it meets one. Entries under a summary remain as a cache, until they
+ * are trimmed.
  */
 #ifndef GPUGRAPH_ROW_LOG_H
 #define GPUGRAPH_ROW_LOG_H
@@ -15,7 +15,7 @@
 #include "datatype/timestamp.h"
 #include "lib/stringinfo.h"
 #include "nodes/pg_list.h"
-#include "track/stamp.h"
+#include "track/stored_snapshot.h"
 #include "utils/relcache.h"
 
 #define ROW_LOG_NAME "writes"
@@ -32,15 +32,15 @@ typedef struct LoggedWrite
 extern void row_log_insert(Relation log, Oid relid, const char *rows, size_t bytes);
 
 /* For these tables, which ascend. Adds the entries that it had to pass to `work`. */
-extern uint64 row_log_sum(Relation log, List *tables, Snapshot snapshot, const Stamp *stamp,
-						  int64 *work);
+extern uint64 row_log_sum(Relation log, List *tables, Snapshot snapshot,
+						  const StoredSnapshot *stored, int64 *work);
 
 /*
- * The LoggedWrite that lead from one stamp to the other, as far as they are still there. Returns
+ * The LoggedWrite that lead from one snapshot to the other, as far as they are still there. Returns
  * NIL once their rows exceed `most_bytes`.
  */
-extern List *row_log_between(Relation log, List *tables, const Stamp *from, const Stamp *to,
-							 size_t most_bytes);
+extern List *row_log_between(Relation log, List *tables, const StoredSnapshot *from,
+							 const StoredSnapshot *to, size_t most_bytes);
 
 /*
  * For the compactor, whose snapshot is from before it got its transaction id. Summarizes each table

@@ -1,0 +1,31 @@
+/* A snapshot, reduced to which transactions' writes it shows, in a form that can be stored. */
+#ifndef GPUGRAPH_STORED_SNAPSHOT_H
+#define GPUGRAPH_STORED_SNAPSHOT_H
+
+#include "utils/snapshot.h"
+
+/* All ids are of top-level transactions, with their epoch. */
+typedef struct StoredSnapshot
+{
+	uint64 end;	  /* it sees none from here on */
+	uint64 count; /* nor these, which ascend */
+	uint64 unseen[FLEXIBLE_ARRAY_MEMBER];
+} StoredSnapshot;
+
+/* The current transaction counts as unseen, so the snapshot means the same to everyone. */
+extern StoredSnapshot *store_snapshot(Snapshot snapshot);
+
+extern size_t stored_snapshot_bytes(const StoredSnapshot *stored);
+extern StoredSnapshot *copy_stored_snapshot(const StoredSnapshot *stored, MemoryContext memory);
+extern bool snapshots_equal(const StoredSnapshot *a, const StoredSnapshot *b);
+
+/* Whether the transaction had ended. If it was rolled back, it left nothing to see. */
+extern bool snapshot_sees(const StoredSnapshot *stored, uint64 transaction);
+
+/* The two agree on every transaction before this one. */
+extern uint64 first_difference(const StoredSnapshot *a, const StoredSnapshot *b);
+
+/* Of two snapshots, the later has the higher. */
+extern uint64 snapshot_horizon(const StoredSnapshot *stored);
+
+#endif
