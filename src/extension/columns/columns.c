@@ -53,6 +53,40 @@ projection_operation(const Projection *projection, const char *verb)
 	return operation;
 }
 
+bool
+is_input_column_name(const char *name)
+{
+	static const char *const names[] = {"src",	"dst",			"source", "target", "weight",
+										"cost", "reverse_cost", "id",	  "gid",	"time",
+										"key",	"idx",			"node",	  "value",	"features"};
+
+	for (size_t i = 0; i < lengthof(names); i++)
+		if (pg_strcasecmp(names[i], name) == 0)
+			return true;
+	return false;
+}
+
+static bool
+has_name(List *column_names, const char *name)
+{
+	ListCell *cell;
+
+	foreach (cell, column_names)
+		if (pg_strcasecmp(lfirst(cell), name) == 0)
+			return true;
+	return false;
+}
+
+/* Every kind of input has keys, and its key columns alone make a map. */
+bool
+names_an_input(List *column_names)
+{
+	return (has_name(column_names, "src") && has_name(column_names, "dst")) ||
+		   (has_name(column_names, "source") && has_name(column_names, "target")) ||
+		   has_name(column_names, "key") || has_name(column_names, "node") ||
+		   has_name(column_names, "id");
+}
+
 static bool
 is_graph(Relation relation)
 {

@@ -53,6 +53,15 @@ extern Projection project_relation(Relation relation, Wanted wanted);
 /* The kind that a relation's columns suggest. */
 extern InputKind likely_kind(Relation relation);
 
+/* Whether some kind of input may read a column of this name, in any letter case. Takes no lock. */
+extern bool is_input_column_name(const char *name);
+
+/*
+ * Whether a relation with these columns, a list of C strings, could be some kind of input. Any
+ * relation with `id` could, as a map. Takes no lock.
+ */
+extern bool names_an_input(List *column_names);
+
 /* As the view `resident` shows it. */
 extern const char *input_kind_name(InputKind kind);
 
