@@ -66,7 +66,7 @@ find_held(uint64 handle)
 }
 
 void
-hold_copy(const Reading *reading, uint64 handle)
+hold_copy(const Acquisition *acquisition, uint64 handle)
 {
 	Held *entry = find_held(handle);
 
@@ -82,9 +82,9 @@ hold_copy(const Reading *reading, uint64 handle)
 	entry = MemoryContextAlloc(memory, sizeof(Held));
 	*entry = (Held){.callback = {.func = unlink_held, .arg = entry},
 					.memory = memory,
-					.hold = hold_handle(reading->lease, handle, memory),
-					.label = reading->label,
-					.own = reading->freshness.own};
+					.hold = hold_handle(acquisition->lease, handle, memory),
+					.label = acquisition->label,
+					.own = acquisition->freshness.own};
 	dlist_push_head(&held, &entry->link);
 	MemoryContextRegisterResetCallback(memory, &entry->callback);
 	drop_surplus(entry);

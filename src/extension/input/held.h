@@ -5,10 +5,10 @@
 #ifndef GPUGRAPH_HELD_H
 #define GPUGRAPH_HELD_H
 
-#include "input/reading.h"
+#include "input/acquisition.h"
 
 /* The handle is pinned, and is of the reading's label and own writes. */
-extern void hold_copy(const Reading *reading, uint64 handle);
+extern void hold_copy(const Acquisition *acquisition, uint64 handle);
 
 /* The own writes in the last copy that was made of this label, or NULL if none had any. */
 extern const OwnWrites *last_own_writes(const Label *label);

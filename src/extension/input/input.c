@@ -43,9 +43,9 @@ typedef struct Remembered
 static dlist_head remembered = DLIST_STATIC_INIT(remembered);
 
 static bool
-recall(const Reading *reading, const FmgrInfo *caller)
+recall(const Acquisition *acquisition, const FmgrInfo *caller)
 {
-	Input *input = reading->input;
+	Input *input = acquisition->input;
 	dlist_iter each;
 
 	if (input->only_if_resident)
@@ -56,7 +56,7 @@ recall(const Reading *reading, const FmgrInfo *caller)
 
 		if (entry->relid != input->relid || entry->role != GetUserId() ||
 			entry->kind != input->projection.kind ||
-			entry->device != lease_device_of(reading->lease) ||
+			entry->device != lease_device_of(acquisition->lease) ||
 			entry->command != GetActiveSnapshot()->curcid ||
 			entry->statement != statement_memory(caller, entry->depends_only_on_snapshot))
 			continue;
@@ -76,14 +76,14 @@ forget(void *entry)
 
 /* Pins the input's handle for the statement, or if there is none, for the call. */
 static void
-pin_and_remember(const Reading *reading, const FmgrInfo *caller)
+pin_and_remember(const Acquisition *acquisition, const FmgrInfo *caller)
 {
-	const Input *input = reading->input;
-	const Source *source = reading->source;
+	const Input *input = acquisition->input;
+	const Source *source = acquisition->source;
 	bool depends_only_on_snapshot = source->stability.obstacle == NULL &&
 									!source->stability.uses_time_zone && source->values == NULL;
 	MemoryContext statement = statement_memory(caller, depends_only_on_snapshot);
-	Pin *pin = pin_handle(reading->lease, input->handle,
+	Pin *pin = pin_handle(acquisition->lease, input->handle,
 						  statement != NULL ? statement : CurrentMemoryContext);
 
 	if (statement == NULL)
@@ -97,7 +97,7 @@ pin_and_remember(const Reading *reading, const FmgrInfo *caller)
 						  .command = GetActiveSnapshot()->curcid,
 						  .relid = input->relid,
 						  .role = GetUserId(),
-						  .device = lease_device_of(reading->lease),
+						  .device = lease_device_of(acquisition->lease),
 						  .kind = input->projection.kind,
 						  .obstacle = MemoryContextStrdup(statement, input->obstacle),
 						  .pin = pin};
@@ -148,23 +148,23 @@ input_projection(Input *input)
 }
 
 static void
-find_source(Reading *reading)
+find_source(Acquisition *acquisition)
 {
-	const Input *input = reading->input;
+	const Input *input = acquisition->input;
 
-	reading->source = source_for(input->relid, input->projection.select_list);
+	acquisition->source = source_for(input->relid, input->projection.select_list);
 }
 
 static void
-assess(Reading *reading)
+assess(Acquisition *acquisition)
 {
-	const Input *input = reading->input;
+	const Input *input = acquisition->input;
 
-	reading->label =
+	acquisition->label =
 		(Label){.database = MyDatabaseId, .relation = input->relid, .role = GetUserId()};
-	strlcpy(reading->label.kind, input_kind_name(input->projection.kind),
-			sizeof reading->label.kind);
-	reading->freshness = assess_freshness(reading->source, &reading->label);
+	strlcpy(acquisition->label.kind, input_kind_name(input->projection.kind),
+			sizeof acquisition->label.kind);
+	acquisition->freshness = assess_freshness(acquisition->source, &acquisition->label);
 }
 
 /*
@@ -177,12 +177,12 @@ assess(Reading *reading)
  * If the statement itself reads the rewritten table, the call must see what that scan sees.
  */
 static Snapshot
-assess_all(Reading *readings, int count)
+assess_all(Acquisition *acquisitions, int count)
 {
 	List *rewritten = NIL;
 	bool is_outdated = false;
 
-	for (Reading *each = readings; each < readings + count; each++)
+	for (Acquisition *each = acquisitions; each < acquisitions + count; each++)
 	{
 		const Obstacle *obstacle = &each->freshness.obstacle;
 
@@ -198,7 +198,7 @@ assess_all(Reading *readings, int count)
 
 	PushCopiedSnapshot(GetTransactionSnapshot());
 	GetActiveSnapshot()->curcid = command;
-	for (Reading *each = readings; each < readings + count; each++)
+	for (Acquisition *each = acquisitions; each < acquisitions + count; each++)
 	{
 		assess(each);
 		if (!each->input->only_if_resident)
@@ -214,30 +214,30 @@ assess_all(Reading *readings, int count)
 
 /* Returns whether the statement must keep the object itself. */
 static bool
-acquire(Reading *reading, bool may_have_waited)
+acquire(Acquisition *acquisition, bool may_have_waited)
 {
-	Input *input = reading->input;
+	Input *input = acquisition->input;
 
 	/* No lock keeps a role from coming under row security while an earlier input is read. */
-	if (may_have_waited && source_is_outdated(reading->source))
+	if (may_have_waited && source_is_outdated(acquisition->source))
 	{
-		find_source(reading);
-		assess(reading);
+		find_source(acquisition);
+		assess(acquisition);
 	}
-	input->obstacle = reading->freshness.obstacle.reason;
-	if ((input->obstacle == NULL && obtain_shared_copy(reading)) || input->only_if_resident)
+	input->obstacle = acquisition->freshness.obstacle.reason;
+	if ((input->obstacle == NULL && obtain_shared_copy(acquisition)) || input->only_if_resident)
 		return false;
 
 	/* These rows may have the transaction's own, so they replace no copy. */
-	reading->label.horizon = 0;
-	input->handle = read_and_build(reading);
+	acquisition->label.horizon = 0;
+	input->handle = read_and_build(acquisition);
 	return true;
 }
 
 void
 acquire_inputs(List *inputs, Lease *lease, const FmgrInfo *caller)
 {
-	Reading *readings = palloc(list_length(inputs) * sizeof(Reading));
+	Acquisition *acquisitions = palloc(list_length(inputs) * sizeof(Acquisition));
 	int unread = 0;
 	ListCell *cell;
 
@@ -246,24 +246,24 @@ acquire_inputs(List *inputs, Lease *lease, const FmgrInfo *caller)
 		if (!ActiveSnapshotSet())
 			elog(ERROR, "gpugraph cannot read a relation without a snapshot");
 		input_projection(lfirst(cell));
-		readings[unread] = (Reading){.input = lfirst(cell), .lease = lease};
-		if (!recall(&readings[unread], caller))
-			find_source(&readings[unread++]);
+		acquisitions[unread] = (Acquisition){.input = lfirst(cell), .lease = lease};
+		if (!recall(&acquisitions[unread], caller))
+			find_source(&acquisitions[unread++]);
 	}
 	if (unread == 0)
 		return;
 
 	/* One snapshot for all, chosen once all are locked. */
-	Snapshot snapshot = assess_all(readings, unread);
+	Snapshot snapshot = assess_all(acquisitions, unread);
 
-	for (Reading *each = readings; each < readings + unread; each++)
+	for (Acquisition *each = acquisitions; each < acquisitions + unread; each++)
 	{
 		/* An earlier input of this call may have been the same relation. */
 		if (recall(each, caller))
 			continue;
 		PushActiveSnapshot(snapshot);
 
-		bool is_private = acquire(each, each > readings);
+		bool is_private = acquire(each, each > acquisitions);
 
 		PopActiveSnapshot();
 		if (is_private)

@@ -3,7 +3,7 @@
 #define GPUGRAPH_INPUT_H
 
 #include "fmgr.h"
-#include "input/reading.h"
+#include "input/acquisition.h"
 
 /* Locks the relation and finds its columns, once. For a function whose arguments depend on them. */
 extern const Projection *input_projection(Input *input);

@@ -25,7 +25,7 @@
 
 typedef struct Merge
 {
-	const Reading *reading;
+	const Acquisition *acquisition;
 	const PinnedCopy *base;
 	const OwnWrites *merged; /* NULL when commits are merged */
 
@@ -38,10 +38,10 @@ typedef struct Merge
 static const char *
 add_commits(const Merge *merge, Delta *delta)
 {
-	const Reading *reading = merge->reading;
-	Relation log = table_open(reading->freshness.row_log, AccessShareLock);
-	List *writes = row_log_between(log, reading->source->leaves, merge->base->snapshot,
-								   reading->freshness.snapshot, MOST_BYTES_MERGED);
+	const Acquisition *acquisition = merge->acquisition;
+	Relation log = table_open(acquisition->freshness.row_log, AccessShareLock);
+	List *writes = row_log_between(log, acquisition->source->leaves, merge->base->snapshot,
+								   acquisition->freshness.snapshot, MOST_BYTES_MERGED);
 	uint64 version = merge->base->info.label.version;
 	const char *refusal = NULL;
 	ListCell *cell;
@@ -55,7 +55,7 @@ add_commits(const Merge *merge, Delta *delta)
 		if (write->rows.len == 0)
 			return "a transaction's rows were not logged, as happens past gpugraph.log_limit";
 	}
-	if (version != reading->label.version)
+	if (version != acquisition->label.version)
 		return "the log does not have all the writes since the last copy";
 	for (int i = 0; refusal == NULL && i < list_length(writes); i++)
 	{
@@ -70,8 +70,8 @@ add_commits(const Merge *merge, Delta *delta)
 static const char *
 add_own_writes(const Merge *merge, Delta *delta)
 {
-	List *noted = notes_between(merge->merged, &merge->reading->freshness.own,
-								merge->reading->source->leaves);
+	List *noted = notes_between(merge->merged, &merge->acquisition->freshness.own,
+								merge->acquisition->source->leaves);
 	const char *refusal = NULL;
 
 	for (int i = 0; refusal == NULL && i < list_length(noted); i++)
@@ -86,8 +86,8 @@ add_own_writes(const Merge *merge, Delta *delta)
 static void
 send_rows(Merge *merge, const Bag *rows)
 {
-	Lease *lease = merge->reading->lease;
-	const Projection *projection = &merge->reading->input->projection;
+	Lease *lease = merge->acquisition->lease;
+	const Projection *projection = &merge->acquisition->input->projection;
 	Operation operation = projection_operation(projection, "merge");
 	RowFormat format = projection->format;
 	RowWriter writer;
@@ -114,10 +114,10 @@ static void
 run_merge(void *argument)
 {
 	Merge *merge = argument;
-	const Reading *reading = merge->reading;
+	const Acquisition *acquisition = merge->acquisition;
 	int64 worthwhile = ROWS_ALWAYS_MERGED + merge->base->info.rows / ROWS_READ_PER_ROW_MERGED;
 	Delta *delta =
-		delta_begin(reading->source,
+		delta_begin(acquisition->source,
 					merge->merged != NULL ? MOST_ROWS_MERGED : Min(worthwhile, MOST_ROWS_MERGED));
 
 	merge->refusal =
@@ -126,7 +126,7 @@ run_merge(void *argument)
 		return;
 
 	const Bag *rows =
-		delta_finish(delta, reading->freshness.values, &reading->input->projection.format);
+		delta_finish(delta, acquisition->freshness.values, &acquisition->input->projection.format);
 
 	if (!bag_is_empty(rows))
 		send_rows(merge, rows);
@@ -135,15 +135,16 @@ run_merge(void *argument)
 static void
 take_result(const Merge *merge, PinnedCopy *copy, double milliseconds)
 {
-	Input *input = merge->reading->input;
+	Input *input = merge->acquisition->input;
 
 	if (merge->reply.handle != 0)
 	{
 		pin_release(copy->pin);
-		copy->pin = pin_handle(merge->reading->lease, merge->reply.handle, CurrentMemoryContext);
+		copy->pin =
+			pin_handle(merge->acquisition->lease, merge->reply.handle, CurrentMemoryContext);
 		copy->info.bytes = merge->reply.bytes;
 	}
-	copy->snapshot = merge->reading->freshness.snapshot;
+	copy->snapshot = merge->acquisition->freshness.snapshot;
 	copy->info.rows += merge->added - merge->removed;
 	copy->info.merges++;
 	copy->info.merged_rows += merge->added + merge->removed;
@@ -154,15 +155,15 @@ take_result(const Merge *merge, PinnedCopy *copy, double milliseconds)
 }
 
 static const char *
-try_merge(const Reading *reading, PinnedCopy *copy, const OwnWrites *merged)
+try_merge(const Acquisition *acquisition, PinnedCopy *copy, const OwnWrites *merged)
 {
-	if (reading->freshness.merge_obstacle != NULL)
-		return reading->freshness.merge_obstacle;
+	if (acquisition->freshness.merge_obstacle != NULL)
+		return acquisition->freshness.merge_obstacle;
 
 	MemoryContext memory =
 		AllocSetContextCreate(CurrentMemoryContext, "gpugraph merge", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(memory);
-	Merge merge = {.reading = reading, .base = copy, .merged = merged};
+	Merge merge = {.acquisition = acquisition, .base = copy, .merged = merged};
 	TimestampTz start = GetCurrentTimestamp();
 
 	/*
@@ -171,7 +172,7 @@ try_merge(const Reading *reading, PinnedCopy *copy, const OwnWrites *merged)
 	 */
 	if (!attempt(run_merge, &merge))
 	{
-		lease_settle(reading->lease);
+		lease_settle(acquisition->lease);
 		merge.refusal = "the writes since the last copy could not be merged";
 	}
 	MemoryContextSwitchTo(caller);
@@ -185,13 +186,13 @@ try_merge(const Reading *reading, PinnedCopy *copy, const OwnWrites *merged)
 }
 
 const char *
-merge_commits(const Reading *reading, PinnedCopy *copy)
+merge_commits(const Acquisition *acquisition, PinnedCopy *copy)
 {
-	return try_merge(reading, copy, NULL);
+	return try_merge(acquisition, copy, NULL);
 }
 
 const char *
-merge_own_writes(const Reading *reading, PinnedCopy *copy, const OwnWrites *merged)
+merge_own_writes(const Acquisition *acquisition, PinnedCopy *copy, const OwnWrites *merged)
 {
-	return try_merge(reading, copy, merged);
+	return try_merge(acquisition, copy, merged);
 }

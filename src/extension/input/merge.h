@@ -2,7 +2,7 @@
 #ifndef GPUGRAPH_MERGE_H
 #define GPUGRAPH_MERGE_H
 
-#include "input/reading.h"
+#include "input/acquisition.h"
 
 /* A copy that this call has pinned. */
 typedef struct PinnedCopy
@@ -18,10 +18,10 @@ typedef struct PinnedCopy
  */
 
 /* The commits between the copy's snapshot and the caller's, in either direction. */
-extern const char *merge_commits(const Reading *reading, PinnedCopy *copy);
+extern const char *merge_commits(const Acquisition *acquisition, PinnedCopy *copy);
 
 /* This transaction's writes, of which the copy has those in `merged`. */
-extern const char *merge_own_writes(const Reading *reading, PinnedCopy *copy,
+extern const char *merge_own_writes(const Acquisition *acquisition, PinnedCopy *copy,
 									const OwnWrites *merged);
 
 #endif

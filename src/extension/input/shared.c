@@ -19,20 +19,20 @@
 
 /* The copy of that version if there is one, or else one to merge into. */
 static PinnedCopy
-find_copy(const Reading *reading, uint64 version)
+find_copy(const Acquisition *acquisition, uint64 version)
 {
-	Request request = {.kind = REQUEST_FIND, .label = reading->label};
+	Request request = {.kind = REQUEST_FIND, .label = acquisition->label};
 	Reply reply;
 
 	request.label.version = version;
-	lease_exchange(reading->lease, &request, &reply);
+	lease_exchange(acquisition->lease, &request, &reply);
 	if (reply.handle == 0)
 		return (PinnedCopy){0};
 
-	const Copy *found = (const Copy *) lease_buffer(reading->lease);
+	const Copy *found = (const Copy *) lease_buffer(acquisition->lease);
 
 	return (PinnedCopy){
-		pin_handle(reading->lease, reply.handle, CurrentMemoryContext), found->info,
+		pin_handle(acquisition->lease, reply.handle, CurrentMemoryContext), found->info,
 		copy_stored_snapshot((const StoredSnapshot *) found->snapshot, CurrentMemoryContext)};
 }
 
@@ -51,9 +51,9 @@ let_go(PinnedCopy *copy)
 }
 
 static PinnedCopy
-find_exactly(const Reading *reading, uint64 version)
+find_exactly(const Acquisition *acquisition, uint64 version)
 {
-	PinnedCopy copy = find_copy(reading, version);
+	PinnedCopy copy = find_copy(acquisition, version);
 
 	if (!has_version(&copy, version))
 		let_go(&copy);
@@ -62,14 +62,14 @@ find_exactly(const Reading *reading, uint64 version)
 
 /* Gives the copy that version, and returns whether it is now the resident one. */
 static bool
-publish(const Reading *reading, PinnedCopy *copy, uint64 version, Residency residency)
+publish(const Acquisition *acquisition, PinnedCopy *copy, uint64 version, Residency residency)
 {
-	Copy *published = (Copy *) lease_buffer(reading->lease);
+	Copy *published = (Copy *) lease_buffer(acquisition->lease);
 	size_t bytes = stored_snapshot_bytes(copy->snapshot);
 	Reply reply;
 
 	copy->info.label.version = version;
-	copy->info.label.horizon = reading->label.horizon;
+	copy->info.label.horizon = acquisition->label.horizon;
 	if (bytes > BUFFER_BYTES - sizeof(Copy))
 		return false;
 	*published =
@@ -78,42 +78,42 @@ publish(const Reading *reading, PinnedCopy *copy, uint64 version, Residency resi
 			   .residency = residency,
 			   .stored_snapshot_bytes = (uint32) bytes};
 	memcpy(published->snapshot, copy->snapshot, bytes);
-	lease_exchange(reading->lease,
+	lease_exchange(acquisition->lease,
 				   &(Request){.kind = REQUEST_PUBLISH, .handle = pinned_handle(copy->pin)}, &reply);
 	return reply.rows != 0;
 }
 
 /* Those who miss together wait on a heavyweight lock, which the deadlock detector can see. */
 static LOCKTAG
-lock_tag(const Reading *reading, uint64 version)
+lock_tag(const Acquisition *acquisition, uint64 version)
 {
 	uint64 hash;
 	LOCKTAG tag;
 
-	memcpy(&hash, reading->label.fingerprint, sizeof hash);
-	hash += version + lease_device_of(reading->lease);
+	memcpy(&hash, acquisition->label.fingerprint, sizeof hash);
+	hash += version + lease_device_of(acquisition->lease);
 	SET_LOCKTAG_ADVISORY(tag, MyDatabaseId, (uint32) (hash >> 32), (uint32) hash, BUILD_LOCK_CLASS);
 	return tag;
 }
 
 /* Returns no copy if there is none, or if the commits cannot be merged into it. */
 static PinnedCopy
-catch_up(const Reading *reading, PinnedCopy copy, uint64 *refused)
+catch_up(const Acquisition *acquisition, PinnedCopy copy, uint64 *refused)
 {
-	uint64 version = reading->label.version;
+	uint64 version = acquisition->label.version;
 
 	if (copy.pin == NULL || has_version(&copy, version))
 		return copy;
 	if (pinned_handle(copy.pin) != *refused)
 	{
-		const char *refusal = merge_commits(reading, &copy);
+		const char *refusal = merge_commits(acquisition, &copy);
 
 		if (refusal == NULL)
 		{
-			publish(reading, &copy, version, RESIDENT_IF_NEWEST);
+			publish(acquisition, &copy, version, RESIDENT_IF_NEWEST);
 			return copy;
 		}
-		reading->input->why_not_merged = refusal;
+		acquisition->input->why_not_merged = refusal;
 		*refused = pinned_handle(copy.pin);
 	}
 	let_go(&copy);
@@ -122,22 +122,22 @@ catch_up(const Reading *reading, PinnedCopy copy, uint64 *refused)
 
 /* Under the snapshot as it was before this transaction's first command, which hides its writes. */
 static PinnedCopy
-read_copy(const Reading *reading)
+read_copy(const Acquisition *acquisition)
 {
-	Input *input = reading->input;
-	bool is_guess = reading->freshness.values != NULL && !input->only_if_resident;
+	Input *input = acquisition->input;
+	bool is_guess = acquisition->freshness.values != NULL && !input->only_if_resident;
 
 	PushCopiedSnapshot(GetActiveSnapshot());
-	if (reading->freshness.own.token != 0)
+	if (acquisition->freshness.own.token != 0)
 		GetActiveSnapshot()->curcid = FirstCommandId;
 
 	PinnedCopy copy = {
-		.pin = pin_handle(reading->lease, read_and_build(reading), CurrentMemoryContext),
-		.snapshot = reading->freshness.snapshot};
+		.pin = pin_handle(acquisition->lease, read_and_build(acquisition), CurrentMemoryContext),
+		.snapshot = acquisition->freshness.snapshot};
 
 	PopActiveSnapshot();
 	copy.info =
-		(CopyInfo){.label = reading->label,
+		(CopyInfo){.label = acquisition->label,
 				   .rows = input->rows,
 				   .bytes = input->bytes,
 				   .unix_microseconds = GetCurrentTimestamp() - time_t_to_timestamptz(0),
@@ -145,7 +145,7 @@ read_copy(const Reading *reading)
 	copy.info.label.definition = view_definitions_hash(input->relid);
 	if (input->obstacle != NULL)
 		let_go(&copy);
-	else if (!publish(reading, &copy, reading->label.version,
+	else if (!publish(acquisition, &copy, acquisition->label.version,
 					  is_guess ? RESIDENT_IF_SEEN_BEFORE : RESIDENT_IF_NEWEST))
 		input->obstacle =
 			is_guess
@@ -159,83 +159,85 @@ read_copy(const Reading *reading)
  * result afterwards.
  */
 static PinnedCopy
-committed_copy(const Reading *reading)
+committed_copy(const Acquisition *acquisition)
 {
-	uint64 version = reading->label.version;
-	bool can_merge = reading->freshness.merge_obstacle == NULL;
-	PinnedCopy copy = find_copy(reading, version);
+	uint64 version = acquisition->label.version;
+	bool can_merge = acquisition->freshness.merge_obstacle == NULL;
+	PinnedCopy copy = find_copy(acquisition, version);
 	uint64 refused = 0;
 
 	if (has_version(&copy, version))
 		return copy;
-	reading->input->why_not_merged = reading->freshness.merge_obstacle;
+	acquisition->input->why_not_merged = acquisition->freshness.merge_obstacle;
 	if (copy.pin != NULL && can_merge)
 	{
-		LOCKTAG tag = lock_tag(reading, ~version);
+		LOCKTAG tag = lock_tag(acquisition, ~version);
 
 		if (LockAcquire(&tag, ExclusiveLock, false, true) == LOCKACQUIRE_NOT_AVAIL)
 		{
 			let_go(&copy);
 			LockAcquire(&tag, ExclusiveLock, false, false);
-			copy = find_copy(reading, version);
+			copy = find_copy(acquisition, version);
 		}
-		copy = catch_up(reading, copy, &refused);
+		copy = catch_up(acquisition, copy, &refused);
 		LockRelease(&tag, ExclusiveLock, false);
 		if (copy.pin != NULL)
 			return copy;
 	}
 	let_go(&copy);
 
-	LOCKTAG tag = lock_tag(reading, can_merge ? 0 : version);
+	LOCKTAG tag = lock_tag(acquisition, can_merge ? 0 : version);
 
 	LockAcquire(&tag, ExclusiveLock, false, false);
-	copy = catch_up(reading, find_copy(reading, version), &refused);
+	copy = catch_up(acquisition, find_copy(acquisition, version), &refused);
 	if (copy.pin == NULL)
-		copy = read_copy(reading);
+		copy = read_copy(acquisition);
 	LockRelease(&tag, ExclusiveLock, false);
 	return copy;
 }
 
 static PinnedCopy
-copy_with_own_writes(const Reading *reading)
+copy_with_own_writes(const Acquisition *acquisition)
 {
-	uint64 version = reading->label.version + reading->freshness.own.token;
-	PinnedCopy copy = find_exactly(reading, version);
-	const OwnWrites *last = last_own_writes(&reading->label);
+	uint64 version = acquisition->label.version + acquisition->freshness.own.token;
+	PinnedCopy copy = find_exactly(acquisition, version);
+	const OwnWrites *last = last_own_writes(&acquisition->label);
 	OwnWrites merged = {0};
 
 	if (copy.pin != NULL)
 		return copy;
 	if (last != NULL)
-		copy = find_exactly(reading, reading->label.version + last->token);
+		copy = find_exactly(acquisition, acquisition->label.version + last->token);
 	if (last != NULL && copy.pin != NULL)
 		merged = *last;
 	else
-		copy = committed_copy(reading);
+		copy = committed_copy(acquisition);
 	if (copy.pin == NULL)
 		return copy;
 
-	const char *refusal = merge_own_writes(reading, &copy, &merged);
+	const char *refusal = merge_own_writes(acquisition, &copy, &merged);
 
 	if (refusal == NULL)
-		publish(reading, &copy, version, RESIDENT_NEVER);
+		publish(acquisition, &copy, version, RESIDENT_NEVER);
 	else
 	{
-		reading->input->obstacle = psprintf("it was changed by this transaction, and %s", refusal);
+		acquisition->input->obstacle =
+			psprintf("it was changed by this transaction, and %s", refusal);
 		let_go(&copy);
 	}
 	return copy;
 }
 
 bool
-obtain_shared_copy(const Reading *reading)
+obtain_shared_copy(const Acquisition *acquisition)
 {
-	Input *input = reading->input;
-	bool has_own_writes = reading->freshness.own.token != 0 && !input->only_if_resident;
+	Input *input = acquisition->input;
+	bool has_own_writes = acquisition->freshness.own.token != 0 && !input->only_if_resident;
 
 	input->origin = FROM_COPY;
 
-	PinnedCopy copy = has_own_writes ? copy_with_own_writes(reading) : committed_copy(reading);
+	PinnedCopy copy =
+		has_own_writes ? copy_with_own_writes(acquisition) : committed_copy(acquisition);
 
 	if (copy.pin == NULL)
 		return false;
@@ -243,6 +245,6 @@ obtain_shared_copy(const Reading *reading)
 	input->bytes = copy.info.bytes;
 	input->has_own_writes = has_own_writes;
 	if (!input->only_if_resident)
-		hold_copy(reading, input->handle);
+		hold_copy(acquisition, input->handle);
 	return true;
 }

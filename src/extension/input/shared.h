@@ -2,12 +2,12 @@
 #ifndef GPUGRAPH_SHARED_H
 #define GPUGRAPH_SHARED_H
 
-#include "input/reading.h"
+#include "input/acquisition.h"
 
 /*
  * For a reading without an obstacle. Sets the input's handle, which is pinned in the current memory
  * context, and returns true. Or it sets the obstacle, and the caller must read for itself.
  */
-extern bool obtain_shared_copy(const Reading *reading);
+extern bool obtain_shared_copy(const Acquisition *acquisition);
 
 #endif

@@ -2,22 +2,23 @@
 #include "postgres.h"
 
 #include "client/copies.h"
-#include "input/reading.h"
+#include "input/acquisition.h"
 #include "read/read.h"
 #include "utils/timestamp.h"
 
 uint64
-read_and_build(const Reading *reading)
+read_and_build(const Acquisition *acquisition)
 {
-	Input *input = reading->input;
+	Input *input = acquisition->input;
 	Operation build = projection_operation(&input->projection, "build");
 	TimestampTz start = GetCurrentTimestamp();
 	Reply reply;
 
-	sweep_copies(reading->lease);
+	sweep_copies(acquisition->lease);
 
-	ReadReport report = read_source(reading->source, reading->freshness.values, reading->lease,
-									input->projection.format, &reading->label);
+	ReadReport report =
+		read_source(acquisition->source, acquisition->freshness.values, acquisition->lease,
+					input->projection.format, &acquisition->label);
 	Argument rows = {.name = "rows",
 					 .kind = ARGUMENT_OBJECT,
 					 .value.integer = (int64) pinned_handle(report.upload)};
@@ -30,7 +31,7 @@ read_and_build(const Reading *reading)
 		input->obstacle = "its partitions changed while it was read";
 
 	build.argument_count = 1;
-	lease_call(reading->lease, &build, &rows, &reply);
+	lease_call(acquisition->lease, &build, &rows, &reply);
 	pin_release(report.upload);
 	input->bytes = reply.bytes;
 	input->build_milliseconds += reply.milliseconds;

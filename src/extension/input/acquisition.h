@@ -1,6 +1,6 @@
 /* A relation on its way into the engine, and the step that every way may end in: reading it. */
-#ifndef GPUGRAPH_READING_H
-#define GPUGRAPH_READING_H
+#ifndef GPUGRAPH_ACQUISITION_H
+#define GPUGRAPH_ACQUISITION_H
 
 #include "columns/columns.h"
 #include "track/freshness.h"
@@ -39,19 +39,19 @@ typedef struct Input
 	double merge_milliseconds;
 } Input;
 
-typedef struct Reading
+typedef struct Acquisition
 {
 	Input *input;
 	Lease *lease;
 	Source *source;
 	Label label;
 	Freshness freshness;
-} Reading;
+} Acquisition;
 
 /*
  * Reads under the active snapshot, and builds. Returns the new object's handle, for the caller to
  * pin at once. Sets the input's obstacle if the rows may not be what the label says.
  */
-extern uint64 read_and_build(const Reading *reading);
+extern uint64 read_and_build(const Acquisition *acquisition);
 
 #endif
