@@ -60,20 +60,20 @@ FROM accounts WHERE customer_no BETWEEN 9010 AND 9047;
 
 -- 2. Views give the columns the names that gpugraph looks for. A row with one NULL end makes a node
 --    of an account that has no payments.
-CREATE VIEW money_flow AS
+CREATE VIEW money_flow WITH (security_invoker) AS
 SELECT from_account AS src, to_account AS dst, amount AS weight FROM payments
 UNION ALL
 SELECT account_id, NULL, NULL FROM accounts;
 
 -- Prefixes keep three kinds of node apart in one graph. Text keys are compared byte for byte, so
 -- lower() is what makes two spellings of an address one node.
-CREATE VIEW identities AS
+CREATE VIEW identities WITH (security_invoker) AS
 SELECT 'account:' || account_id::text AS src, 'device:' || device AS dst FROM logins
 UNION ALL
 SELECT 'account:' || account_id::text, 'email:' || lower(email) FROM accounts;
 
 -- Here the known risk is 0 or 1. A model's score from an earlier run would serve too.
-CREATE VIEW known_risk AS
+CREATE VIEW known_risk WITH (security_invoker) AS
 SELECT account_id AS node, ARRAY[flagged::int] AS features FROM accounts;
 
 -- Tracked graphs stay in the engine, and later writes are merged into them.

@@ -25,7 +25,7 @@ GROUP BY 1, 2;
 -- 2. Split by time. A random split would let the future leak into the recommendations.
 \set cutoff '2024-11-01'
 
-CREATE TEMP VIEW past AS
+CREATE TEMP VIEW past WITH (security_invoker) AS
 SELECT person AS src, friend AS dst FROM friendships WHERE since < :'cutoff';
 
 -- Each new friendship, as seen from each of its ends.

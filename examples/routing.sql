@@ -22,7 +22,7 @@ FROM streets;
 
 -- 2. The graph has an edge for each direction in which a street is open. Both keep the street's id.
 --    For a lasting table, SELECT gpugraph.track('roads') keeps the graph in the engine between calls.
-CREATE TEMP VIEW roads AS
+CREATE TEMP VIEW roads WITH (security_invoker) AS
   SELECT id, source AS src, target AS dst, cost AS weight FROM ways WHERE cost >= 0
   UNION ALL
   SELECT id, target, source, reverse_cost FROM ways WHERE reverse_cost >= 0;

@@ -30,7 +30,7 @@ def create_view(db, hint):
     statement = hint[hint.index("CREATE VIEW") :]
     db.execute(statement)
     schema = re.search(r"in schema (\w+)", hint)
-    return re.match("CREATE VIEW (.*?) AS ", statement)[1], schema and schema[1]
+    return re.match("CREATE VIEW (.*?) (WITH|AS) ", statement)[1], schema and schema[1]
 
 
 def edges_by_hint(db, hint, schema="gpugraph"):
@@ -212,3 +212,14 @@ def test_a_long_name_is_cut_between_characters(db):
     with raises("42703") as caught:
         db.execute("SELECT gpugraph.edges(%s)", [name])
     assert edges_by_hint(db, caught.value.diag.message_hint) == [(1, 2)]
+
+
+def test_a_granted_view_keeps_row_security(db, role):
+    db.table('"My table"', '"from" int, "to" int, tenant int', [(1, 2, 7), (3, 4, 8)])
+    view, _ = create_view(db, hint_of(db, "edges({})", "42703"))
+    db.execute(
+        f"""ALTER TABLE "My table" ENABLE ROW LEVEL SECURITY;
+            CREATE POLICY own ON "My table" USING (tenant = 7);
+            GRANT SELECT ON "My table", {view} TO {role}; SET ROLE {role}"""
+    )
+    assert db.rows("SELECT src, dst FROM gpugraph.edges(%s)", view) == [(1, 2)]

@@ -38,3 +38,12 @@ def test_every_function_has_an_example(db):
     public = """SELECT proname FROM pg_proc WHERE pronamespace = 'gpugraph'::regnamespace
                 AND obj_description(oid, 'pg_proc') NOT LIKE 'internal%'"""
     assert [name for (name,) in db.rows(public) if f"gpugraph.{name}(" not in shown] == []
+
+
+def test_every_view_that_is_shown_keeps_row_security():
+    """Without security_invoker, whoever is granted a view sees the rows that its owner sees."""
+    view = re.compile(r"CREATE (?:OR REPLACE |TEMP\w* |RECURSIVE )*VIEW\s.*?\sAS\b", re.DOTALL)
+    paths = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("examples/*.*")]
+    views = [(path.name, head) for path in paths for head in view.findall(path.read_text())]
+    assert len(views) > 10
+    assert [(name, head) for name, head in views if "WITH (security_invoker)" not in head] == []

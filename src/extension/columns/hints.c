@@ -301,7 +301,7 @@ errhint_view(Relation relation, const char *kind, const KeyType *keys, const Fie
 	bool changes_schema = keys != NULL && draft.keys != NULL && draft.keys != keys;
 
 	return errhint(
-		"%s%s a view %s: CREATE VIEW %s AS %s;", draft.advice.data,
+		"%s%s a view %s: CREATE VIEW %s WITH (security_invoker) AS %s;", draft.advice.data,
 		changes_schema
 			? psprintf("Call the function of the same name in schema %s, with", draft.keys->schema)
 			: "Pass",
