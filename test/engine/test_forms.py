@@ -7,6 +7,7 @@ import pytest
 
 from harness.cluster import Cluster, wait_until
 from harness.engine import Engine
+from harness.freshness import HIT, origins
 
 NODES, EDGES = 1000, 60000
 DIRECTIONS = ["out", "in", "both"]
@@ -70,5 +71,5 @@ def test_forms_are_evicted_before_their_graph(device):
 
         cluster.reload({"gpugraph.memory_limit": "64MB"})
         wait_until(lambda: db.status("memory_limit") == 64 << 20)
-        assert db.scan_details(product)["Inputs"][0] == "g: resident"
+        assert origins(db, product)[0] == HIT
         assert db.value(product) == expected

@@ -1,6 +1,6 @@
 """Comparing a graph's answer with plain SQL, and seeing where it came from."""
 
-import re
+from dataclasses import dataclass
 
 # Edges with their weights and ids, nodes with their degrees, and edges as the inward form has them.
 MISMATCHES = """
@@ -27,36 +27,62 @@ def is_exact(db, relation="g", schema="gpugraph"):
     return db.value(MISMATCHES.format(relation, schema)) == 0
 
 
+@dataclass(frozen=True)
+class Origin:
+    """The fields that EXPLAIN has for an input."""
+
+    way: str
+    is_resident: bool
+    has_own_writes: bool = False
+    merged_rows: int | None = None
+    workers: int | None = None
+    reason: str = ""
+
+
+HIT = Origin("copy", is_resident=True)
+
+
+def origins(db, sql, *parameters):
+    """Of each input of the query's first call."""
+    return [
+        Origin(
+            *(fields[name] for name in ("Origin", "Resident", "Own Writes")),
+            *(fields.get(name) for name in ("Merged Rows", "Workers")),
+            fields.get("Reason", ""),
+        )
+        for fields in db.scan_details(sql, *parameters)["Inputs"]
+    ]
+
+
 def origin(db, relation="g", schema="gpugraph"):
-    """What EXPLAIN says of one read, without the relation's name."""
-    details = db.scan_details(f"SELECT * FROM {schema}.edges(%s)", relation)
-    return details["Inputs"][0].partition(": ")[2]
+    """Calls a function of the relation, and returns where its rows came from."""
+    return origins(db, f"SELECT * FROM {schema}.edges(%s)", relation)[0]
 
 
 def assert_exact_and_resident(db, relation="g"):
     assert is_exact(db, relation)
-    assert origin(db, relation) == "resident"
+    assert origin(db, relation) == HIT
 
 
 def assert_merges(db, rows, relation="g", schema="gpugraph"):
     """The next call merges that many rows, or with None any number, and reads nothing."""
     builds, said = db.status("builds"), origin(db, relation, schema)
-    count = r"\d+" if rows is None else rows
-    assert re.fullmatch(
-        f"resident, merged {count} rows(, with this transaction's writes)?", said
-    ), said
+    assert said.way == "copy" and said.is_resident and said.merged_rows is not None, said
+    assert rows in (None, said.merged_rows)
     assert is_exact(db, relation, schema)
     assert db.status("builds") == builds
 
 
 def assert_reads_again(db, reason, relation="g"):
-    assert reason in origin(db, relation).partition("now resident: ")[2]
+    said = origin(db, relation)
+    assert said.way != "copy" and said.is_resident and reason in said.reason, said
     assert_exact_and_resident(db, relation)
 
 
 def assert_exact_and_private(db, reason, relation="g"):
     assert is_exact(db, relation)
-    assert reason in origin(db, relation).partition("not resident: ")[2]
+    said = origin(db, relation)
+    assert not said.is_resident and reason in said.reason, said
 
 
 def track(db, relation="g"):

@@ -4,6 +4,8 @@ import pytest
 
 from harness.checks import raises
 from harness.freshness import (
+    HIT,
+    Origin,
     assert_exact_and_private,
     assert_exact_and_resident,
     is_exact,
@@ -157,7 +159,7 @@ def test_materialized_views_need_no_tracking(db, connect, how):
     )
     assert is_exact(db)
     db.execute("INSERT INTO t VALUES (3, 4)")
-    assert origin(db) == "resident"
+    assert origin(db) == HIT
     assert_change_is_seen(db, connect, f"REFRESH MATERIALIZED VIEW {how} g")
 
 
@@ -270,7 +272,7 @@ def test_own_writes_are_private_until_rolled_back(db, connect):
     with db.transaction():
         db.execute("SAVEPOINT s; DELETE FROM g WHERE src > 5")
         assert is_exact(db)
-        assert origin(db) == "resident, with this transaction's writes"
+        assert origin(db) == Origin("copy", is_resident=True, has_own_writes=True)
         assert_exact_and_resident(connect())
         db.execute("ROLLBACK TO s")
         assert_exact_and_resident(db)
@@ -293,7 +295,7 @@ def test_prepared_transactions(db, outcome, rows):
     db.execute(PLAIN)
     track(db)
     db.execute("BEGIN; INSERT INTO g VALUES (99, 1); PREPARE TRANSACTION 'p'")
-    assert origin(db) == "resident"
+    assert origin(db) == HIT
     db.execute("UPDATE g SET dst = 0 WHERE src = 1")
     assert_exact_and_resident(db)
     db.execute(f"{outcome} PREPARED 'p'")
@@ -358,7 +360,7 @@ def test_a_child_added_while_the_parent_is_locked(db, connect):
     db.execute(f"{PLAIN}; CREATE TABLE child () INHERITS (g)")
     track(db)
     with db.transaction():
-        assert origin(db) == "resident"
+        assert origin(db) == HIT
         connect().execute("CREATE TABLE late () INHERITS (g); INSERT INTO late VALUES (60, 61)")
         assert db.value("SELECT count(*) FROM gpugraph.edges('g')") == 21
 

@@ -5,6 +5,7 @@ import pytest
 from harness.calls import KEY_OF_NUMBER, SCHEMAS, key_functions
 from harness.checks import raises
 from harness.freshness import (
+    HIT,
     assert_exact_and_private,
     assert_exact_and_resident,
     assert_merges,
@@ -290,7 +291,7 @@ def test_an_older_snapshot_undoes_later_commits_once(db, connect):
     assert_merges(old, 3)
     db.execute("INSERT INTO g VALUES (22, 23)")
     assert_merges(db, 1)
-    assert origin(old) == "resident"
+    assert origin(old) == HIT
 
 
 @pytest.mark.parametrize("relation", ["g", "distinct_rows"])

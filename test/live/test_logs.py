@@ -5,6 +5,7 @@ import pytest
 from harness.checks import raises
 from harness.cluster import Cluster, wait_until
 from harness.freshness import (
+    HIT,
     assert_exact_and_resident,
     assert_merges,
     assert_reads_again,
@@ -28,7 +29,7 @@ def test_rows_are_trimmed_in_time_and_no_version_changes(device):
         db.execute(COMMITS.format(5))
         assert_merges(db, 5)
         wait_until(lambda: db.value(ENTRIES) == 0)
-        assert origin(db) == "resident"
+        assert origin(db) == HIT
         assert_reads_again(db, "does not have all the writes", "behind")
         db.execute("DROP VIEW behind; DELETE FROM g; DROP TABLE g")
         wait_until(lambda: db.value("SELECT count(*) FROM gpugraph.writes") == 0)
@@ -66,7 +67,7 @@ def test_a_summary_spares_readers_the_commits_under_a_long_transaction(db, conne
         fetched = "SELECT pg_stat_get_xact_tuples_returned('gpugraph.writes_relation'::regclass)"
         with db.transaction():
             before = db.value(fetched)
-            assert origin(db).startswith("resident")
+            assert origin(db).way == "copy"
             return 0 < db.value(fetched) - before < 200
 
     wait_until(visits_few_entries)
@@ -89,7 +90,7 @@ def test_the_token_log_of_the_first_release_is_compacted(db, connect):
 
     def is_compacted():
         db.execute("SELECT pg_current_xact_id()")
-        assert origin(db) == "resident"
+        assert origin(db) == HIT
         return (
             db.value("SELECT count(*) FROM gpugraph.changes WHERE relation = 'g'::regclass") < 130
         )

@@ -28,7 +28,7 @@ CONDITIONS = [
 
 
 def warm(session, relation):
-    assert "no other transaction has used these settings" in origin(session, relation)
+    assert "no other transaction has used these settings" in origin(session, relation).reason
     assert_exact_and_resident(session, relation)
 
 

@@ -113,7 +113,9 @@ def test_a_standby_has_its_own_engine_and_exact_copies(primary, device):
             assert_exact_and_resident(reader)
             writer.execute(write)
             wait_for_same_rows(writer, reader)
-            assert ("merged" if write in WRITES else "now resident") in origin(reader)
+            said = origin(reader)
+            assert said.is_resident and (said.way == "copy") == (write in WRITES)
+            assert (said.merged_rows is not None) == (write in WRITES)
         standby.run("pg_ctl", "-D", standby.data, "promote")
         assert_follows_writes(reader)
 

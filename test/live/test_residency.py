@@ -152,7 +152,8 @@ def test_one_notice_suggests_tracking_a_large_relation(db):
         db.execute("SELECT FROM gpugraph.nodes('g'), gpugraph.lookup('small', '{}')")
     [notice] = notices
     db.execute(notice[notice.index("SELECT") :].rstrip("."))
-    assert "now resident" in origin(db)
+    said = origin(db)
+    assert said.way != "copy" and said.is_resident
 
 
 def test_a_long_read_shows_its_progress_to_those_who_may_see_it(db, connect, role):

@@ -41,5 +41,5 @@ def test_rows_are_read_and_never_stale(db, module, relation):
     assert db.rows(edges) == db.rows(edges) == [(1, 2)]
     db.execute("INSERT INTO shard VALUES (3, 4)")
     assert db.rows(edges) == [(1, 2), (3, 4)]
-    assert "not resident" in origin(db)
-    assert 'the custom scan "shards"' in origin(db, "shell")
+    assert not origin(db).is_resident
+    assert 'the custom scan "shards"' in origin(db, "shell").reason

@@ -3,9 +3,10 @@
 import pytest
 
 from harness.checks import raises
+from harness.freshness import origin
 
 ROWS = "SELECT i % 97 AS a, i * 7 % 89 AS b, i % 5 AS w, i FROM generate_series(1, 20000) i"
-PAGES, PLAN = "from pages", "through its plan"
+PAGES, PLAN = "pages", "plan"
 
 # Each makes g from ROWS, and says how it should be read.
 LAYOUTS = {
@@ -137,7 +138,7 @@ def test_layouts(db, reference_schema, layout):
     db.execute(setup)
     for workers in (3, 0):
         use_workers(db, workers)
-        assert way_in in db.scan_details("SELECT * FROM gpugraph.nodes('g')")["Inputs"][0]
+        assert origin(db).way == way_in
         assert_reads_as_sql_does(db)
         db.execute("SELECT gpugraph.evict('g')")
 
@@ -147,7 +148,7 @@ def test_workers_see_the_callers_uncommitted_rows(db, reference_schema):
     use_workers(db, 3)
     with db.transaction():
         db.execute("DELETE FROM g WHERE src < 50; INSERT INTO g VALUES (-1, -2)")
-        assert "with 3 workers" in db.scan_details("SELECT * FROM gpugraph.nodes('g')")["Inputs"][0]
+        assert origin(db).workers == 3
         assert_reads_as_sql_does(db)
 
 
@@ -155,7 +156,7 @@ def test_without_a_free_worker_the_read_is_serial(db, reference_schema):
     db.execute(LAYOUTS["bigint"][0])
     use_workers(db, 3)
     db.execute("SET max_parallel_workers = 0")
-    assert "with 0 workers" in db.scan_details("SELECT * FROM gpugraph.nodes('g')")["Inputs"][0]
+    assert origin(db).workers == 0
     assert_reads_as_sql_does(db)
 
 

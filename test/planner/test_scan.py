@@ -126,8 +126,16 @@ def test_explain_analyze_shows_where_the_time_went(db, device):
     details = db.scan_details(f"SELECT * FROM gpugraph.{SUBGRAPH}")
     assert (details["Function"], details["Device"]) == ("subgraph", device)
     assert details["Inputs"] == [
-        'g: read 200 rows from pages with 0 workers, not resident: "g" is not tracked'
+        {"Relation": "g", "Origin": "pages", "Resident": False, "Read Rows": 200, "Workers": 0}
+        | {"Own Writes": False, "Reason": '"g" is not tracked'}
     ]
+    assert (
+        'Input: g: read 200 rows from pages with 0 workers, not resident: "g" is not tracked'
+        in [
+            line.strip()
+            for (line,) in db.rows(f"EXPLAIN ANALYZE SELECT * FROM gpugraph.{SUBGRAPH}")
+        ]
+    )
     assert all(details[f"{phase} Time"] > 0 for phase in ("Read", "Build", "Compute", "Return"))
 
 

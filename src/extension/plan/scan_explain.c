@@ -7,37 +7,88 @@
 #include "utils/lsyscache.h"
 #include "utils/ruleutils.h"
 
-static const char *
-describe_origin(const Input *input)
+/* What EXPLAIN says of an input. The call that it belonged to is gone by then. */
+typedef struct InputReport
 {
-	if (input->origin == FROM_PAGES)
-		return psprintf("read " INT64_FORMAT " rows from pages with %d workers", input->rows,
-						input->workers);
-	if (input->origin == FROM_PLAN)
-		return psprintf("read " INT64_FORMAT " rows through its plan", input->rows);
-	return input->origin == FROM_COPY ? "resident" : "read earlier in this statement";
-}
+	char *relation;
+	InputOrigin origin;
+	int64 read_rows;
+	int workers;
+	int64 merged_rows; /* -1 if there was no merge */
+	bool has_own_writes;
+	bool is_resident;
+	char *reason; /* why it is not resident, or else why it was read; NULL if neither applies */
+} InputReport;
 
-static char *
-describe_input(const Input *input)
+static InputReport *
+report_input(const Input *input)
 {
 	const char *name = get_rel_name(input->relid);
+	InputReport *report = palloc(sizeof(InputReport));
+
+	*report = (InputReport){.relation = pstrdup(name != NULL ? name : "?"),
+							.origin = input->origin,
+							.read_rows = input->rows,
+							.workers = input->workers,
+							.merged_rows = input->was_merged ? input->merged_rows : -1,
+							.has_own_writes = input->has_own_writes,
+							.is_resident = input->obstacle == NULL};
+	if (input->obstacle != NULL)
+		report->reason = pstrdup(input->obstacle);
+	else if (input->origin != FROM_COPY && input->why_not_merged != NULL)
+		report->reason = psprintf("there was no current copy, and %s", input->why_not_merged);
+	else if (input->origin != FROM_COPY)
+		report->reason = pstrdup("there was no current copy");
+	return report;
+}
+
+static void
+explain_input_as_sentence(const InputReport *input, ExplainState *state)
+{
 	StringInfoData text;
 
 	initStringInfo(&text);
-	appendStringInfo(&text, "%s: %s", name != NULL ? quote_identifier(name) : "?",
-					 describe_origin(input));
-	if (input->was_merged)
+	appendStringInfo(&text, "%s: ", quote_identifier(input->relation));
+	if (input->origin == FROM_PAGES)
+		appendStringInfo(&text, "read " INT64_FORMAT " rows from pages with %d workers",
+						 input->read_rows, input->workers);
+	else if (input->origin == FROM_PLAN)
+		appendStringInfo(&text, "read " INT64_FORMAT " rows through its plan", input->read_rows);
+	else
+		appendStringInfoString(
+			&text, input->origin == FROM_COPY ? "resident" : "read earlier in this statement");
+	if (input->merged_rows >= 0)
 		appendStringInfo(&text, ", merged " INT64_FORMAT " rows", input->merged_rows);
 	if (input->has_own_writes)
 		appendStringInfoString(&text, ", with this transaction's writes");
-	if (input->obstacle != NULL)
-		appendStringInfo(&text, ", not resident: %s", input->obstacle);
-	else if (input->origin != FROM_COPY)
-		appendStringInfo(&text, ", now resident: there was no current copy%s%s",
-						 input->why_not_merged != NULL ? ", and " : "",
-						 input->why_not_merged != NULL ? input->why_not_merged : "");
-	return text.data;
+	if (input->reason != NULL)
+		appendStringInfo(&text, ", %s resident: %s", input->is_resident ? "now" : "not",
+						 input->reason);
+	ExplainPropertyText("Input", text.data, state);
+}
+
+static void
+explain_input_as_fields(const InputReport *input, ExplainState *state)
+{
+	static const char *const origins[] = {[FROM_STATEMENT] = "statement",
+										  [FROM_COPY] = "copy",
+										  [FROM_PAGES] = "pages",
+										  [FROM_PLAN] = "plan"};
+
+	ExplainOpenGroup("Input", NULL, true, state);
+	ExplainPropertyText("Relation", input->relation, state);
+	ExplainPropertyText("Origin", origins[input->origin], state);
+	ExplainPropertyBool("Resident", input->is_resident, state);
+	if (input->origin == FROM_PAGES || input->origin == FROM_PLAN)
+		ExplainPropertyInteger("Read Rows", NULL, input->read_rows, state);
+	if (input->origin == FROM_PAGES)
+		ExplainPropertyInteger("Workers", NULL, input->workers, state);
+	if (input->merged_rows >= 0)
+		ExplainPropertyInteger("Merged Rows", NULL, input->merged_rows, state);
+	ExplainPropertyBool("Own Writes", input->has_own_writes, state);
+	if (input->reason != NULL)
+		ExplainPropertyText("Reason", input->reason, state);
+	ExplainCloseGroup("Input", NULL, true, state);
 }
 
 void
@@ -54,7 +105,7 @@ record_call(ScanTimes *times, const Call *call, MemoryContext memory)
 		times->build_milliseconds += input->build_milliseconds;
 		times->merge_milliseconds += input->merge_milliseconds;
 		if (times->calls == 0)
-			times->inputs = lappend(times->inputs, describe_input(input));
+			times->inputs = lappend(times->inputs, report_input(input));
 	}
 	MemoryContextSwitchTo(caller);
 	times->compute_milliseconds += call->reply.milliseconds;
@@ -148,11 +199,13 @@ explain_times(const ScanTimes *times, const PlanState *node, ExplainState *state
 	if (times->calls == 0)
 		return;
 	ExplainPropertyText("Device", device_name(times->device), state);
-	if (state->format != EXPLAIN_FORMAT_TEXT)
-		ExplainPropertyList("Inputs", times->inputs, state);
-	else
-		for (int i = 0; i < list_length(times->inputs); i++)
-			ExplainPropertyText("Input", list_nth(times->inputs, i), state);
+	ExplainOpenGroup("Inputs", "Inputs", false, state);
+	for (int i = 0; i < list_length(times->inputs); i++)
+		if (state->format == EXPLAIN_FORMAT_TEXT)
+			explain_input_as_sentence(list_nth(times->inputs, i), state);
+		else
+			explain_input_as_fields(list_nth(times->inputs, i), state);
+	ExplainCloseGroup("Inputs", "Inputs", false, state);
 	if (!state->timing)
 		return;
 

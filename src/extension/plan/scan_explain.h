@@ -10,7 +10,7 @@ typedef struct ScanTimes
 {
 	int64 calls;
 	Device device;
-	List *inputs;	/* the first call's, described */
+	List *inputs;	/* the first call's, as InputReport */
 	bool ran_early; /* and so outside the node's own time */
 	double read_milliseconds;
 	double build_milliseconds;
