@@ -3,7 +3,7 @@
 
 #include "client/copies.h"
 #include "input/acquisition.h"
-#include "read/read.h"
+#include "read/read_source.h"
 #include "utils/timestamp.h"
 
 uint64

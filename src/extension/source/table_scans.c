@@ -118,6 +118,13 @@ table_scans_of(const PlannedStmt *plan)
 	return collect_scans(plan, plan->planTree, NIL, whole, &scans) ? scans : NIL;
 }
 
+TableScan
+bind_table_scan(const TableScan *scan, ParamListInfo values)
+{
+	return (TableScan){scan->relid, (List *) bind_outer_values((Node *) scan->conditions, values),
+					   (List *) bind_outer_values((Node *) scan->outputs, values)};
+}
+
 char *
 table_scan_to_string(const TableScan *scan)
 {
@@ -133,19 +140,18 @@ table_scan_from_string(const char *text)
 }
 
 RowFilter
-make_row_filter(const TableScan *scan, ParamListInfo values, TupleTableSlot *row)
+make_row_filter(const TableScan *scan, TupleTableSlot *row)
 {
 	RowFilter filter = {.context = CreateStandaloneExprContext()};
 	List *targets = NIL;
 	ListCell *cell;
 
-	foreach (cell, (List *) bind_outer_values((Node *) scan->outputs, values))
+	foreach (cell, scan->outputs)
 		targets =
 			lappend(targets, makeTargetEntry(lfirst(cell), (AttrNumber) (list_length(targets) + 1),
 											 NULL, false));
 	filter.context->ecxt_scantuple = row;
-	filter.conditions =
-		ExecInitQual((List *) bind_outer_values((Node *) scan->conditions, values), NULL);
+	filter.conditions = ExecInitQual(scan->conditions, NULL);
 	filter.outputs = ExecBuildProjectionInfo(
 		targets, filter.context, MakeSingleTupleTableSlot(ExecTypeFromTL(targets), &TTSOpsVirtual),
 		NULL, NULL);

@@ -21,6 +21,9 @@ typedef struct TableScan
 /* NIL unless the plan is of that kind, over heap tables, and safe to run in parallel workers. */
 extern List *table_scans_of(const PlannedStmt *plan);
 
+/* A copy with the outer values as constants. `values` may be NULL if the scan has none. */
+extern TableScan bind_table_scan(const TableScan *scan, ParamListInfo values);
+
 extern char *table_scan_to_string(const TableScan *scan);
 extern TableScan table_scan_from_string(const char *text);
 
@@ -32,7 +35,7 @@ typedef struct RowFilter
 	ProjectionInfo *outputs;
 } RowFilter;
 
-/* All that it allocates is in the current memory context. `values` may be NULL. */
-extern RowFilter make_row_filter(const TableScan *scan, ParamListInfo values, TupleTableSlot *row);
+/* The scan comes from bind_table_scan. The filter lives in the current memory context. */
+extern RowFilter make_row_filter(const TableScan *scan, TupleTableSlot *row);
 
 #endif

@@ -157,7 +157,8 @@ apply_scan(const TableDelta *table, const TableScan *scan, ParamListInfo values,
 {
 	TupleTableSlot *slot =
 		ExecStoreAllNullTuple(MakeSingleTupleTableSlot(table->layout, &TTSOpsVirtual));
-	RowFilter filter = make_row_filter(scan, values, slot);
+	TableScan bound = bind_table_scan(scan, values);
+	RowFilter filter = make_row_filter(&bound, slot);
 	MemoryContext caller = MemoryContextSwitchTo(filter.context->ecxt_per_tuple_memory);
 
 	for (int i = 0; i < table->rows->count; i++)

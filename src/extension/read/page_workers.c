@@ -1,7 +1,6 @@
 /* Sharing the pages of some tables among parallel workers, each with its own channel. */
 #include "postgres.h"
 
-#include "access/heapam.h"
 #include "access/parallel.h"
 #include "access/table.h"
 #include "access/tableam.h"
@@ -9,23 +8,22 @@
 #include "miscadmin.h"
 #include "optimizer/cost.h"
 #include "optimizer/paths.h"
-#include "read/page_reader.h"
-#include "read/read_pages.h"
-#include "source/outer_values.h"
+#include "read/heap_scan.h"
+#include "read/page_workers.h"
 #include "storage/bufmgr.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
 #define JOB_KEY 1
 
-/* Where one table's part lies, from the start of the job. */
+/* Where one table's scan and its shared position lie, in bytes from the start of the Job. */
 typedef struct Part
 {
 	Size scan_text;
 	Size position; /* its ParallelTableScanDesc */
 } Part;
 
-/* In shared memory. */
+/* What the leader and its workers are to read. It lies in shared memory. */
 typedef struct Job
 {
 	RowFormat format;
@@ -34,34 +32,6 @@ typedef struct Job
 } Job;
 
 PGDLLEXPORT void gpugraph_page_worker_main(dsm_segment *segment, shm_toc *toc);
-
-static void
-read_table(Job *job, Part part, RowWriter *rows)
-{
-	TableScan wanted = table_scan_from_string((char *) job + part.scan_text);
-	Relation table = table_open(wanted.relid, AccessShareLock);
-	PageReader *reader = page_reader_begin(table, &wanted, rows);
-	TableScanDesc scan =
-		table_beginscan_parallel(table, (ParallelTableScanDesc) ((char *) job + part.position));
-	HeapScanDesc heap = (HeapScanDesc) scan;
-
-	/*
-	 * In page mode, getting a page's first tuple checks the visibility of them all, and brings
-	 * predicate locks and the buffer ring with it. Standing on the last one then moves the scan to
-	 * the next page.
-	 */
-	if (!(scan->rs_flags & SO_ALLOW_PAGEMODE))
-		elog(ERROR, "the scan of \"%s\" is not in page mode", RelationGetRelationName(table));
-	while (heap_getnext(scan, ForwardScanDirection) != NULL)
-	{
-		page_reader_read(reader, BufferGetPage(heap->rs_cbuf), heap->rs_vistuples,
-						 (int) heap->rs_ntuples);
-		heap->rs_cindex = heap->rs_ntuples - 1;
-	}
-	table_endscan(scan);
-	page_reader_end(reader);
-	table_close(table, AccessShareLock);
-}
 
 static void
 run_job(Job *job, Lease *lease)
@@ -74,7 +44,10 @@ run_job(Job *job, Lease *lease)
 	rows_begin(&rows, lease, &job->format);
 	for (int i = 0; i < job->part_count; i++)
 	{
-		read_table(job, job->parts[i], &rows);
+		TableScan scan = table_scan_from_string((char *) job + job->parts[i].scan_text);
+
+		scan_heap_table(&scan, (ParallelTableScanDesc) ((char *) job + job->parts[i].position),
+						&rows);
 		MemoryContextReset(memory);
 	}
 	rows_finish(&rows);
@@ -110,16 +83,8 @@ choose_workers(Relation *tables, int count)
 	return IsParallelWorker() ? 0 : (int) Min(workers, max_parallel_workers_per_gather);
 }
 
-static char *
-bound_scan_text(const TableScan *scan, ParamListInfo values)
-{
-	return table_scan_to_string(
-		&(TableScan){scan->relid, (List *) bind_outer_values((Node *) scan->conditions, values),
-					 (List *) bind_outer_values((Node *) scan->outputs, values)});
-}
-
 int
-read_pages(List *scans, ParamListInfo values, Lease *lease, const RowFormat *format)
+read_with_page_workers(List *scans, ParamListInfo values, Lease *lease, const RowFormat *format)
 {
 	int count = list_length(scans);
 	Relation *tables = palloc(count * sizeof(Relation));
@@ -129,10 +94,10 @@ read_pages(List *scans, ParamListInfo values, Lease *lease, const RowFormat *for
 
 	for (int i = 0; i < count; i++)
 	{
-		const TableScan *scan = list_nth(scans, i);
+		TableScan scan = bind_table_scan(list_nth(scans, i), values);
 
-		tables[i] = table_open(scan->relid, NoLock);
-		texts[i] = bound_scan_text(scan, values);
+		tables[i] = table_open(scan.relid, NoLock);
+		texts[i] = table_scan_to_string(&scan);
 		parts[i] =
 			(Part){.scan_text = size, .position = add_size(size, MAXALIGN(strlen(texts[i]) + 1))};
 		size = add_size(parts[i].position,
@@ -162,7 +127,7 @@ read_pages(List *scans, ParamListInfo values, Lease *lease, const RowFormat *for
 	}
 	shm_toc_insert(parallel->toc, JOB_KEY, job);
 
-	/* With no slot free none starts, and this process reads it all. */
+	/* If no worker slot is free, this process reads all the pages. */
 	LaunchParallelWorkers(parallel);
 	run_job(job, lease);
 	WaitForParallelWorkersToFinish(parallel);

@@ -1,15 +1,32 @@
 /*
+ * Scanning a heap table a page at a time, where the executor would go a row at a time.
+ *
  * Any tuple can be deformed and put through the scan's expressions. But most tables begin with
  * columns of fixed width and no NULLs, which lie at the same offset in every tuple. For such plain
  * tuples, simple comparisons and output columns are each one tight loop over the page.
+ *
+ * Of the files that read a relation, only this one uses PostgreSQL's private state. It relies on:
+ *
+ * - HeapScanDescData. In page mode, when heap_getnext returns a page's first tuple, rs_cbuf is that
+ *   page and is pinned, and rs_vistuples lists all its rs_ntuples visible tuples. The next call
+ *   goes on after the entry rs_cindex, so setting that to the last entry skips to the next page.
+ *   Visibility, predicate locks, pruning and the buffer ring thus remain PostgreSQL's work.
+ * - The layout of a heap tuple, as access/htup_details.h gives it: the bitmap of NULLs, the count
+ *   of stored attributes, and values that follow t_hoff in order, each aligned for its type.
+ *
+ * table_scans.c admits only tables of the heap access method.
  */
 #include "postgres.h"
 
+#include "access/heapam.h"
 #include "access/htup_details.h"
+#include "access/table.h"
+#include "access/tableam.h"
 #include "catalog/pg_type.h"
 #include "executor/executor.h"
 #include "nodes/nodeFuncs.h"
-#include "read/page_reader.h"
+#include "read/heap_scan.h"
+#include "storage/bufmgr.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
@@ -19,7 +36,7 @@
 typedef struct Place
 {
 	int offset;
-	int length; /* 0: it is no column of the table */
+	int length; /* 0 for an expression that is not such a column */
 	Oid type;
 } Place;
 
@@ -31,22 +48,22 @@ typedef struct Comparison
 	FunctionCallInfo call;
 } Comparison;
 
-struct PageReader
+typedef struct PageReader
 {
 	RowWriter *rows;
 	RowFilter filter;
 	TupleTableSlot *slot;
 
-	/* If every output is a column as it is stored, or a constant: those columns, or 0. */
+	/* If every output is a column as it is stored: their numbers, with 0 for an absent output. */
 	bool needs_no_projection;
 	AttrNumber stored[MAX_COLUMNS];
 
-	bool has_plain_tuples; /* every output has a place */
-	int plain_attributes;  /* up to the last one with a place */
+	bool has_plain_tuples; /* every output has a Place */
+	int plain_attributes;  /* how many there are, up to the last with a Place */
 	Place outputs[MAX_COLUMNS];
 	bool compares_all; /* the comparisons are all of the conditions */
 	List *comparisons;
-};
+} PageReader;
 
 static Expr *
 without_relabeling(Expr *expr)
@@ -56,20 +73,29 @@ without_relabeling(Expr *expr)
 	return expr;
 }
 
-/* What is under the casts that only widen a number. */
-static Expr *
-without_widening(Expr *expr)
+/*
+ * Whether write_plain does exactly what this cast does, for a column that is sent as `sent`. A
+ * cast to float8 may round, and a key must then be refused, so keys do not skip such a cast.
+ */
+static bool
+is_done_by_widening(Oid cast, ColumnType sent)
 {
-	expr = without_relabeling(expr);
-	if (!IsA(expr, FuncExpr))
-		return expr;
+	if (cast == F_INT4_INT2 || cast == F_INT8_INT2 || cast == F_INT8_INT4)
+		return true;
+	return sent == TYPE_FLOAT64 && (cast == F_FLOAT8_INT2 || cast == F_FLOAT8_INT4 ||
+									cast == F_FLOAT8_INT8 || cast == F_FLOAT8_FLOAT4);
+}
 
-	Oid cast = ((FuncExpr *) expr)->funcid;
-	bool widens = cast == F_INT4_INT2 || cast == F_INT8_INT2 || cast == F_INT8_INT4 ||
-				  cast == F_FLOAT8_INT2 || cast == F_FLOAT8_INT4 || cast == F_FLOAT8_INT8 ||
-				  cast == F_FLOAT8_FLOAT4;
-
-	return widens ? without_widening(linitial(((FuncExpr *) expr)->args)) : expr;
+/* Strips the casts that write_plain does itself, and those from a domain to its base type. */
+static Expr *
+without_widening(Expr *expr, ColumnType sent)
+{
+	if (IsA(expr, FuncExpr) && is_done_by_widening(((FuncExpr *) expr)->funcid, sent))
+		return without_widening(linitial(((FuncExpr *) expr)->args), sent);
+	if (IsA(expr, RelabelType) && getBaseType(((RelabelType *) expr)->resulttype) ==
+									  getBaseType(exprType((Node *) ((RelabelType *) expr)->arg)))
+		return without_widening(((RelabelType *) expr)->arg, sent);
+	return expr;
 }
 
 static Place
@@ -93,7 +119,7 @@ place_of(PageReader *reader, const Expr *expr)
 	return place;
 }
 
-/* Floating-point keys must be checked one by one. */
+/* A floating-point key must go through rows_write, which checks that it is a whole number. */
 static bool
 is_copied_or_widened(Oid stored, ColumnType sent)
 {
@@ -118,13 +144,14 @@ find_outputs(PageReader *reader, List *outputs)
 
 		reader->needs_no_projection &= IsA(output, Var);
 		reader->stored[i] = IsA(output, Var) ? ((Var *) output)->varattno : (AttrNumber) 0;
-		reader->outputs[i] = place_of(reader, without_widening(output));
+		reader->outputs[i] =
+			place_of(reader, without_widening(list_nth(outputs, i), upload->columns[i].type));
 		reader->has_plain_tuples &=
 			is_copied_or_widened(reader->outputs[i].type, upload->columns[i].type);
 	}
 }
 
-/* NULL if the condition is not that simple. */
+/* Returns NULL if the condition is not a Comparison. */
 static Comparison *
 make_comparison(PageReader *reader, OpExpr *condition)
 {
@@ -152,15 +179,15 @@ make_comparison(PageReader *reader, OpExpr *condition)
 	return comparison;
 }
 
-PageReader *
-page_reader_begin(Relation table, const TableScan *scan, RowWriter *rows)
+static PageReader *
+make_page_reader(Relation table, const TableScan *scan, RowWriter *rows)
 {
 	PageReader *reader = palloc0(sizeof(PageReader));
 	ListCell *cell;
 
 	reader->rows = rows;
 	reader->slot = MakeSingleTupleTableSlot(RelationGetDescr(table), &TTSOpsHeapTuple);
-	reader->filter = make_row_filter(scan, NULL, reader->slot);
+	reader->filter = make_row_filter(scan, reader->slot);
 	find_outputs(reader, scan->outputs);
 	foreach (cell, scan->conditions)
 		reader->comparisons = lappend(reader->comparisons, make_comparison(reader, lfirst(cell)));
@@ -168,13 +195,6 @@ page_reader_begin(Relation table, const TableScan *scan, RowWriter *rows)
 	if (!reader->compares_all)
 		reader->comparisons = NIL;
 	return reader;
-}
-
-void
-page_reader_end(PageReader *reader)
-{
-	ExecDropSingleTupleTableSlot(reader->slot);
-	FreeExprContext(reader->filter.context, true);
 }
 
 /* Whether the tuple stores its first `count` attributes, none of them NULL. */
@@ -194,8 +214,7 @@ starts_without_nulls(HeapTupleHeader tuple, int count)
 static inline bool
 passes_conditions(PageReader *reader, HeapTuple tuple)
 {
-	if (!reader->filter.context->ecxt_per_tuple_memory->isReset)
-		ResetExprContext(reader->filter.context);
+	ResetExprContext(reader->filter.context);
 	ExecStoreHeapTuple(tuple, reader->slot, false);
 	return ExecQual(reader->filter.conditions, reader->filter.context);
 }
@@ -283,8 +302,9 @@ write_plain(const PageReader *reader, const char **tuples, int count)
 	writer->rows += count;
 }
 
-void
-page_reader_read(PageReader *reader, Page page, const OffsetNumber *visible, int count)
+/* The page must be pinned. */
+static void
+read_page(PageReader *reader, Page page, const OffsetNumber *visible, int count)
 {
 	MemoryContext caller = MemoryContextSwitchTo(reader->filter.context->ecxt_per_tuple_memory);
 	const char *plain[MaxHeapTuplesPerPage];
@@ -317,4 +337,26 @@ page_reader_read(PageReader *reader, Page page, const OffsetNumber *visible, int
 		write_plain(reader, plain, plain_count);
 	MemoryContextSwitchTo(caller);
 	ResetExprContext(reader->filter.context);
+}
+
+void
+scan_heap_table(const TableScan *scan, ParallelTableScanDesc position, RowWriter *rows)
+{
+	Relation table = table_open(scan->relid, AccessShareLock);
+	PageReader *reader = make_page_reader(table, scan, rows);
+	TableScanDesc pages = table_beginscan_parallel(table, position);
+	HeapScanDesc heap = (HeapScanDesc) pages;
+
+	if (!(pages->rs_flags & SO_ALLOW_PAGEMODE))
+		elog(ERROR, "the scan of \"%s\" is not in page mode", RelationGetRelationName(table));
+	while (heap_getnext(pages, ForwardScanDirection) != NULL)
+	{
+		Assert(heap->rs_cindex == 0);
+		read_page(reader, BufferGetPage(heap->rs_cbuf), heap->rs_vistuples, (int) heap->rs_ntuples);
+		heap->rs_cindex = heap->rs_ntuples - 1;
+	}
+	table_endscan(pages);
+	ExecDropSingleTupleTableSlot(reader->slot);
+	FreeExprContext(reader->filter.context, true);
+	table_close(table, AccessShareLock);
 }

@@ -1,6 +1,7 @@
 /*
- * The three ways in. A plan that only scans and filters tables is read from their pages. Any other
- * runs into a parallel aggregate. Where that cannot be used, this process receives the plan's rows.
+ * Choosing among the three ways to read a source. A plan that only scans and filters tables is read
+ * from their pages. Any other plan runs into a parallel aggregate, or, where the aggregate cannot
+ * be used, sends its rows to this process.
  */
 #include "postgres.h"
 
@@ -10,8 +11,8 @@
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "parser/analyze.h"
-#include "read/read.h"
-#include "read/read_pages.h"
+#include "read/page_workers.h"
+#include "read/read_source.h"
 #include "read/upload_aggregate.h"
 #include "source/outer_values.h"
 #include "source/running.h"
@@ -45,8 +46,8 @@ receive_row(TupleTableSlot *slot, DestReceiver *methods)
 }
 
 static void
-read_here(PlannedStmt *plan, const char *sql, ParamListInfo values, Lease *lease,
-		  const RowFormat *format)
+read_into_this_process(PlannedStmt *plan, const char *sql, ParamListInfo values, Lease *lease,
+					   const RowFormat *format)
 {
 	Receiver receiver = {.methods = *None_Receiver,
 						 .row_memory = AllocSetContextCreate(CurrentMemoryContext, "gpugraph row",
@@ -115,7 +116,7 @@ read_by_aggregate(const Query *query, const char *sql, ParamListInfo values,
 
 /*
  * Partitions come and go under locks that a reader does not conflict with. Outer values may prune
- * some too, so a missing one counts only if the source has been outdated.
+ * some too, so a missing partition counts only if the source has been outdated.
  */
 static bool
 has_other_leaves(List *read, const Source *source)
@@ -130,7 +131,7 @@ has_other_leaves(List *read, const Source *source)
 		   (found < list_length(source->leaves) && source_is_outdated(source));
 }
 
-/* A table's size is known well enough to make room for it. What a condition leaves of it is not. */
+/* The estimate for a whole table is good enough to reserve memory by. With conditions it is not. */
 static bool
 has_conditions(List *scans)
 {
@@ -159,12 +160,12 @@ read_source(const Source *source, ParamListInfo values, Lease *lease, RowFormat 
 	if (scans != NIL)
 	{
 		run_plan(plan, source->sql, values, NULL);
-		report.workers = read_pages(scans, values, lease, &format);
+		report.workers = read_with_page_workers(scans, values, lease, &format);
 	}
 	else if (may_use_aggregate(plan))
 		plan = read_by_aggregate(query, source->sql, values, &format);
 	else
-		read_here(plan, source->sql, values, lease, &format);
+		read_into_this_process(plan, source->sql, values, lease, &format);
 	report.rows = upload_row_count(&format.upload, lease);
 	report.has_other_leaves = has_other_leaves(leaves_of(plan), source);
 	return report;
