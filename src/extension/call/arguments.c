@@ -251,6 +251,13 @@ pass_direction(Call *call)
 }
 
 void
+pass_random_seed(Call *call)
+{
+	call->is_random = is_null(call, "random_seed");
+	pass_optional_integer(call, "random_seed");
+}
+
+void
 pass_weighted(Call *call, Input *graph, WeightRule rule)
 {
 	if (pass_flag(call, "weighted") && graph != NULL)

@@ -41,6 +41,7 @@ extern void pass_optional_integer(Call *call, const char *name);
 
 /* The arguments of these names. `graph` is what pass_relation returned. */
 extern void pass_direction(Call *call);
+extern void pass_random_seed(Call *call);
 extern void pass_weighted(Call *call, Input *graph, WeightRule rule);
 
 #endif

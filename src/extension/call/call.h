@@ -29,6 +29,7 @@ typedef struct Call
 	const KeyType *keys;
 	MemoryContext memory; /* deleting it ends the call and frees what the engine holds */
 	bool is_null;		  /* a NULL relation or array: there is no result */
+	bool is_random;		  /* it has no seed, so the same call again would give other rows */
 
 	Operation operation;
 	Argument *arguments;

@@ -5,6 +5,7 @@
 
 #include "access/htup_details.h"
 #include "access/table.h"
+#include "call/function.h"
 #include "catalog/pg_operator.h"
 #include "catalog/pg_opfamily.h"
 #include "catalog/pg_statistic.h"
@@ -14,8 +15,9 @@
 #include "nodes/nodeFuncs.h"
 #include "nodes/supportnodes.h"
 #include "optimizer/optimizer.h"
-#include "plan/function.h"
+#include "plan/estimates.h"
 #include "plan/planner_support.h"
+#include "plan/result_order.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/selfuncs.h"

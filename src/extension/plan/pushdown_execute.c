@@ -159,8 +159,9 @@ rows_needed(const PushdownState *pushdown)
 }
 
 List *
-pushdown_pass(const PushdownState *pushdown, Call *call)
+pushdown_pass(const void *state, Call *call)
 {
+	const PushdownState *pushdown = state;
 	List *columns = NIL;
 	ListCell *cell;
 	ListCell *value;

@@ -8,13 +8,13 @@
 
 #include "access/parallel.h"
 #include "call/arrays.h"
+#include "call/function.h"
 #include "catalog.h"
 #include "catalog/objectaccess.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
-#include "plan/function.h"
 #include "plan/relation_tree.h"
 #include "plan/scan.h"
 #include "plan/scan_explain.h"
@@ -142,8 +142,9 @@ run_function(GpugraphScan *scan)
 		argument->value = ExecEvalExprSwitchContext(lfirst(cell), context, &argument->isnull);
 	}
 
-	Call *call = function_run(scan->function, scan->fcinfo, scan->plan.columns, &scan->pushdown,
-							  scan->info.fn_mcxt);
+	Call *call =
+		function_run(scan->function, scan->fcinfo, scan->plan.columns,
+					 &(ExtraArguments){pushdown_pass, &scan->pushdown}, scan->info.fn_mcxt);
 
 	scan->result =
 		result_open(call, scan->node.ss.ss_ScanTupleSlot->tts_tupleDescriptor, scan->plan.columns);

@@ -18,7 +18,7 @@
 #include "optimizer/cost.h"
 #include "optimizer/plancat.h"
 #include "optimizer/planner.h"
-#include "plan/function.h"
+#include "plan/result_order.h"
 #include "plan/scan_parallel.h"
 #include "utils/lsyscache.h"
 

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "call/function.h"
 #include "catalog/pg_collation.h"
 #include "compat.h"
 #include "key_types.h"
@@ -18,7 +19,7 @@
 #include "optimizer/restrictinfo.h"
 #include "optimizer/tlist.h"
 #include "parser/parsetree.h"
-#include "plan/function.h"
+#include "plan/result_order.h"
 #include "plan/scan.h"
 #include "plan/scan_parallel.h"
 #include "utils/fmgroids.h"

@@ -391,7 +391,7 @@ pass_batch_arguments(Call *call)
 	pass_choice(call, "dtype", CHOICE_NAMES(DTYPE_CHOICES));
 	pass_flag(call, "replace");
 	pass_flag(call, "with_keys");
-	pass_optional_integer(call, "random_seed");
+	pass_random_seed(call);
 
 	bool has_negatives = pass_negatives(&batch) > 0;
 	bool excludes_labels =

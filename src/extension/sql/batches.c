@@ -1,8 +1,9 @@
 /* The SQL functions for training: samples in time, features, negatives and whole mini-batches. */
 #include "postgres.h"
 
+#include "call/function.h"
 #include "catalog/pg_type.h"
-#include "plan/function.h"
+#include "plan/estimates.h"
 #include "sql/batch_arguments.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -48,7 +49,7 @@ SQL_FUNCTION(sample_at, .order = "seed, hop, src, dst, time, id, weight",
 	pass_direction(call);
 	pass_choice(call, "strategy", CHOICE_NAMES(STRATEGY_CHOICES));
 	pass_flag(call, "inclusive");
-	pass_optional_integer(call, "random_seed");
+	pass_random_seed(call);
 	if (call->is_null)
 		return;
 
@@ -75,7 +76,7 @@ SQL_FUNCTION(negative_sample, .order = "seed", .estimate = negatives_drawn)(Call
 	pass_list(call, "src");
 	pass_integer(call, "amount", 0, PG_INT64_MAX);
 	pass_optional_relation(call, "candidates", INPUT_MAP);
-	pass_optional_integer(call, "random_seed");
+	pass_random_seed(call);
 }
 
 SQL_FUNCTION(mini_batch, )(Call *call)

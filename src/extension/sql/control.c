@@ -3,12 +3,12 @@
 
 #include "access/htup_details.h"
 #include "access/relation.h"
+#include "call/function.h"
 #include "catalog.h"
 #include "client/copies.h"
 #include "client/device.h"
 #include "funcapi.h"
 #include "miscadmin.h"
-#include "plan/function.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/timestamp.h"

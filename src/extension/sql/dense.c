@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-#include "plan/function.h"
+#include "call/function.h"
 
 SQL_FUNCTION(spmv, ONE_ROW_PER_NODE)(Call *call)
 {

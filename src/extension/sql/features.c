@@ -3,7 +3,8 @@
 
 #include <math.h>
 
-#include "plan/function.h"
+#include "call/function.h"
+#include "plan/estimates.h"
 
 SQL_FUNCTION(similarity, .rows = {"src", 1})(Call *call)
 {

@@ -1,7 +1,8 @@
 /* The SQL functions that list a graph or a part of it. */
 #include "postgres.h"
 
-#include "plan/function.h"
+#include "call/function.h"
+#include "plan/estimates.h"
 
 #define EDGE_ORDER "src_idx, dst_idx, id, weight"
 

@@ -3,7 +3,8 @@
 
 #include <math.h>
 
-#include "plan/function.h"
+#include "call/function.h"
+#include "plan/estimates.h"
 
 static double
 keys_counted_in_map(const PlannedCall *call)

@@ -7,9 +7,9 @@
  */
 #include "postgres.h"
 
+#include "call/function.h"
 #include "client/device.h"
 #include "miscadmin.h"
-#include "plan/function.h"
 #include "sql/batch_arguments.h"
 #include "utils/backend_status.h"
 #include "utils/memutils.h"

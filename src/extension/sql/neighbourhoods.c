@@ -1,7 +1,8 @@
 /* The SQL functions that walk outwards from listed nodes. */
 #include "postgres.h"
 
-#include "plan/function.h"
+#include "call/function.h"
+#include "plan/estimates.h"
 
 static void
 pass_sampling_arguments(Call *call)
@@ -13,7 +14,7 @@ pass_sampling_arguments(Call *call)
 	pass_direction(call);
 	pass_flag(call, "replace");
 	pass_weighted(call, graph, WEIGHT_EXPECTED);
-	pass_optional_integer(call, "random_seed");
+	pass_random_seed(call);
 }
 
 static double

@@ -3,7 +3,8 @@
 
 #include <math.h>
 
-#include "plan/function.h"
+#include "call/function.h"
+#include "plan/estimates.h"
 #include "utils/float.h"
 
 #define MAX_CYCLE_LENGTH 12
@@ -76,5 +77,5 @@ SQL_FUNCTION(random_walks, .order = "walk", .unique = "walk", .rows = {"nodes", 
 	pass_weighted(call, graph, WEIGHT_REQUIRED);
 	pass_number(call, "p", 1 / MAX_WALK_BIAS, MAX_WALK_BIAS);
 	pass_number(call, "q", 1 / MAX_WALK_BIAS, MAX_WALK_BIAS);
-	pass_optional_integer(call, "random_seed");
+	pass_random_seed(call);
 }

@@ -1,7 +1,7 @@
 /* The SQL functions on sparse matrices. */
 #include "postgres.h"
 
-#include "plan/function.h"
+#include "call/function.h"
 
 SQL_FUNCTION(sparse_coalesce, .order = "src, dst", .unique = "src, dst", .rows = {"a", 1})
 (Call *call)

@@ -3,7 +3,7 @@
 
 #include <float.h>
 
-#include "plan/function.h"
+#include "call/function.h"
 
 SQL_FUNCTION(communities, ONE_ROW_PER_NODE)(Call *call)
 {
@@ -11,7 +11,7 @@ SQL_FUNCTION(communities, ONE_ROW_PER_NODE)(Call *call)
 
 	pass_number(call, "resolution", 0, DBL_MAX);
 	pass_weighted(call, graph, WEIGHT_REQUIRED);
-	pass_optional_integer(call, "random_seed");
+	pass_random_seed(call);
 }
 
 SQL_FUNCTION(label_propagation, ONE_ROW_PER_NODE)(Call *call)
@@ -62,7 +62,7 @@ SQL_FUNCTION(betweenness, ONE_ROW_PER_NODE)(Call *call)
 	pass_optional_list(call, "nodes");
 	check_samples(call);
 	pass_limit(call, "samples");
-	pass_optional_integer(call, "random_seed");
+	pass_random_seed(call);
 }
 
 SQL_FUNCTION(node_features, ONE_ROW_PER_NODE)(Call *call)

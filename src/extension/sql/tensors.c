@@ -6,9 +6,9 @@
 #include "postgres.h"
 
 #include "access/tupmacs.h"
+#include "call/function.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
-#include "plan/function.h"
 #include "utils/builtins.h"
 
 #define MAX_COORDINATES 32

@@ -4,8 +4,9 @@
 
 #include "call/arguments.h"
 #include "call/result.h"
-#include "plan/estimates.h"
-#include "plan/pushdown.h"
+
+/* A call as the planner sees it. plan/estimates.h defines it. */
+struct PlannedCall;
 
 typedef struct SqlFunction
 {
@@ -37,7 +38,7 @@ typedef struct SqlFunction
 		bool counts_nodes; /* for each of the relation's nodes or keys instead */
 	} rows;
 	/* In place of `rows`, where they depend on several arguments. */
-	double (*estimate)(const PlannedCall *call);
+	double (*estimate)(const struct PlannedCall *call);
 
 	struct SqlFunction *next;
 } SqlFunction;
@@ -71,24 +72,25 @@ typedef struct SqlFunction
 extern void function_register(SqlFunction *function);
 extern Datum function_call(const SqlFunction *function, FunctionCallInfo fcinfo);
 
-/* NULL if it is not one of these, or is wrapped by SECURITY DEFINER or SET. */
+/* NULL if SQL_FUNCTION did not declare the function, or SECURITY DEFINER or SET wraps it. */
 extern const SqlFunction *function_by_oid(Oid funcid);
 
-/* The call that a range table entry consists of, if it is of one of these and has no ORDINALITY. */
-extern FuncExpr *call_in_from(const RangeTblEntry *entry);
-
-/* Its result columns. A function that returns one value has one. */
+/* A call's result columns. A function that returns a single value has one column. */
 extern TupleDesc function_columns(Node *call_expression);
 
-/* The `order` and `unique` that hold for a call: for each list, the columns' numbers from 1. */
-extern List *call_orders(FuncExpr *call);
-extern List *call_unique_sets(FuncExpr *call);
+/* What a query adds to a call's own arguments, such as the conditions that the engine tests. */
+typedef struct ExtraArguments
+{
+	/* Returns the numbers of the result columns that the added arguments use. */
+	List *(*pass)(const void *state, Call *call);
+	const void *state;
+} ExtraArguments;
 
 /*
  * Checks the arguments and runs the operator, for the result columns of these numbers; NIL means
- * none. `pushdown` may be NULL. Delete the call's memory when done.
+ * none. `extra` may be NULL. Delete the call's memory when done.
  */
 extern Call *function_run(const SqlFunction *function, FunctionCallInfo fcinfo, List *numbers,
-						  const PushdownState *pushdown, MemoryContext parent);
+						  const ExtraArguments *extra, MemoryContext parent);
 
 #endif

@@ -1,15 +1,16 @@
-/* The ordinary way out: a function that works wherever PostgreSQL's own do. */
+/*
+ * The declared functions, and the ordinary way to call one: as a function that works wherever
+ * PostgreSQL's own do. In FROM, the custom scan of plan/scan.h mostly takes its place.
+ */
 #include "postgres.h"
 
 #include "access/htup_details.h"
 #include "access/transam.h"
 #include "call/arrays.h"
-#include "executor/spi.h"
+#include "call/function.h"
 #include "funcapi.h"
-#include "plan/function.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
-#include "utils/varlena.h"
 
 static SqlFunction *functions;
 
@@ -34,18 +35,6 @@ function_by_oid(Oid funcid)
 	return function;
 }
 
-FuncExpr *
-call_in_from(const RangeTblEntry *entry)
-{
-	if (entry->rtekind != RTE_FUNCTION || entry->funcordinality ||
-		list_length(entry->functions) != 1)
-		return NULL;
-
-	FuncExpr *call = (FuncExpr *) linitial_node(RangeTblFunction, entry->functions)->funcexpr;
-
-	return IsA(call, FuncExpr) && function_by_oid(call->funcid) != NULL ? call : NULL;
-}
-
 TupleDesc
 function_columns(Node *call_expression)
 {
@@ -59,69 +48,6 @@ function_columns(Node *call_expression)
 	columns = CreateTemplateTupleDesc(1);
 	TupleDescInitEntry(columns, 1, NULL, type, -1, 0);
 	return columns;
-}
-
-static List *
-column_numbers(TupleDesc columns, char *names)
-{
-	List *numbers = NIL;
-	List *split;
-	ListCell *cell;
-
-	SplitIdentifierString(names, ',', &split);
-	foreach (cell, split)
-	{
-		int number = SPI_fnumber(columns, lfirst(cell));
-
-		if (number <= 0)
-			elog(ERROR, "the function has no column \"%s\"", (char *) lfirst(cell));
-		numbers = lappend_int(numbers, number);
-	}
-	return numbers;
-}
-
-static List *
-column_lists(FuncExpr *call, const char *lists)
-{
-	TupleDesc columns = function_columns((Node *) call);
-	List *numbered = NIL;
-	char *rest;
-
-	for (char *names = strtok_r(pstrdup(lists != NULL ? lists : ""), ";", &rest); names != NULL;
-		 names = strtok_r(NULL, ";", &rest))
-		numbered = lappend(numbered, column_numbers(columns, names));
-	return numbered;
-}
-
-/* Only a constant counts, since a plan may be run again with other parameters. */
-static bool
-keeps_promises(const SqlFunction *function, FuncExpr *call)
-{
-	if (function->unless.flag == NULL)
-		return true;
-
-	const Const *flag =
-		list_nth(call->args, argument_position(argument_names(call->funcid),
-											   list_length(call->args), function->unless.flag));
-
-	return IsA(flag, Const) && !flag->constisnull && !DatumGetBool(flag->constvalue);
-}
-
-List *
-call_orders(FuncExpr *call)
-{
-	const SqlFunction *function = function_by_oid(call->funcid);
-
-	return keeps_promises(function, call) ? column_lists(call, function->order) : NIL;
-}
-
-List *
-call_unique_sets(FuncExpr *call)
-{
-	const SqlFunction *function = function_by_oid(call->funcid);
-
-	return column_lists(call, keeps_promises(function, call) ? function->unique
-															 : function->unless.unique);
 }
 
 static List *
@@ -154,7 +80,7 @@ mark_columns(Call *call, List *numbers)
 
 Call *
 function_run(const SqlFunction *function, FunctionCallInfo fcinfo, List *numbers,
-			 const PushdownState *pushdown, MemoryContext parent)
+			 const ExtraArguments *extra, MemoryContext parent)
 {
 	Call *call = call_create(function->name, fcinfo, parent);
 	/* Detoasted and converted arguments can be large, and the result may be read for long. */
@@ -163,8 +89,8 @@ function_run(const SqlFunction *function, FunctionCallInfo fcinfo, List *numbers
 	MemoryContext caller = MemoryContextSwitchTo(arguments);
 
 	function->pass_arguments(call);
-	if (pushdown != NULL)
-		numbers = list_concat(pushdown_pass(pushdown, call), numbers);
+	if (extra != NULL)
+		numbers = list_concat(extra->pass(extra->state, call), numbers);
 	mark_columns(call, numbers);
 	MemoryContextSwitchTo(caller);
 	call_run(call);
