@@ -2,7 +2,8 @@
 --
 --   psql -f examples/routing.sql
 --
--- Everything made here is temporary. To use your own data, drop step 1 and name your table in step 2.
+-- Everything made here is temporary. To use your own data, drop step 1 and name your table in place
+-- of ways. SELECT gpugraph.track('ways') keeps a lasting table in the engine between calls.
 \set ON_ERROR_STOP on
 CREATE EXTENSION IF NOT EXISTS gpugraph;
 
@@ -20,36 +21,29 @@ SELECT row_number() OVER (ORDER BY source, target) AS id, source, target,
        CASE WHEN kind < 0.02 OR kind > 0.9 THEN -1 ELSE 1.1 * seconds END AS reverse_cost
 FROM streets;
 
--- 2. The graph has an edge for each direction in which a street is open. Both keep the street's id.
---    For a lasting table, SELECT gpugraph.track('roads') keeps the graph in the engine between calls.
-CREATE TEMP VIEW roads WITH (security_invoker) AS
-  SELECT id, source AS src, target AS dst, cost AS weight FROM ways WHERE cost >= 0
-  UNION ALL
-  SELECT id, target, source, reverse_cost FROM ways WHERE reverse_cost >= 0;
-
--- 3. A trip across town, as pgr_dijkstra gives it: each row has the street that leaves its node.
+-- 2. A trip across town, as pgr_dijkstra gives it: each row has the street that leaves its node.
 CREATE TEMP TABLE trip AS
 SELECT step + 1 AS seq, node, coalesce(lead(id) OVER steps, -1) AS edge,
        coalesce(lead(distance) OVER steps - distance, 0) AS cost, distance AS agg_cost
-FROM gpugraph.shortest_paths('roads', ARRAY[41], ARRAY[1558], weighted => true)
+FROM gpugraph.shortest_paths('ways', ARRAY[41], ARRAY[1558], weighted => true)
 WINDOW steps AS (ORDER BY step);
 
 SELECT count(*) - 1 AS streets, round(max(agg_cost) / 60) AS minutes FROM trip;
 
--- 4. Each crossing's nearest depot, if one is within ten minutes.
+-- 3. Each crossing's nearest depot, if one is within ten minutes.
 CREATE TEMP TABLE depots (node) AS VALUES (410), (430), (1220);
 
 CREATE TEMP TABLE served AS
 SELECT node, start AS depot, distance AS seconds
-FROM gpugraph.distances('roads', ARRAY(SELECT node FROM depots), weighted => true,
+FROM gpugraph.distances('ways', ARRAY(SELECT node FROM depots), weighted => true,
                         max_distance => 600);
 
 SELECT depot, count(*) AS crossings FROM served GROUP BY depot ORDER BY depot;
 
--- 5. The time from each depot to each other, as pgr_dijkstraCostMatrix gives it.
+-- 4. The time from each depot to each other, as pgr_dijkstraCostMatrix gives it.
 CREATE TEMP TABLE travel_times AS
 SELECT start AS start_vid, node AS end_vid, distance AS agg_cost
-FROM gpugraph.distances('roads', ARRAY(SELECT node FROM depots), weighted => true, per_start => true)
+FROM gpugraph.distances('ways', ARRAY(SELECT node FROM depots), weighted => true, per_start => true)
 JOIN depots USING (node)
 WHERE node <> start;
 

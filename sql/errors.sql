@@ -11,6 +11,7 @@ SELECT * FROM gpugraph.edges('cased');
 CREATE TABLE routes (id int, source int, target int);
 SELECT * FROM gpugraph.renumber('routes');
 SELECT * FROM gpugraph.renumber('typed');
+SELECT * FROM gpugraph.pagerank('routes', weighted => true);
 SELECT * FROM gpugraph.edges('follows_id_seq');
 SELECT * FROM gpugraph.edges(0);
 

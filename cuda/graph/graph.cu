@@ -83,7 +83,7 @@ void Graph::require_weights() const {
   if (edge >= 0)
     throw Error(sqlstate::null_not_allowed, "the weight of the edge %s is NULL",
                 describe_edge(edge).c_str())
-        .with_hint("Pass a view that filters such edges, or uses coalesce(weight, 0).");
+        .with_hint("Pass a view that has WHERE weight IS NOT NULL.");
 }
 
 void Graph::require_proportions() const {

@@ -147,13 +147,19 @@ collect_relations(Node *node, void *context)
 }
 
 List *
-relations_in_view(Relation view)
+relations_in_query(Query *query)
 {
 	List *relids = NIL;
 
-	collect_relations((Node *) get_view_query(view), &relids);
+	collect_relations((Node *) query, &relids);
+	return relids;
+}
+
+List *
+relations_in_view(Relation view)
+{
 	/* Before PostgreSQL 16, a view's rule names the view too. */
-	return list_delete_oid(relids, RelationGetRelid(view));
+	return list_delete_oid(relations_in_query(get_view_query(view)), RelationGetRelid(view));
 }
 
 typedef struct ViewWalk

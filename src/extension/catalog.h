@@ -3,7 +3,7 @@
 #define GPUGRAPH_CATALOG_H
 
 #include "access/htup.h"
-#include "nodes/pg_list.h"
+#include "nodes/parsenodes.h"
 #include "utils/relcache.h"
 
 /* The extension's own objects, whatever the search path. A function has one argument or none. */
@@ -27,7 +27,8 @@ extern HeapTuple class_row_in_snapshot(Relation relation);
 /* Whether the relation now has other storage than in that row, as after TRUNCATE. */
 extern bool was_rewritten_since(Relation relation, HeapTuple class_row);
 
-/* The relations that a view's own query names. */
+/* The relations that a query names, or a view's own query. Each is listed once. */
+extern List *relations_in_query(Query *query);
 extern List *relations_in_view(Relation view);
 
 /* Changes when the relation, or a view under it, is redefined. They must be locked. */

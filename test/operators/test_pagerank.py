@@ -60,7 +60,9 @@ def test_a_resident_graph_with_hubs(db):
 def test_weighted_without_a_weight_column(db):
     rows = random_graph(2)
     db.table("g", "src bigint, dst bigint", [row[:2] for row in rows])
-    assert_close(pagerank(db, weighted=True), by_networkx(rows), 1e-11)
+    assert_close(pagerank(db), by_networkx(rows), 1e-11)
+    with raises("42703", "weight"):
+        pagerank(db, weighted=True)
 
 
 @pytest.mark.parametrize("kind", ["directed", "undirected"])

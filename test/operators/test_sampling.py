@@ -112,7 +112,7 @@ def test_absent_columns(db, columns):
         (a, b, w if "weight" in columns else 1, i if "id" in columns else None)
         for a, b, w, i in rows
     ]
-    for direction, weighted in itertools.product(DIRECTIONS, [False, True]):
+    for direction, weighted in itertools.product(DIRECTIONS, {False, "weight" in columns}):
         check_sample(db, rows, node_list(rows)[:3], [4, 4], direction, weighted=weighted)
 
 

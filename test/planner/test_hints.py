@@ -56,6 +56,9 @@ def assert_unfinished(db, hint, candidates):
             (1, 2, None, None),
             (1, 2),
         ),
+        ("to_iban text, from_iban text, amount numeric", ("DE2", "DE1", 5), ("DE1", "DE2")),
+        ("from_wallet int, to_wallet int, from_day date, to_day date", (1, 2, None, None), (1, 2)),
+        (f"topic {USER}, b {USER}", (1, 2), (1, 2)),
         ("start_node float8, end_node numeric", (1, 2), (1, 2)),
         ("sender text, recipient varchar", ("007", "7"), ("007", "7")),
         ("origin inet, target inet", ("10.0.0.1", "10.0.0.2"), ("10.0.0.1/32", "10.0.0.2/32")),
@@ -82,6 +85,7 @@ def test_names_or_foreign_keys_settle_the_ends(db, columns, row, edge):
         ('index int, "Unnamed: 0" int, user_id int, item_id int', "user_id, item_id"),
         ("id int, tenant_id int, manager_id int", "id, manager_id"),
         ("a int, year_from int, year_to int", "a, year_from, year_to"),
+        ("a int, from_year int, to_year int", "a, from_year, to_year"),
         ('start int, "end" int', 'start, "end"'),
         (
             "source_type text, source_id int, target_type text, target_id int",
@@ -157,7 +161,12 @@ def test_text_that_ignores_case_is_refused(db, setup, schema):
 
 @pytest.mark.parametrize(
     "column, value, weight",
-    [("weight text", "2.5", 2.5), ("weight bool", True, 1), ("weight money", "3", 3)],
+    [
+        ("weight text", "2.5", 2.5),
+        ("weight bool", True, 1),
+        ("weight money", "3", 3),
+        ("weight interval", "2 min", 120),
+    ],
 )
 def test_weights_are_converted(db, column, value, weight):
     db.table('"My table"', f"src int, dst int, {column}", [(1, 2, value)])
@@ -172,8 +181,6 @@ def numbered(prefix, numbers):
 @pytest.mark.parametrize(
     "columns, row, features",
     [
-        (f"id int, {numbered('f', range(9))}", (1, *range(9)), [*range(9)]),
-        (f"label int, id int, {numbered('x_', [10, 9, 2])}", (5, 1, 10, 9, 2), [2, 9, 10]),
         ("paper int PRIMARY KEY, year int, embedding real[]", (1, 2020, [3, 4]), [3, 4]),
         ("node int, features int", (1, 6), [6]),
     ],
@@ -190,6 +197,7 @@ def test_names_settle_the_features(db, columns, row, features):
     "call, columns, candidates",
     [
         ("spmm('g', {})", "id int, age int, height real, name text", "age, height"),
+        ("spmm('g', {})", "id int, f0 real, f1 real", "f0, f1"),
         ("spmm('g', {})", "id int, x1 real, y1 real, x2 real", "x1, y1, x2"),
         (
             "spmm('g', {})",

@@ -1,11 +1,11 @@
-"""Tables as other tools write them: read as their makers meant, or with a warning that says how."""
+"""Tables as other tools write them: read as their makers meant, or refused with a hint."""
+
+import re
 
 import pytest
 
+from harness import calls
 from harness.checks import raises
-
-ROUTES = "id int, source int, target int, cost float8, reverse_cost float8"
-ROUTE_ROWS = [(1, 1, 2, 1, 1), (2, 2, 3, -1, 1), (3, 3, 4, -1, -1)]
 
 
 @pytest.fixture
@@ -13,20 +13,9 @@ def notices(db):
     return db.listen_to_notices()
 
 
-def create_hinted_view(db, notice):
-    db.execute(notice[notice.index("CREATE VIEW") :])
-
-
-def test_a_pgrouting_table(db, notices):
-    """pgRouting 3104: a negative cost is no edge, and reverse_cost is an edge the other way."""
-    db.table("ways", ROUTES, ROUTE_ROWS)
-    reached = "SELECT array_agg(node) FROM gpugraph.k_hop(%s, '{2}', NULL)"
-    assert db.value(reached, "ways") == [2, 3, 4]
-    create_hinted_view(db, notices[-1])
-    assert db.value(reached, "ways_graph") == [2, 1]
-    edges = db.rows("SELECT src, dst, weight, id FROM gpugraph.edges('ways_graph')")
-    assert edges == [(1, 2, 1, 1), (2, 1, 1, 1), (3, 2, 1, 2)]
-    assert sum("reverse_cost" in notice for notice in notices) == 1
+def create_hinted_view(db, caught):
+    hint = caught.value.diag.message_hint
+    db.execute(hint[hint.index("CREATE VIEW") :])
 
 
 @pytest.mark.parametrize("column", ["weights", "cost"])
@@ -35,31 +24,63 @@ def test_a_pgrouting_table(db, notices):
     [
         "pagerank('{}', weighted => {})",
         "sample('{}', '{{1}}', '{{9}}', 'out', weighted => {}, replace => true, random_seed => 1)",
+        "sample_batch('{}', '{{1}}', '{{9}}', 'out', weighted => {}, random_seed => 1)",
+        "distances('{}', '{{1}}', weighted => {})",
     ],
 )
-def test_weighted_without_a_weight(db, notices, column, call):
+def test_weighted_without_a_weight(db, column, call):
     """NetworkX 4630."""
     db.table("g", f"src int, dst int, {column} real", [(1, 2, 1), (1, 3, 0)])
-    notices.clear()
-    unweighted = db.rows("SELECT * FROM gpugraph." + call.format("g", False))
-    assert notices == []
-    assert db.rows("SELECT * FROM gpugraph." + call.format("g", True)) == unweighted
-    (notice,) = notices
-    assert 'no column "weight"' in notice and f"{column} AS weight" in notice
-    create_hinted_view(db, notice)
-    assert db.rows("SELECT * FROM gpugraph." + call.format("g_graph", True)) != unweighted
-    assert notices == [notice]
+    db.execute("SELECT * FROM gpugraph." + call.format("g", False))
+    with raises("42703", 'no column "weight"', f"{column} AS weight") as caught:
+        db.execute("SELECT * FROM gpugraph." + call.format("g", True))
+    create_hinted_view(db, caught)
+    weighted = db.rows("SELECT * FROM gpugraph." + call.format("g_graph", True))
+    assert weighted != db.rows("SELECT * FROM gpugraph." + call.format("g_graph", False))
 
 
-def test_a_multigraph_as_a_map(db, notices):
-    db.execute("CREATE TABLE g (source, target, key) AS VALUES (7, 8, 0), (7, 8, 1)")
+@pytest.mark.parametrize("ends", ["source, target", "src, dst"])
+def test_a_multigraph_is_ambiguous_as_a_map(db, ends):
+    """NetworkX numbers a multigraph's parallel edges in a column named key."""
+    db.execute(f"CREATE TABLE g ({ends}, key) AS VALUES (7, 8, 0), (7, 8, 1)")
     assert db.value("SELECT count(*) FROM gpugraph.edges('g')") == 2
-    assert notices == []
-    assert db.rows("SELECT key FROM gpugraph.renumber('g')") == [(0,), (1,)]
-    (notice,) = notices
-    assert 'column "key"' in notice
-    create_hinted_view(db, notice)
-    assert db.rows("SELECT key FROM gpugraph.renumber('g_graph')") == [(7,), (8,)]
+    with raises("42702", '"key"'):
+        db.execute("SELECT gpugraph.renumber('g')")
+
+
+def test_a_weight_of_another_type_stops_only_the_calls_that_use_weights(db):
+    db.execute(calls.TABLES)
+    queries = {name: query for name, query in calls.QUERIES.items() if calls.reads(query, "g")}
+    queries = {
+        name: q.replace("weighted => true", "weighted => false") for name, q in queries.items()
+    }
+    users = r"edges|.*subgraph.*|csr|sparse_.*|spgemm|spmv|spmm|sddmm"
+    for_weights = [name for name in queries if re.fullmatch(users, name)]
+    db.execute("UPDATE g SET weight = NULL")
+    expected = {name: db.rows(q) for name, q in queries.items() if name not in for_weights}
+    assert len(expected) > 15
+    db.execute("ALTER TABLE g ALTER weight TYPE interval USING id * interval '1 min'")
+    assert {name: db.rows(queries[name]) for name in expected} == expected
+    others = [calls.QUERIES["distances"], "SELECT gpugraph.node_features('g')"]
+    for query in [queries[name] for name in for_weights] + others:
+        with raises("42804", '"weight"', "extract(epoch FROM weight)"):
+            db.execute(query)
+
+
+def test_a_mask_may_have_any_weights(db):
+    db.execute(
+        """CREATE TABLE a (src, dst, weight) AS VALUES (1, 1, 3), (1, 2, 4);
+           CREATE TABLE mask (src, dst, weight) AS VALUES (1, 2, 'heavy')"""
+    )
+    assert db.rows("SELECT * FROM gpugraph.sparse_mask('a', 'mask')") == [(1, 2, 4)]
+    assert db.rows("SELECT * FROM gpugraph.spgemm('a', 'a', 'mask')") == [(1, 2, 12)]
+
+
+def test_the_hint_for_a_null_weight_does_not_make_the_edge_free(db):
+    db.table("g", "src int, dst int, weight int", [(1, 2, None), (1, 2, 5)])
+    with raises("22004") as caught:
+        db.execute("SELECT gpugraph.distances('g', '{1}', weighted => true)")
+    assert caught.value.diag.message_hint == "Pass a view that has WHERE weight IS NOT NULL."
 
 
 @pytest.mark.parametrize("schema, key", [("gpugraph", "int"), ("gpugraph_text", "text")])
@@ -103,7 +124,7 @@ def test_one_shared_key_among_many_is_enough(db, notices):
 
 @pytest.mark.parametrize("tracked", [False, True])
 def test_a_statement_warns_once_however_many_calls_it_makes(db, tracked):
-    db.table("ways", ROUTES, ROUTE_ROWS)
+    db.table("ways", "src int, dst int", [(1, 2)])
     db.table("v", "node int, value int", [(99, 1)])
     db.execute("SELECT gpugraph.track('ways')" if tracked else "")
     notices = db.listen_to_notices()
@@ -112,7 +133,7 @@ def test_a_statement_warns_once_however_many_calls_it_makes(db, tracked):
             """SELECT count(*) FROM unnest('{out,in,both,in}'::text[]) direction,
                  gpugraph.spmv('ways', 'v', direction)"""
         )
-        assert (len(notices), len(set(notices))) == (2 * statements, 2)
+        assert (len(notices), len(set(notices))) == (statements, 1)
 
 
 @pytest.mark.parametrize("kind", ["float8", "real", "numeric(19,0)", "numeric(9,2)", "numeric"])

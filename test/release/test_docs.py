@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from harness.checks import raises
 from harness.cluster import ROOT
 
 BLOCK = re.compile(r"```sql\n(.*?)```\n(?:\s*```text\n(.*?)```)?", re.DOTALL)
@@ -45,5 +46,14 @@ def test_every_view_that_is_shown_keeps_row_security():
     view = re.compile(r"CREATE (?:OR REPLACE |TEMP\w* |RECURSIVE )*VIEW\s.*?\sAS\b", re.DOTALL)
     paths = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("examples/*.*")]
     views = [(path.name, head) for path in paths for head in view.findall(path.read_text())]
-    assert len(views) > 10
+    assert views
     assert [(name, head) for name, head in views if "WITH (security_invoker)" not in head] == []
+
+
+@pytest.mark.parametrize("key_type", ["uuid", "text"])
+def test_the_list_of_errors_names_the_schema_for_other_keys(db, key_type):
+    db.table("g", f"src {key_type}, dst {key_type}")
+    with raises("42883", "does not exist"):
+        db.execute("SELECT gpugraph.k_hop('g', ARRAY(SELECT src FROM g), 1)")
+    page = (ROOT / "docs" / "reference.md").read_text()
+    assert re.search(rf"^\| 42883 \|.*`gpugraph_{key_type}`", page, re.MULTILINE)

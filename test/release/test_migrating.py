@@ -12,6 +12,31 @@ from harness.cluster import ROOT
 NODES = 12
 
 
+def run_recipe(db, cluster, device, first_words, file_name, path):
+    """Runs a block of the page, from these words on, with another file in place of its own."""
+    page = (ROOT / "docs" / "migrating.md").read_text()
+    recipe = re.search(f"{first_words}.*?(?=```)", page, re.DOTALL)[0].replace(file_name, path.name)
+    path.chmod(0o644)
+    cluster.psql(f"SET search_path = {db.value('SELECT current_schema')};\n{recipe}", device=device)
+
+
+@pytest.mark.parametrize("comma", [",", ", "])
+def test_the_csv_recipe_trims_its_keys(db, cluster, device, comma):
+    lines = [("src", "dst"), ("Ann", "Boris"), ("Boris", '"Lee, Cy"'), ("Di", "")]
+    path = cluster.home / "spaced.csv"
+    path.write_text("".join(comma.join(line) + "\n" for line in lines))
+    run_recipe(db, cluster, device, "CREATE TABLE knows ", "knows.csv", path)
+    nodes = db.rows("SELECT node, out_degree FROM gpugraph_text.nodes('knows')")
+    assert nodes == [("Ann", 1), ("Boris", 1), ("Di", 0), ("Lee, Cy", 0)]
+
+
+def test_the_csv_recipe_refuses_columns_in_another_order(db, cluster, device):
+    path = cluster.home / "reversed.csv"
+    path.write_text("dst,src\nBoris,Ann\n")
+    with pytest.raises(Exception, match="column name mismatch in header"):
+        run_recipe(db, cluster, device, "CREATE TABLE knows ", "knows.csv", path)
+
+
 @pytest.mark.parametrize(
     ("field", "symmetry"),
     [("real", "general"), ("real", "skew-symmetric"), ("integer", "symmetric"), ("pattern", None)],
@@ -25,13 +50,7 @@ def test_the_matrix_market_recipe_gives_scipys_matrix(db, cluster, device, field
     path = cluster.home / f"{field}-{symmetry}.mtx"
     comment = ' a "quote", a \\, a\ttab\n 1 2 3'
     scipy.io.mmwrite(path, scipy.sparse.coo_matrix(values), comment, field, symmetry=symmetry)
-    path.chmod(0o644)
-
-    page = (ROOT / "docs" / "migrating.md").read_text()
-    recipe = re.search(r"CREATE TABLE mtx .*?(?=```)", page, re.DOTALL)[0].replace(
-        "m.mtx", path.name
-    )
-    cluster.psql(f"SET search_path = {db.value('SELECT current_schema')};\n{recipe}", device=device)
+    run_recipe(db, cluster, device, "CREATE TABLE mtx ", "m.mtx", path)
     arrays = db.row("SELECT weights, indices, indptr FROM gpugraph.csr('matrix')")
     ours = scipy.sparse.csr_matrix(arrays, (NODES, NODES))
     assert np.array_equal(ours.toarray(), scipy.io.mmread(path).toarray())

@@ -55,6 +55,15 @@ pass_relation(Call *call, const char *name, InputKind kind)
 	return pass_optional_relation(call, name, kind);
 }
 
+void
+pass_graph_with_weights(Call *call, const char *name)
+{
+	Input *graph = pass_relation(call, name, INPUT_GRAPH);
+
+	if (graph != NULL)
+		graph->wanted.weight = WEIGHT_OPTIONAL;
+}
+
 /* For arrays that PostgreSQL does not store as the engine takes them. Counts the column's words. */
 static Elements
 convert_elements(ArrayType *array, ColumnInfo *column)
@@ -258,8 +267,8 @@ pass_random_seed(Call *call)
 }
 
 void
-pass_weighted(Call *call, Input *graph, WeightRule rule)
+pass_weighted(Call *call, Input *graph)
 {
 	if (pass_flag(call, "weighted") && graph != NULL)
-		graph->wanted.weight = rule;
+		graph->wanted.weight = WEIGHT_REQUIRED;
 }

@@ -18,6 +18,8 @@ extern Datum required_value(const Call *call, const char *name);
 /* A NULL relation or array makes the result NULL, unless the argument is optional. */
 extern Input *pass_relation(Call *call, const char *name, InputKind kind);
 extern Input *pass_optional_relation(Call *call, const char *name, InputKind kind);
+/* A graph whose weights the operator always computes with, or lists. */
+extern void pass_graph_with_weights(Call *call, const char *name);
 /* An array of keys, bigints or times, with one dimension. Returns its length, or -1 for NULL. */
 extern int64 pass_list(Call *call, const char *name);
 extern int64 pass_optional_list(Call *call, const char *name);
@@ -42,6 +44,6 @@ extern void pass_optional_integer(Call *call, const char *name);
 /* The arguments of these names. `graph` is what pass_relation returned. */
 extern void pass_direction(Call *call);
 extern void pass_random_seed(Call *call);
-extern void pass_weighted(Call *call, Input *graph, WeightRule rule);
+extern void pass_weighted(Call *call, Input *graph);
 
 #endif

@@ -1,18 +1,17 @@
 /*
- * Which columns of a relation make each kind of input, and the select list that reads them.
+ * Which columns of a relation make each kind of input, and the query that reads them.
  *
- * It also says what is wrong with a relation: an error if it cannot be read, and a warning if it
- * can but probably means something else. Every call comes through here, resident or not, so
- * anything dearer than a look at the column names waits until there is something to report.
+ * A relation that has no reading, or more than one, is an error. Every call comes through here,
+ * resident or not, so work beyond a look at the columns waits until there is an error to report.
  */
 #include "postgres.h"
 
+#include "catalog.h"
 #include "catalog/pg_type.h"
 #include "columns/columns.h"
 #include "columns/hints.h"
 #include "utils/builtins.h"
 #include "utils/rel.h"
-#include "warnings.h"
 
 static const char *const content_types[] = {
 	[CONTENT_KEY] = "a whole number, uuid or text",
@@ -28,6 +27,7 @@ typedef struct Subject
 	Relation relation;
 	Wanted wanted;
 	Field fields[MAX_FIELDS + 1];
+	bool is_two_way; /* the graph has pgRouting's costs, and its last field is reverse_cost */
 } Subject;
 
 const char *
@@ -45,7 +45,7 @@ projection_operation(const Projection *projection, const char *verb)
 	const KeyType *const *keys = projection->keys;
 	Operation operation = {.key_type = keys[0]->column, .key_columns = keys[1] != NULL ? 3 : 1};
 
-	/* Where the ends differ, the type that can hold both. */
+	/* Where the ends differ in type, the operation takes the type that can hold both. */
 	if (keys[1] != NULL && (keys[1] == &text_keys || keys[0] == &bigint_keys))
 		operation.key_type = keys[1]->column;
 	snprintf(operation.name, sizeof operation.name, "%s_%s", verb,
@@ -100,20 +100,6 @@ hint_for(const Subject *subject)
 						subject->wanted.keys, subject->fields);
 }
 
-/* `what` continues a sentence about the relation. The hint is a view that makes it the subject. */
-static void
-warn(const Subject *subject, const char *what)
-{
-	if (subject->wanted.is_quiet)
-		return;
-
-	char *message =
-		psprintf("relation \"%s\" %s", RelationGetRelationName(subject->relation), what);
-
-	if (is_new_warning(message))
-		ereport(WARNING, errmsg("%s", message), hint_for(subject));
-}
-
 static void
 reject_type(const Subject *subject, const Field *field, Form_pg_attribute column)
 {
@@ -133,7 +119,7 @@ reject_type(const Subject *subject, const Field *field, Form_pg_attribute column
 			hint_for(subject));
 }
 
-/* Returns the field's item of the select list, and its type. */
+/* Returns the field's item of the select list, and sets the item's type. */
 static char *
 project_field(const Subject *subject, const Field *field, Oid *type)
 {
@@ -155,13 +141,19 @@ project_field(const Subject *subject, const Field *field, Oid *type)
 	if (OidIsValid(*type))
 		return psprintf("%s::%s", quote_identifier(NameStr(column->attname)),
 						format_type_be_qualified(*type));
-	if (column != NULL && field->need != IF_USABLE)
+	if (column != NULL && !tolerates_any_type(field))
 		reject_type(subject, field, column);
+	if (column != NULL && field->need == NULL_IF_UNUSABLE)
+	{
+		Assert(field->content == CONTENT_NUMBER);
+		*type = FLOAT8OID;
+		return "NULL::double precision";
+	}
 	*type = ABSENT_COLUMN_TYPE;
 	return "false";
 }
 
-/* Another schema is the remedy only if it takes all the key columns. */
+/* The hint names another schema only if that schema takes all the key columns. */
 static void
 check_key_types(const Subject *subject, const KeyType *const *keys)
 {
@@ -183,20 +175,66 @@ check_key_types(const Subject *subject, const KeyType *const *keys)
 				: errhint("Call the function of the same name in schema %s.", keys[0]->schema));
 }
 
+static char *
+select_items(Relation relation, char *const *items, int count)
+{
+	StringInfoData sql;
+
+	initStringInfo(&sql);
+	for (int i = 0; i < count; i++)
+		appendStringInfo(&sql, "%s%s", i == 0 ? "SELECT " : ", ", items[i]);
+	appendStringInfo(&sql, " FROM %s", qualified_name(RelationGetRelid(relation)));
+	return sql.data;
+}
+
+/* The third item is the cost. A NULL cost stays, so that a call that needs it raises an error. */
+static char *
+select_one_way(Relation relation, char *const *items, int count)
+{
+	return psprintf("%s WHERE (%s OPERATOR(pg_catalog.<) 0::double precision) IS NOT TRUE",
+					select_items(relation, items, count), items[2]);
+}
+
+/*
+ * To pgRouting a row is an edge each way, except where that way's cost is negative. Each half of
+ * the query only filters and projects, so the relation's writes merge as any others do.
+ */
+static char *
+select_both_ways(const Subject *subject, const RowFormat *format, char *const *items)
+{
+	int count = format->upload.column_count;
+	char *reversed[MAX_FIELDS];
+
+	/* UNION would convert the ends to a common type, which may round them. */
+	if (format->types[0] != format->types[1])
+		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+				errmsg("relation \"%s\" has edges both ways, so \"%s\" and \"%s\" need one type",
+					   RelationGetRelationName(subject->relation), subject->fields[0].name,
+					   subject->fields[1].name),
+				errhint("Pass a view that casts one of them."));
+	memcpy(reversed, items, count * sizeof(char *));
+	reversed[0] = items[1];
+	reversed[1] = items[0];
+	reversed[2] = items[count];
+	return psprintf("%s UNION ALL %s", select_one_way(subject->relation, items, count),
+					select_one_way(subject->relation, reversed, count));
+}
+
 static Projection
 project_fields(const Subject *subject)
 {
 	Projection projection = {.kind = subject->wanted.kind};
-	StringInfoData list;
+	char *items[MAX_FIELDS] = {0};
 
-	initStringInfo(&list);
 	for (int i = 0; subject->fields[i].name != NULL; i++)
 	{
 		const Field *field = &subject->fields[i];
 		Oid type;
-		char *item = project_field(subject, field, &type);
 
-		appendStringInfo(&list, "%s%s", list.len > 0 ? ", " : "", item);
+		items[i] = project_field(subject, field, &type);
+		/* reverse_cost shares the upload's column with cost. */
+		if (subject->is_two_way && field[1].name == NULL)
+			break;
 		format_add_column(&projection.format, type, field->content == CONTENT_KEY);
 		if (field->content == CONTENT_KEY)
 			projection.keys[i] = key_type_of_column(type);
@@ -204,40 +242,65 @@ project_fields(const Subject *subject)
 			projection.time_type = type;
 	}
 	check_key_types(subject, projection.keys);
-	projection.select_list = list.data;
+	projection.sql = subject->is_two_way ? select_both_ways(subject, &projection.format, items)
+										 : select_items(subject->relation, items,
+														projection.format.upload.column_count);
 	return projection;
 }
 
-static Subject
-as_graph(Relation relation, Wanted wanted)
+static bool
+has_routing_costs(Relation relation)
 {
-	static const Need weight_needs[] = {
-		[WEIGHT_OPTIONAL] = OPTIONAL, [WEIGHT_EXPECTED] = EXPECTED, [WEIGHT_REQUIRED] = REQUIRED};
-	bool long_names = !has_pair(relation, "src", "dst") && has_pair(relation, "source", "target");
-	bool is_timed = wanted.kind == INPUT_TIMED_GRAPH;
+	return column_named(relation, "reverse_cost") != NULL;
+}
 
-	wanted.kind = is_timed ? INPUT_TIMED_GRAPH : INPUT_GRAPH;
-	return (Subject){relation,
-					 wanted,
-					 {{long_names ? "source" : "src", "src", CONTENT_KEY, REQUIRED},
-					  {long_names ? "target" : "dst", "dst", CONTENT_KEY, REQUIRED},
-					  {"weight", "weight", CONTENT_NUMBER, weight_needs[wanted.weight]},
-					  {"id", "id", CONTENT_ID, IF_USABLE},
-					  {is_timed ? "time" : NULL, "time", CONTENT_TIME, REQUIRED}}};
+static bool
+has_edge_ids(Relation relation, const char *name)
+{
+	Form_pg_attribute column = column_named(relation, name);
+
+	return column != NULL && OidIsValid(upload_type(column, CONTENT_ID));
+}
+
+/* `count` is the number of fields that the graph has so far. */
+static void
+use_routing_costs(Subject *graph, int count)
+{
+	if (column_named(graph->relation, "weight") != NULL)
+		ereport(ERROR, errcode(ERRCODE_AMBIGUOUS_COLUMN),
+				errmsg("relation \"%s\" is ambiguous as a graph: it has both \"weight\" and "
+					   "pgRouting's \"reverse_cost\"",
+					   RelationGetRelationName(graph->relation)),
+				errhint("Pass a view without weight, for an edge each way, or without "
+						"reverse_cost, for one edge in each row."));
+	graph->is_two_way = true;
+	graph->fields[2] = (Field){"cost", "cost", CONTENT_NUMBER, REQUIRED};
+	graph->fields[count] = (Field){"reverse_cost", "reverse_cost", CONTENT_NUMBER, REQUIRED};
+	/* The tools that import roads into PostGIS name the ids gid. */
+	if (!has_edge_ids(graph->relation, "id") && has_edge_ids(graph->relation, "gid"))
+		graph->fields[3].name = "gid";
 }
 
 static Projection
 project_graph(Relation relation, Wanted wanted)
 {
-	Subject graph = as_graph(relation, wanted);
-	Projection projection = project_fields(&graph);
+	static const Need weight_needs[] = {[WEIGHT_UNUSED] = NULL_IF_UNUSABLE,
+										[WEIGHT_OPTIONAL] = OPTIONAL,
+										[WEIGHT_REQUIRED] = REQUIRED};
+	bool long_names = !has_pair(relation, "src", "dst") && has_pair(relation, "source", "target");
+	Subject graph = {relation,
+					 wanted,
+					 {{long_names ? "source" : "src", "src", CONTENT_KEY, REQUIRED},
+					  {long_names ? "target" : "dst", "dst", CONTENT_KEY, REQUIRED},
+					  {"weight", "weight", CONTENT_NUMBER, weight_needs[wanted.weight]},
+					  {"id", "id", CONTENT_ID, ABSENT_IF_UNUSABLE}}};
+	int count = 4;
 
-	if (column_named(relation, "reverse_cost") != NULL)
-		warn(&graph, "has a column \"reverse_cost\", which is ignored: each row is one edge, "
-					 "whatever its costs");
-	if (wanted.weight == WEIGHT_EXPECTED && column_named(relation, "weight") == NULL)
-		warn(&graph, "has no column \"weight\", so every edge has weight 1");
-	return projection;
+	if (wanted.kind == INPUT_TIMED_GRAPH)
+		graph.fields[count++] = (Field){"time", "time", CONTENT_TIME, REQUIRED};
+	if (has_routing_costs(relation))
+		use_routing_costs(&graph, count);
+	return project_fields(&graph);
 }
 
 static const char *
@@ -248,33 +311,42 @@ node_column(Relation relation, const char *otherwise)
 										  : otherwise;
 }
 
+/*
+ * A graph is a map of its ends, unless the relation could as well be a list of keys. NetworkX
+ * numbers parallel edges in a column `key`, and many a table of things has a source and a target.
+ */
+static Projection
+project_graph_as_map(Relation relation, Wanted wanted)
+{
+	bool short_names = has_pair(relation, "src", "dst");
+	const char *rival = column_named(relation, "key") != NULL		   ? "key"
+						: !short_names && !has_routing_costs(relation) ? "id"
+																	   : NULL;
+	const char *src = short_names ? "src" : "source", *dst = short_names ? "dst" : "target";
+
+	if (rival != NULL && column_named(relation, rival) != NULL)
+		ereport(ERROR, errcode(ERRCODE_AMBIGUOUS_COLUMN),
+				errmsg("relation \"%s\" is ambiguous as a map: its keys could be \"%s\", or "
+					   "\"%s\" and \"%s\"",
+					   RelationGetRelationName(relation), rival, src, dst),
+				errhint("Pass a view that selects either %s alone, or only %s and %s.", rival, src,
+						dst));
+	wanted.kind = INPUT_GRAPH;
+	return project_graph(relation, wanted);
+}
+
 static Projection
 project_map(Relation relation, Wanted wanted)
 {
-	bool has_key = column_named(relation, "key") != NULL;
-	Subject map = {relation,
+	if (is_graph(relation))
+		return project_graph_as_map(relation, wanted);
+
+	const char *key = column_named(relation, "key") != NULL ? "key" : node_column(relation, "key");
+
+	return project_fields(
+		&(Subject){relation,
 				   wanted,
-				   {{has_key ? "key" : node_column(relation, "key"), "key", CONTENT_KEY, REQUIRED},
-					{"idx", "idx", CONTENT_ID, OPTIONAL}}};
-
-	if (!is_graph(relation))
-		return project_fields(&map);
-
-	Subject graph = as_graph(relation, wanted);
-
-	/* NetworkX numbers a multigraph's parallel edges in a column of this name. */
-	if (has_key)
-	{
-		warn(&graph, "is read as a map of its column \"key\", and not of the ends of its edges");
-		return project_fields(&map);
-	}
-	if (!has_pair(relation, "src", "dst") && column_named(relation, "id") != NULL)
-		ereport(ERROR, errcode(ERRCODE_AMBIGUOUS_COLUMN),
-				errmsg("relation \"%s\" is ambiguous as a map: its keys could be \"id\", or "
-					   "\"source\" and \"target\"",
-					   RelationGetRelationName(relation)),
-				errhint("Pass a view that selects either id alone, or only source and target."));
-	return project_fields(&graph);
+				   {{key, "key", CONTENT_KEY, REQUIRED}, {"idx", "idx", CONTENT_ID, OPTIONAL}}});
 }
 
 Projection

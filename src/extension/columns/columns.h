@@ -6,7 +6,7 @@
 #include "key_types.h"
 #include "utils/relcache.h"
 
-/* Each with the columns of its upload. */
+/* The kinds of input, each with the columns that are uploaded for it. */
 typedef enum InputKind
 {
 	INPUT_GRAPH,	   /* src, dst, weight, id */
@@ -17,12 +17,12 @@ typedef enum InputKind
 	INPUT_TIMES		   /* node, time */
 } InputKind;
 
-/* What a call that is `weighted` does about a graph without a weight column. */
+/* What a call does with a graph's weights. */
 typedef enum WeightRule
 {
-	WEIGHT_OPTIONAL,
-	WEIGHT_EXPECTED, /* a warning */
-	WEIGHT_REQUIRED	 /* 42703 */
+	WEIGHT_UNUSED,	 /* a column that is no number is read as NULLs */
+	WEIGHT_OPTIONAL, /* a column that is no number is an error; without a column, weights are 1 */
+	WEIGHT_REQUIRED	 /* a missing column is an error too */
 } WeightRule;
 
 /* What a call asks of a relation. */
@@ -31,23 +31,20 @@ typedef struct Wanted
 	InputKind kind;
 	const KeyType *keys; /* NULL takes any, and then a graph's ends may differ in type */
 	WeightRule weight;
-	bool is_quiet; /* no warnings, for a look at the columns that is not a user's call */
 } Wanted;
 
+/* How a relation is read as an input. */
 typedef struct Projection
 {
-	InputKind kind;	   /* a graph that is asked for as a map is read as a graph */
-	char *select_list; /* quoted, and cast to the format's types */
+	InputKind kind; /* a graph that is asked for as a map is read as a graph */
+	char *sql;		/* a query of the relation that gives rows of `format` */
 	RowFormat format;
-	const KeyType *keys[2]; /* of the first two columns; the second is NULL but for a graph */
+	const KeyType *keys[2]; /* of the first two columns; only a graph has the second */
 	/* The column `time` is sent as it is stored: in microseconds, days, or as any integer. */
 	Oid time_type; /* timestamptz, timestamp, date or bigint; InvalidOid if there is none */
 } Projection;
 
-/*
- * Raises the error for a column that is missing, ambiguous or of an unusable type. Warns, once a
- * statement, of a relation that probably does not mean what it is read as.
- */
+/* Raises the error for a column that is missing, ambiguous or of an unusable type. */
 extern Projection project_relation(Relation relation, Wanted wanted);
 
 /* The kind that a relation's columns suggest. */
@@ -62,7 +59,7 @@ extern bool is_input_column_name(const char *name);
  */
 extern bool names_an_input(List *column_names);
 
-/* As the view `resident` shows it. */
+/* The name that the view `resident` shows for the kind. */
 extern const char *input_kind_name(InputKind kind);
 
 /* The engine's operation <verb>_<kind>, such as build_graph, for rows of this projection. */

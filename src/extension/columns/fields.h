@@ -6,7 +6,7 @@
 #include "nodes/pg_list.h"
 #include "utils/relcache.h"
 
-#define MAX_FIELDS 5
+#define MAX_FIELDS 6
 
 typedef enum Content
 {
@@ -17,15 +17,16 @@ typedef enum Content
 	CONTENT_ARRAY
 } Content;
 
+/* A field's column must exist and have a usable type, except as this says. */
 typedef enum Need
 {
 	REQUIRED,
-	EXPECTED, /* its absence draws a warning */
-	OPTIONAL,
-	IF_USABLE /* ignored when its type is another */
+	OPTIONAL,			/* the column may be missing */
+	ABSENT_IF_UNUSABLE, /* likewise, and a column of another type counts as missing */
+	NULL_IF_UNUSABLE	/* likewise, but a column of another type is read as NULLs */
 } Need;
 
-/* In a list of fields the keys come first, and one without a name ends it. */
+/* In a list of fields the keys come first. A field without a name ends the list. */
 typedef struct Field
 {
 	const char *name;		/* what to look for in this relation */
@@ -34,10 +35,19 @@ typedef struct Field
 	Need need;
 } Field;
 
+static inline bool
+tolerates_any_type(const Field *field)
+{
+	return field->need == ABSENT_IF_UNUSABLE || field->need == NULL_IF_UNUSABLE;
+}
+
 /* The Form_pg_attribute of each column that has not been dropped. */
 extern List *columns_of(Relation relation);
 
-/* In any letter case, where lower case wins. `rival` is set if two others tie. */
+/*
+ * Finds the column of this lower-case name, or else of the name in another letter case, or returns
+ * NULL. If two columns are equally good, `rival` is set to the other column.
+ */
 extern Form_pg_attribute find_column(Relation relation, const char *name, Form_pg_attribute *rival);
 extern Form_pg_attribute column_named(Relation relation, const char *name);
 extern bool has_pair(Relation relation, const char *first, const char *second);

@@ -1,16 +1,17 @@
 /*
  * Writing the view of a hint.
  *
- * A hint never runs into a wrong graph. A field gets an expression only if its column is settled
- * (meanings.h) and converts without merging or rounding any values. Otherwise it gets a
- * placeholder, which is a syntax error, and the hint lists the candidates.
+ * A user may run a finished view without a second look. So a field gets a column only where names
+ * or keys leave one reading, and where the column converts without merging or rounding any values.
+ * Otherwise the field gets a placeholder, which is a syntax error, and the hint lists candidates.
  */
 #include "postgres.h"
 
+#include "access/sysattr.h"
 #include "catalog.h"
 #include "catalog/pg_type.h"
+#include "columns/edge_ends.h"
 #include "columns/hints.h"
-#include "columns/meanings.h"
 #include "mb/pg_wchar.h"
 #include "parser/parse_coerce.h"
 #include "utils/builtins.h"
@@ -18,16 +19,21 @@
 #include "utils/rel.h"
 
 #define MAX_CANDIDATES 12
-/* Leaves room in a name for the longest kind. */
+/* The view is named for the relation and the kind. This leaves room for the longest kind. */
 #define VIEW_STEM_BYTES 50
+
+/* A field, and another name that its column often has. */
+static const char *const synonyms[][2] = {{"weight", "weights"},	 {"weight", "cost"},
+										  {"weight", "distance"},	 {"weight", "length"},
+										  {"features", "embedding"}, {"time", "timestamp"}};
 
 typedef struct Draft
 {
 	Relation relation;
 	const Field *fields;
-	const char *items[MAX_FIELDS]; /* each field's expression; NULL leaves it out */
-	Bitmapset *taken;			   /* the columns in those */
-	const KeyType *keys;		   /* of the view, once they are settled */
+	const char *items[MAX_FIELDS]; /* each field's expression; NULL leaves the field out */
+	Bitmapset *taken;			   /* the columns that the items use */
+	const KeyType *keys;		   /* the view's key type, or NULL while it is unknown */
 	StringInfoData advice;		   /* sentences about the placeholders */
 } Draft;
 
@@ -37,7 +43,7 @@ quoted(Form_pg_attribute column)
 	return quote_identifier(NameStr(column->attname));
 }
 
-/* NULL if two columns have the name. */
+/* NULL if no column has the name, or if two have it. */
 static Form_pg_attribute
 sole_column(Relation relation, const char *name)
 {
@@ -47,7 +53,7 @@ sole_column(Relation relation, const char *name)
 	return rival == NULL ? column : NULL;
 }
 
-/* Whether two values of the type are equal just when their texts are. */
+/* Whether two values of the type are equal exactly when their texts are. */
 static bool
 prints_faithfully(Oid type)
 {
@@ -57,7 +63,7 @@ prints_faithfully(Oid type)
 		   category == TYPCATEGORY_ENUM || type == BYTEAOID || type == MACADDROID;
 }
 
-/* The column as this content, or NULL if no conversion is safe. */
+/* An expression that gives the column as this content, or NULL if no conversion is safe. */
 static const char *
 converted(Form_pg_attribute column, Content content)
 {
@@ -72,6 +78,8 @@ converted(Form_pg_attribute column, Content content)
 		return psprintf("lower(%s) COLLATE \"C\"", name);
 	if (content == CONTENT_KEY && prints_faithfully(type))
 		return psprintf("%s::text", name);
+	if (content == CONTENT_NUMBER && type == INTERVALOID)
+		return psprintf("extract(epoch FROM %s)", name);
 	if (content == CONTENT_NUMBER && (is_string || type == BOOLOID || type == MONEYOID))
 		return psprintf("%s::%s", name, is_string ? "float8" : type == BOOLOID ? "int" : "numeric");
 	if (content == CONTENT_TIME && is_string)
@@ -83,9 +91,8 @@ converted(Form_pg_attribute column, Content content)
 	return NULL;
 }
 
-/* Of the column once it is converted. */
 static const KeyType *
-key_type_after(Form_pg_attribute column)
+converted_key_type(Form_pg_attribute column)
 {
 	const KeyType *own = key_type_of_column(column->atttypid);
 
@@ -102,6 +109,8 @@ take_column(Draft *draft, int field, Form_pg_attribute column)
 		return false;
 	draft->items[field] = item;
 	draft->taken = bms_add_member(draft->taken, column->attnum);
+	if (draft->fields[field].content == CONTENT_KEY)
+		draft->keys = converted_key_type(column);
 	return true;
 }
 
@@ -116,8 +125,9 @@ is_candidate(const Draft *draft, Form_pg_attribute column, Content content)
 								  : OidIsValid(upload_type(column, content));
 }
 
-static void
-list_candidates(Draft *draft, const char *what, Content content)
+/* Adds the candidates to the advice, and returns the placeholder. */
+static const char *
+leave_to_user(Draft *draft, const char *field_names, Content content)
 {
 	int count = 0;
 	ListCell *cell;
@@ -127,7 +137,7 @@ list_candidates(Draft *draft, const char *what, Content content)
 		if (!is_candidate(draft, lfirst(cell), content) || ++count > MAX_CANDIDATES)
 			continue;
 		if (count == 1)
-			appendStringInfo(&draft->advice, "Candidates for %s: ", what);
+			appendStringInfo(&draft->advice, "Candidates for %s: ", field_names);
 		appendStringInfo(&draft->advice, "%s%s", count > 1 ? ", " : "", quoted(lfirst(cell)));
 	}
 	if (count > MAX_CANDIDATES)
@@ -135,12 +145,7 @@ list_candidates(Draft *draft, const char *what, Content content)
 	if (count > 0)
 		appendStringInfoString(&draft->advice, ". ");
 	else
-		appendStringInfo(&draft->advice, "No column fits %s as it is. ", what);
-}
-
-static const char *
-placeholder(Content content)
-{
+		appendStringInfo(&draft->advice, "No column fits %s as it is. ", field_names);
 	return content == CONTENT_ARRAY ? "ARRAY[<columns>]" : "<column>";
 }
 
@@ -151,130 +156,106 @@ with_prefix(const char *kind, const char *item, Form_pg_attribute column)
 	if (getBaseType(column->atttypid) == NUMERICOID)
 		item = psprintf("trim_scale(%s)", item);
 	return psprintf("%s || %s%s", quote_literal_cstr(psprintf("%s:", kind)), item,
-					key_type_after(column) == &text_keys ? "" : "::text");
+					converted_key_type(column) == &text_keys ? "" : "::text");
 }
 
-/* The first two fields. Ends of different types may be one kind of node or two. */
+/* Drafts a graph's first two fields. Without foreign keys, ends of two types are a placeholder. */
 static void
 draft_ends(Draft *draft)
 {
-	Ends ends = settled_ends(draft->relation, sole_column(draft->relation, draft->fields[0].name),
-							 sole_column(draft->relation, draft->fields[1].name));
-	bool are_two_kinds = ends.kinds[0] != NULL;
+	EdgeEnds ends =
+		find_edge_ends(draft->relation, sole_column(draft->relation, draft->fields[0].name),
+					   sole_column(draft->relation, draft->fields[1].name));
 
-	if (take_column(draft, 0, ends.columns[0]) && take_column(draft, 1, ends.columns[1]) &&
-		(are_two_kinds || key_type_after(ends.columns[0]) == key_type_after(ends.columns[1])))
+	if (take_column(draft, 0, ends.columns[0]) && take_column(draft, 1, ends.columns[1]))
 	{
-		draft->keys = are_two_kinds ? &text_keys : key_type_after(ends.columns[0]);
-		for (int i = 0; i < 2 && are_two_kinds; i++)
-			draft->items[i] = with_prefix(ends.kinds[i], draft->items[i], ends.columns[i]);
-		return;
+		if (ends.kinds[0] != NULL)
+		{
+			for (int i = 0; i < 2; i++)
+				draft->items[i] = with_prefix(ends.kinds[i], draft->items[i], ends.columns[i]);
+			draft->keys = &text_keys;
+			return;
+		}
+		if (converted_key_type(ends.columns[0]) == converted_key_type(ends.columns[1]))
+			return;
 	}
 	draft->taken = NULL;
-	draft->items[0] = draft->items[1] = placeholder(CONTENT_KEY);
-	list_candidates(draft, "src and dst", CONTENT_KEY);
+	draft->keys = NULL;
+	draft->items[0] = draft->items[1] = leave_to_user(draft, "src and dst", CONTENT_KEY);
 	appendStringInfoString(&draft->advice,
 						   "Both need one key type, and nodes of different kinds need text keys "
 						   "with a prefix for each kind. ");
 }
 
-/* For a field that no column is named for. */
+/* The relation's only column, or its primary key if that is one column, or NULL. */
 static Form_pg_attribute
-stand_in(Relation relation, const Field *field)
+identifying_column(Relation relation)
 {
-	const char *names = "";
+	Bitmapset *primary = RelationGetIndexAttrBitmap(relation, INDEX_ATTR_BITMAP_PRIMARY_KEY);
+	List *columns = columns_of(relation);
+	int member;
 
-	if (field->content == CONTENT_KEY)
-		return settled_key(relation);
-	/* A cost is a weight only to a call that asks for one. */
-	if (strcmp(field->name, "weight") == 0)
-		names = field->need == OPTIONAL ? "weights" : "weights cost distance length";
-	else if (field->content == CONTENT_NUMBER)
-		names = "values val";
-	else if (field->content == CONTENT_TIME)
-		names = "timestamp ts";
-	else if (field->content == CONTENT_ARRAY)
-		names = "feature embedding embeddings vector";
-	return settled_synonym(relation, names, field->content);
+	if (list_length(columns) == 1)
+		return linitial(columns);
+	if (!bms_get_singleton_member(primary, &member))
+		return NULL;
+
+	Form_pg_attribute column =
+		TupleDescAttr(RelationGetDescr(relation), member + FirstLowInvalidHeapAttributeNumber - 1);
+
+	return is_bookkeeping(column) ? NULL : column;
 }
 
-static const char *
-array_of(List *columns)
+/* NULL unless exactly one column has another name for the field. */
+static Form_pg_attribute
+synonymous_column(Relation relation, const Field *field)
 {
-	StringInfoData list;
-	ListCell *cell;
+	List *found = NIL;
 
-	initStringInfo(&list);
-	foreach (cell, columns)
-		appendStringInfo(&list, "%s%s", list.len > 0 ? ", " : "", quoted(lfirst(cell)));
-	return psprintf("ARRAY[%s]", list.data);
+	for (size_t i = 0; i < lengthof(synonyms); i++)
+		if (strcmp(synonyms[i][0], field->name) == 0 && column_named(relation, synonyms[i][1]))
+			found = lappend(found, sole_column(relation, synonyms[i][1]));
+	return list_length(found) == 1 ? linitial(found) : NULL;
 }
 
 static void
 draft_field(Draft *draft, int i)
 {
 	const Field *field = &draft->fields[i];
-	bool is_named = column_named(draft->relation, field->name) != NULL;
-	Form_pg_attribute column =
-		is_named ? sole_column(draft->relation, field->name) : stand_in(draft->relation, field);
+	Relation relation = draft->relation;
+	bool is_named = column_named(relation, field->name) != NULL;
 
-	if (take_column(draft, i, column))
-	{
-		if (field->content == CONTENT_KEY)
-			draft->keys = key_type_after(column);
-		return;
-	}
-	if (field->need == IF_USABLE || (field->need == OPTIONAL && !is_named))
+	if (!is_named && field->need != REQUIRED)
 		return;
 
-	List *series =
-		field->content == CONTENT_ARRAY && !is_named ? settled_series(draft->relation) : NIL;
+	Form_pg_attribute column = is_named						   ? sole_column(relation, field->name)
+							   : field->content == CONTENT_KEY ? identifying_column(relation)
+															   : synonymous_column(relation, field);
 
-	draft->items[i] = series != NIL ? array_of(series) : placeholder(field->content);
-	if (series == NIL)
-		list_candidates(draft, field->usual_name, field->content);
+	/* The call takes any type here, and a conversion could fail on values that it never uses. */
+	if (column != NULL && tolerates_any_type(field))
+		draft->items[i] = quoted(column);
+	else if (!take_column(draft, i, column))
+		draft->items[i] = leave_to_user(draft, field->usual_name, field->content);
 }
 
-static void
-append_select(StringInfo sql, const Draft *draft)
+static char *
+view_definition(const Draft *draft, const char *kind)
 {
-	const char *separator = "SELECT ";
+	const char *name = RelationGetRelationName(draft->relation);
+	int stem = pg_mbcliplen(name, (int) strlen(name), VIEW_STEM_BYTES);
+	StringInfoData items;
 
+	initStringInfo(&items);
 	for (int i = 0; draft->fields[i].name != NULL; i++)
-	{
-		if (draft->items[i] == NULL)
-			continue;
-		appendStringInfo(sql, "%s%s AS %s", separator, draft->items[i],
-						 draft->fields[i].usual_name);
-		separator = ", ";
-	}
-	appendStringInfo(sql, " FROM %s", qualified_name(RelationGetRelid(draft->relation)));
-}
+		if (draft->items[i] != NULL)
+			appendStringInfo(&items, "%s%s AS %s", items.len > 0 ? ", " : "", draft->items[i],
+							 draft->fields[i].usual_name);
 
-/* The third field of a graph, as one of pgRouting's two costs. */
-static void
-draft_cost(Draft *draft, const char *name)
-{
-	if (take_column(draft, 2, sole_column(draft->relation, name)))
-		return;
-	draft->items[2] = placeholder(CONTENT_NUMBER);
-	list_candidates(draft, name, CONTENT_NUMBER);
-}
-
-/* In pgRouting a row is an edge each way, except where that way's cost is negative. */
-static void
-append_both_ways(StringInfo sql, Draft *draft)
-{
-	const char *src = draft->items[0];
-
-	draft_cost(draft, "cost");
-	append_select(sql, draft);
-	appendStringInfo(sql, " WHERE %s >= 0 UNION ALL ", draft->items[2]);
-	draft->items[0] = draft->items[1];
-	draft->items[1] = src;
-	draft_cost(draft, "reverse_cost");
-	append_select(sql, draft);
-	appendStringInfo(sql, " WHERE %s >= 0", draft->items[2]);
+	/* Without security_invoker, a role that is granted the view would escape row security. */
+	return psprintf("CREATE VIEW %s WITH (security_invoker) AS SELECT %s FROM %s;",
+					quote_identifier(psprintf("%.*s_%s", stem, name, kind)), items.data,
+					qualified_name(RelationGetRelid(draft->relation)));
 }
 
 int
@@ -282,29 +263,19 @@ errhint_view(Relation relation, const char *kind, const KeyType *keys, const Fie
 {
 	Draft draft = {.relation = relation, .fields = fields};
 	bool is_graph = fields[1].content == CONTENT_KEY;
-	bool goes_both_ways = is_graph && column_named(relation, "reverse_cost") != NULL;
-	const char *name = RelationGetRelationName(relation);
-	int stem = pg_mbcliplen(name, (int) strlen(name), VIEW_STEM_BYTES);
-	StringInfoData sql;
 
 	initStringInfo(&draft.advice);
-	initStringInfo(&sql);
 	if (is_graph)
 		draft_ends(&draft);
-	for (int i = goes_both_ways ? 3 : is_graph ? 2 : 0; fields[i].name != NULL; i++)
+	for (int i = is_graph ? 2 : 0; fields[i].name != NULL; i++)
 		draft_field(&draft, i);
-	if (goes_both_ways)
-		append_both_ways(&sql, &draft);
-	else
-		append_select(&sql, &draft);
 
 	bool changes_schema = keys != NULL && draft.keys != NULL && draft.keys != keys;
 
 	return errhint(
-		"%s%s a view %s: CREATE VIEW %s WITH (security_invoker) AS %s;", draft.advice.data,
+		"%s%s a view %s: %s", draft.advice.data,
 		changes_schema
 			? psprintf("Call the function of the same name in schema %s, with", draft.keys->schema)
 			: "Pass",
-		draft.advice.len > 0 ? "of this form" : "such as",
-		quote_identifier(psprintf("%.*s_%s", stem, name, kind)), sql.data);
+		draft.advice.len > 0 ? "of this form" : "such as", view_definition(&draft, kind));
 }

@@ -135,7 +135,7 @@ input_projection(Input *input)
 {
 	LOCKTAG tag;
 
-	if (input->projection.select_list != NULL)
+	if (input->projection.sql != NULL)
 		return &input->projection;
 	SET_LOCKTAG_RELATION(tag, MyDatabaseId, input->relid);
 	input->was_locked = holds_lock(&tag, AccessShareLock);
@@ -152,7 +152,7 @@ find_source(Acquisition *acquisition)
 {
 	const Input *input = acquisition->input;
 
-	acquisition->source = source_for(input->relid, input->projection.select_list);
+	acquisition->source = source_for(input->relid, input->projection.sql);
 }
 
 static void

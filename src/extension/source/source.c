@@ -110,8 +110,8 @@ rewritten_select(Oid relid, const char *sql)
 {
 	Query *query = parse_analyze_fixedparams(linitial(pg_parse_query(sql)), sql, NULL, 0, NULL);
 
-	/* The lock holds the relation's name, but not its schema's. */
-	if (linitial_node(RangeTblEntry, query->rtable)->relid != relid)
+	/* The lock keeps the relation from being renamed, but not its schema. */
+	if (!equal(relations_in_query(query), list_make1_oid(relid)))
 		ereport(
 			ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
 			errmsg("the schema of relation \"%s\" was renamed concurrently", get_rel_name(relid)));
@@ -163,14 +163,14 @@ plan_source(Source *source)
 }
 
 Source *
-source_make(Oid relid, const char *select_list)
+make_source(Oid relid, const char *sql)
 {
 	MemoryContext scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "gpugraph planning", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext memory =
 		AllocSetContextCreate(CurrentMemoryContext, "gpugraph source", ALLOCSET_START_SMALL_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
-	Source made = {.sql = psprintf("SELECT %s FROM %s", select_list, qualified_name(relid))};
+	Source made = {.sql = pstrdup(sql)};
 
 	made.original = rewritten_select(relid, made.sql);
 	plan_source(&made);

@@ -33,8 +33,8 @@ typedef struct Source
 	struct Assessment *assessment; /* freshness.c keeps what it found here */
 } Source;
 
-/* The relation is locked. Locks all beneath it. */
-extern Source *source_make(Oid relid, const char *select_list);
+/* `sql` is a query of this one relation, which must be locked. Locks the relations beneath it. */
+extern Source *make_source(Oid relid, const char *sql);
 
 /* Inlining depends on search_path, and folds constants with any function marked IMMUTABLE. */
 extern bool source_inlines_as_before(const Source *source);

@@ -34,7 +34,7 @@ typedef struct Entry
 	Oid relid;
 	Oid role;
 	bool row_security;
-	char *select_list;
+	char *sql;
 	char *time_zone;
 } Entry;
 
@@ -114,7 +114,7 @@ use(Entry *entry)
 }
 
 static Entry *
-find_entry(Oid relid, const char *select_list)
+find_entry(Oid relid, const char *sql)
 {
 	dlist_iter each;
 
@@ -123,7 +123,7 @@ find_entry(Oid relid, const char *select_list)
 		Entry *entry = dlist_container(Entry, link, each.cur);
 
 		if (entry->relid == relid && !entry->is_outdated && entry->role == GetUserId() &&
-			entry->row_security == row_security && strcmp(entry->select_list, select_list) == 0 &&
+			entry->row_security == row_security && strcmp(entry->sql, sql) == 0 &&
 			(!entry->source->stability.uses_time_zone ||
 			 strcmp(entry->time_zone, time_zone_settings()) == 0))
 			return entry;
@@ -170,7 +170,7 @@ is_reusable(const Source *source)
 }
 
 static void
-remember(Oid relid, const char *select_list, Source *source)
+remember(Oid relid, const char *sql, Source *source)
 {
 	MemoryContext caller = MemoryContextSwitchTo(source->memory);
 	Entry *entry = palloc(sizeof(Entry));
@@ -182,7 +182,7 @@ remember(Oid relid, const char *select_list, Source *source)
 					 .relid = relid,
 					 .role = GetUserId(),
 					 .row_security = row_security,
-					 .select_list = pstrdup(select_list),
+					 .sql = pstrdup(sql),
 					 .time_zone = time_zone_settings()};
 	MemoryContextSwitchTo(caller);
 	MemoryContextSetParent(source->memory, CacheMemoryContext);
@@ -191,9 +191,9 @@ remember(Oid relid, const char *select_list, Source *source)
 }
 
 Source *
-source_for(Oid relid, const char *select_list)
+source_for(Oid relid, const char *sql)
 {
-	Entry *entry = find_entry(relid, select_list);
+	Entry *entry = find_entry(relid, sql);
 
 	if (entry != NULL)
 	{
@@ -209,11 +209,11 @@ source_for(Oid relid, const char *select_list)
 	free_unused();
 
 	uint64 before = invalidations;
-	Source *source = source_make(relid, select_list);
+	Source *source = make_source(relid, sql);
 
 	check_source_privileges(source);
 	if (is_reusable(source) && invalidations == before)
-		remember(relid, select_list, source);
+		remember(relid, sql, source);
 	return source;
 }
 

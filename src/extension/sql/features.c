@@ -44,6 +44,6 @@ SQL_FUNCTION(pagerank, ONE_ROW_PER_NODE)(Call *call)
 	pass_number(call, "damping", 0, 1);
 	pass_number(call, "tolerance", 0, INFINITY);
 	pass_integer(call, "max_iterations", 0, PG_INT32_MAX);
-	pass_weighted(call, graph, WEIGHT_EXPECTED);
+	pass_weighted(call, graph);
 	pass_optional_list(call, "personalize");
 }

@@ -29,18 +29,18 @@ SQL_FUNCTION(nodes, .order = "node; idx", .unique = "node; idx", .rows = {"graph
 
 SQL_FUNCTION(edges, .order = EDGE_ORDER "; src, dst, id, weight", .rows = {"graph", 1})(Call *call)
 {
-	pass_relation(call, "graph", INPUT_GRAPH);
+	pass_graph_with_weights(call, "graph");
 }
 
 SQL_FUNCTION(subgraph, .order = EDGE_ORDER, .estimate = edges_in_subgraph)(Call *call)
 {
-	pass_relation(call, "graph", INPUT_GRAPH);
+	pass_graph_with_weights(call, "graph");
 	pass_list(call, "nodes");
 }
 
 SQL_FUNCTION(bipartite_subgraph, .order = EDGE_ORDER, .estimate = edges_between_lists)(Call *call)
 {
-	pass_relation(call, "graph", INPUT_GRAPH);
+	pass_graph_with_weights(call, "graph");
 	pass_list(call, "src_nodes");
 	pass_list(call, "dst_nodes");
 }
@@ -53,11 +53,11 @@ SQL_FUNCTION(array_subgraph, .order = EDGE_ORDER, .rows = {"nodes", 2})(Call *ca
 
 SQL_FUNCTION(csr, )(Call *call)
 {
-	pass_relation(call, "graph", INPUT_GRAPH);
+	pass_graph_with_weights(call, "graph");
 }
 
 SQL_FUNCTION(subgraph_csr, )(Call *call)
 {
-	pass_relation(call, "graph", INPUT_GRAPH);
+	pass_graph_with_weights(call, "graph");
 	pass_list(call, "nodes");
 }

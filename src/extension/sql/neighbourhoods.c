@@ -13,7 +13,7 @@ pass_sampling_arguments(Call *call)
 	pass_limits(call, "fanouts");
 	pass_direction(call);
 	pass_flag(call, "replace");
-	pass_weighted(call, graph, WEIGHT_EXPECTED);
+	pass_weighted(call, graph);
 	pass_random_seed(call);
 }
 

@@ -18,7 +18,7 @@ pass_search_arguments(Call *call, Input *graph)
 {
 	NullableDatum limit = argument_value(call, "max_distance");
 
-	pass_weighted(call, graph, WEIGHT_REQUIRED);
+	pass_weighted(call, graph);
 	pass_direction(call);
 	if (limit.isnull || DatumGetFloat8(limit.value) == -1)
 		call_add(call, "max_distance", ARGUMENT_NUMBER)->value.number = get_float8_infinity();
@@ -74,7 +74,7 @@ SQL_FUNCTION(random_walks, .order = "walk", .unique = "walk", .rows = {"nodes", 
 	pass_list(call, "nodes");
 	pass_integer(call, "length", 0, PG_INT64_MAX);
 	pass_direction(call);
-	pass_weighted(call, graph, WEIGHT_REQUIRED);
+	pass_weighted(call, graph);
 	pass_number(call, "p", 1 / MAX_WALK_BIAS, MAX_WALK_BIAS);
 	pass_number(call, "q", 1 / MAX_WALK_BIAS, MAX_WALK_BIAS);
 	pass_random_seed(call);

@@ -10,7 +10,7 @@ SQL_FUNCTION(communities, ONE_ROW_PER_NODE)(Call *call)
 	Input *graph = pass_relation(call, "graph", INPUT_GRAPH);
 
 	pass_number(call, "resolution", 0, DBL_MAX);
-	pass_weighted(call, graph, WEIGHT_REQUIRED);
+	pass_weighted(call, graph);
 	pass_random_seed(call);
 }
 
@@ -67,5 +67,5 @@ SQL_FUNCTION(betweenness, ONE_ROW_PER_NODE)(Call *call)
 
 SQL_FUNCTION(node_features, ONE_ROW_PER_NODE)(Call *call)
 {
-	pass_relation(call, "graph", INPUT_GRAPH);
+	pass_graph_with_weights(call, "graph");
 }

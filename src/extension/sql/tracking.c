@@ -171,7 +171,9 @@ warn_if_never_resident(Oid relid)
 	CommandCounterIncrement();
 	PushActiveSnapshot(GetLatestSnapshot());
 	Obstacle obstacle =
-		assess_source(source_make(relid, ""), store_snapshot(GetActiveSnapshot()))->obstacle;
+		assess_source(make_source(relid, psprintf("SELECT FROM %s", qualified_name(relid))),
+					  store_snapshot(GetActiveSnapshot()))
+			->obstacle;
 
 	PopActiveSnapshot();
 	if (obstacle.reason != NULL && obstacle.duration != PASSING)

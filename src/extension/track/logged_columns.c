@@ -26,7 +26,8 @@
 /* Every input has one of the first, unless its keys are `id`. */
 static const char *const telling_names[] = {"src",	 "source",	 "key",	 "node", "idx",
 											"value", "features", "time", NULL};
-static const char *const other_names[] = {"dst", "target", "weight", "id", NULL};
+static const char *const other_names[] = {"dst",  "target",		  "weight", "id",
+										  "cost", "reverse_cost", "gid",	NULL};
 
 typedef struct Known
 {
