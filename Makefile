@@ -1,6 +1,7 @@
 # WITH_CUDA=yes|no   whether to build the CUDA engine; default: whether nvcc is there
 # CUDA_ARCH=...      compute capabilities, such as "80 90"; default: this machine's GPU, else all
 # SANITIZE=...       for -fsanitize, such as address,undefined
+# CHECKED=yes        engines that assert their invariants, for tests
 # BUILD=...          where the engines are built
 
 EXTENSION = gpugraph

@@ -17,6 +17,8 @@ ENGINE_CC ?= cc
 ENGINE_CXX ?= c++
 ENGINE_INCLUDES = -Isrc -Icuda
 ENGINE_WARNINGS = -Wall -Wextra $(WERROR)
+# CHECKED=yes turns on the invariants of cuda/. See INVARIANT in cuda/runtime/platform.h.
+CHECK_FLAGS = $(if $(filter yes,$(CHECKED)),-DGPUGRAPH_CHECKED)
 ENGINE_CFLAGS = -std=gnu11 -O2 -D_GNU_SOURCE $(ENGINE_INCLUDES) $(ENGINE_WARNINGS)
 
 # Thrust comes from the system (libthrust-dev), or else from the CUDA toolkit.
@@ -24,13 +26,13 @@ THRUST_INCLUDES = $(if $(wildcard /usr/include/thrust),,$(addprefix -isystem ,\
 	$(wildcard $(CUDA_HOME)/include/cccl $(CUDA_HOME)/include)))
 CPU_CXXFLAGS = -std=c++17 -O2 -ffp-contract=off -DTHRUST_DEVICE_SYSTEM=THRUST_DEVICE_SYSTEM_TBB \
 	$(if $(filter x86_64,$(shell uname -m)),-mpopcnt) \
-	$(ENGINE_INCLUDES) $(THRUST_INCLUDES) $(ENGINE_WARNINGS)
+	$(ENGINE_INCLUDES) $(THRUST_INCLUDES) $(ENGINE_WARNINGS) $(CHECK_FLAGS)
 
 # The newest architecture also gets PTX, which the driver compiles for GPUs that are newer still.
 NVCC_FLAGS = -std=c++17 -O2 --extended-lambda --expt-relaxed-constexpr $(ENGINE_INCLUDES) \
 	$(foreach arch,$(CUDA_ARCH),-gencode arch=compute_$(arch),code=sm_$(arch)) \
 	-gencode arch=compute_$(lastword $(CUDA_ARCH)),code=compute_$(lastword $(CUDA_ARCH)) \
-	$(if $(WERROR),-Werror all-warnings)
+	$(if $(WERROR),-Werror all-warnings) $(CHECK_FLAGS)
 
 DEVICE_SOURCES = $(wildcard cuda/*.cu cuda/*/*.cu cuda/*/*/*.cu)
 SERVER_OBJECTS = $(patsubst src/engine/%.c,$(BUILD)/server/%.o,$(wildcard src/engine/*.c))
@@ -41,22 +43,25 @@ ENGINES = $(BUILD)/gpugraph-cpu $(if $(filter yes,$(WITH_CUDA)),$(BUILD)/gpugrap
 all: engines
 engines: $(ENGINES)
 
-$(BUILD)/server/%.o: src/engine/%.c
+$(BUILD)/server/%.o: src/engine/%.c $(BUILD)/server/options
 	@mkdir -p $(@D)
 	$(ENGINE_CC) $(ENGINE_CFLAGS) $(SANITIZER_FLAGS) -MMD -MP -c $< -o $@
 
-$(BUILD)/cpu/%.o: cuda/%.cu
+$(BUILD)/cpu/%.o: cuda/%.cu $(BUILD)/cpu/options
 	@mkdir -p $(@D)
 	$(ENGINE_CXX) $(CPU_CXXFLAGS) $(SANITIZER_FLAGS) -MMD -MP -x c++ -c $< -o $@
 
-$(BUILD)/cuda/%.o: cuda/%.cu $(BUILD)/cuda/architectures
+$(BUILD)/cuda/%.o: cuda/%.cu $(BUILD)/cuda/options
 	@mkdir -p $(@D)
 	$(NVCC) $(NVCC_FLAGS) -MMD -MP -c $< -o $@
 
-# Rewritten only when CUDA_ARCH changes.
-$(BUILD)/cuda/architectures: FORCE
+# Each of these files is rewritten only when its options change, and its objects are then rebuilt.
+$(BUILD)/server/options: OPTIONS = $(SANITIZER_FLAGS)
+$(BUILD)/cpu/options: OPTIONS = $(SANITIZER_FLAGS) $(CHECK_FLAGS)
+$(BUILD)/cuda/options: OPTIONS = $(CUDA_ARCH) $(CHECK_FLAGS)
+$(BUILD)/server/options $(BUILD)/cpu/options $(BUILD)/cuda/options: FORCE
 	@mkdir -p $(@D)
-	@echo $(CUDA_ARCH) | cmp -s - $@ || echo $(CUDA_ARCH) >$@
+	@echo $(OPTIONS) | cmp -s - $@ || echo $(OPTIONS) >$@
 
 $(BUILD)/gpugraph-cpu: $(SERVER_OBJECTS) $(CPU_OBJECTS)
 	$(ENGINE_CXX) $(SANITIZER_FLAGS) $^ -pthread -ltbb -o $@
@@ -69,11 +74,11 @@ PRIMITIVE_TESTS = $(wildcard test/primitives/*.cu)
 with_tests = $(patsubst %.cu,$(BUILD)/$(1)/%.o,$(PRIMITIVE_TESTS)) \
 	$(filter $(BUILD)/$(1)/runtime/% $(BUILD)/$(1)/primitives/%,$(2))
 
-$(BUILD)/cpu/test/%.o: test/%.cu
+$(BUILD)/cpu/test/%.o: test/%.cu $(BUILD)/cpu/options
 	@mkdir -p $(@D)
 	$(ENGINE_CXX) $(CPU_CXXFLAGS) $(SANITIZER_FLAGS) -MMD -MP -x c++ -c $< -o $@
 
-$(BUILD)/cuda/test/%.o: test/%.cu $(BUILD)/cuda/architectures
+$(BUILD)/cuda/test/%.o: test/%.cu $(BUILD)/cuda/options
 	@mkdir -p $(@D)
 	$(NVCC) $(NVCC_FLAGS) -MMD -MP -c $< -o $@
 

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "dispatch/pushdown.h"
 #include "keys/key_codes.h"
 
 namespace gpugraph {
@@ -95,6 +94,7 @@ Result run_call(const Operation &operation, Arguments arguments) {
     } else {
       take_dictionary(*made, codes);
     }
+    INVARIANT(made->dictionary.size() == made->nodes.size());
   }
   return result;
 }

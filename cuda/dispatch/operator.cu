@@ -1,9 +1,11 @@
-// The table of operators, and finding a call's arguments by name.
+// The table of operators, and finding and checking a call's arguments by name.
 #include "dispatch/operator.h"
 
 #include <algorithm>
 #include <map>
 #include <sstream>
+
+#include "keys/input.h"
 
 namespace gpugraph {
 namespace {
@@ -11,6 +13,15 @@ namespace {
 std::map<std::string, Operator> &operators() {
   static std::map<std::string, Operator> registered;
   return registered;
+}
+
+// Inputs that belong together nearly always share a key in a sample of this size, which spares
+// looking up the rest.
+constexpr int64_t sample_size = 256;
+
+bool finds_any(const KeyMap &map, const Array<Key> &keys, int64_t stride) {
+  auto is_found = [=] DEVICE(int64_t i) { return map.find(keys[i * stride]) != no_node; };
+  return find_first(divide_up(keys.size(), stride), is_found) >= 0;
 }
 
 }  // namespace
@@ -72,6 +83,19 @@ int Arguments::position_of_choice(Name name, const char *choices) const {
     if (each == chosen) return position;
   throw Error(sqlstate::invalid_argument, "argument \"%s\" must be one of %s, not \"%s\"",
               name.text, choices, chosen);
+}
+
+void warn_if_disjoint(const Arguments &arguments, const char *first, const char *second) {
+  const KeyMap &a = arguments.object<Input>(first).nodes,
+               &b = arguments.object<Input>(second).nodes;
+  const KeyMap &few = a.size() < b.size() ? a : b, &many = a.size() < b.size() ? b : a;
+  if (few.size() == 0 || finds_any(many, few.keys, divide_up(few.size(), sample_size)) ||
+      finds_any(many, few.keys, 1))
+    return;
+  session().warning =
+      Error("01000", "arguments \"%s\" and \"%s\" have no key in common", first, second)
+          .with_hint("Check that both relations hold the same kind of id.")
+          .failure;
 }
 
 }  // namespace gpugraph

@@ -96,4 +96,9 @@ Operator find_operator(const char *name);
   static const bool name##_is_registered = register_operator(#name, run_##name); \
   static Result run_##name
 
+// Warns if the two inputs with these argument names have no key in common, unless one is empty. The
+// result is then all zeros or empty, which usually means that an input holds the wrong ids, such as
+// `idx` in place of keys. Waits for the device.
+void warn_if_disjoint(const Arguments &arguments, const char *first, const char *second);
+
 }  // namespace gpugraph

@@ -1,8 +1,9 @@
-// Filters, sorts and cuts a result. See pushdown.h.
+// Filters, sorts and cuts a result. See call.h.
 //
-// Every comparison is between sort keys, which order values as PostgreSQL does: NaN is equal to
-// itself and above every number, and the two zeros are equal. uuid and text keys are still codes.
-#include "dispatch/pushdown.h"
+// Every comparison is between sortable numbers, which order values as PostgreSQL does: NaN is equal
+// to itself and above every number, and the two zeros are equal. uuid and text keys are still
+// codes.
+#include "dispatch/call.h"
 
 #include "comparisons.h"
 #include "primitives/search.h"
@@ -38,26 +39,27 @@ struct Comparable {
   }
 
   // For a row that is not NULL.
-  DEVICE uint64_t key(int64_t row) const {
-    if (storage == STORAGE_CONSTANT) return sort_key(constant);
-    if (type == TYPE_INT64) return sort_key(at<int64_t>(row));
-    if (type == TYPE_INT32) return sort_key(int64_t{at<int32_t>(row)});
-    return sort_key(type == TYPE_FLOAT64 ? at<double>(row) : double{at<float>(row)});
+  DEVICE uint64_t sortable_at(int64_t row) const {
+    if (storage == STORAGE_CONSTANT) return sortable(constant);
+    if (type == TYPE_INT64) return sortable(at<int64_t>(row));
+    if (type == TYPE_INT32) return sortable(int64_t{at<int32_t>(row)});
+    return sortable(type == TYPE_FLOAT64 ? at<double>(row) : double{at<float>(row)});
   }
 };
 
-struct SortKey {
+struct OrderTerm {
   Comparable column;
   bool descending, nulls_first;
 
-  // Ascends with the rows, but a NULL may tie with the first or the last possible value.
+  // A number that ascends in the term's order. A NULL may tie with the least or the greatest value.
   DEVICE uint64_t coarse(int64_t row) const {
     if (column.is_null(row)) return nulls_first ? 0 : UINT64_MAX;
-    return descending ? ~column.key(row) : column.key(row);
+    return descending ? ~column.sortable_at(row) : column.sortable_at(row);
   }
 };
 
-// The rows that are left, as positions in the table. Until there is a list, they are the first.
+// The rows that are left, as positions in the table. Without a list, they are the table's first
+// rows.
 struct Rows {
   int64_t count;
   Array<int64_t> listed;
@@ -73,42 +75,42 @@ Rows keep(const Rows &rows, const Selection &selection) {
 Rows filter(const Rows &rows, const Comparable &column, int64_t accepts, const Column &list) {
   const Comparable listed(list);
   Array<uint64_t> values =
-      tabulate<uint64_t>(list.rows(), [=] DEVICE(int64_t i) { return listed.key(i); });
-  sort_keys(values);
+      tabulate<uint64_t>(list.rows(), [=] DEVICE(int64_t i) { return listed.sortable_at(i); });
+  sort_numbers(values);
   auto is_accepted = [=] DEVICE(int64_t i) {
     if (column.is_null(rows[i])) return (accepts & COMPARES_NULL) != 0;
-    uint64_t key = column.key(rows[i]);
-    int64_t below = lower_bound(values, 0, values.size(), key);
-    int outcome = below < values.size() && values[below] == key ? COMPARES_EQUAL
-                  : below == 0                                  ? COMPARES_LESS
-                                                                : COMPARES_GREATER;
+    uint64_t value = column.sortable_at(rows[i]);
+    int64_t below = lower_bound(values, 0, values.size(), value);
+    int outcome = below < values.size() && values[below] == value ? COMPARES_EQUAL
+                  : below == 0                                    ? COMPARES_LESS
+                                                                  : COMPARES_GREATER;
     return (accepts & outcome) != 0;
   };
   return keep(rows, select(rows.count, is_accepted));
 }
 
-// Drops rows that cannot be among the first `limit`. The limit-th of any sample is no earlier than
-// the limit-th of all, so it is a safe bound. This stride makes the sample and the rows that pass
-// about equally many.
-Rows narrow(const Rows &rows, const SortKey &first, int64_t limit) {
+// Drops rows that cannot be among the first `limit`. Row number `limit` of a sorted sample is no
+// earlier than row number `limit` of the whole, so it is a safe bound. This stride makes the sample
+// and the rows that pass about equally many.
+Rows narrow(const Rows &rows, const OrderTerm &first, int64_t limit) {
   auto stride = static_cast<int64_t>(std::sqrt(rows.count / limit));
   if (rows.count < rows_worth_narrowing || stride < 2) return rows;
   Array<uint64_t> sample = tabulate<uint64_t>(
       rows.count / stride, [=] DEVICE(int64_t i) { return first.coarse(rows[i * stride]); });
-  sort_keys(sample);
+  sort_numbers(sample);
   auto may_be_early = [=] DEVICE(int64_t i) { return first.coarse(rows[i]) <= sample[limit - 1]; };
   return keep(rows, select(rows.count, may_be_early));
 }
 
-// Stable sorts, from the last key to the first.
-Rows first_in_order(const Rows &rows, const std::vector<SortKey> &keys, int64_t limit) {
+// Stable sorts, from the last term to the first.
+Rows first_in_order(const Rows &rows, const std::vector<OrderTerm> &terms, int64_t limit) {
   Order order = identity_order(rows.count);
-  for (auto each = keys.rbegin(); each != keys.rend(); ++each) {
-    const SortKey key = *each;
-    sort_order_by(order, 64, [=] DEVICE(int64_t i) { return key.coarse(rows[i]); });
-    if (key.column.nulls.empty()) continue;
+  for (auto each = terms.rbegin(); each != terms.rend(); ++each) {
+    const OrderTerm term = *each;
+    sort_order_by(order, 64, [=] DEVICE(int64_t i) { return term.coarse(rows[i]); });
+    if (term.column.nulls.empty()) continue;
     sort_order_by(order, 1, [=] DEVICE(int64_t i) {
-      return static_cast<uint64_t>(key.column.is_null(rows[i]) != key.nulls_first);
+      return static_cast<uint64_t>(term.column.is_null(rows[i]) != term.nulls_first);
     });
   }
   return {limit, tabulate<int64_t>(limit, [=] DEVICE(int64_t i) { return rows[order[i]]; })};
@@ -132,13 +134,13 @@ void gather_column(Column &column, const Rows &rows) {
                      : gather_rows(column.bytes.as<uint32_t>(), all, rows);
 }
 
-std::vector<SortKey> sort_keys_of(const Arguments &arguments, const Table &table) {
-  std::vector<SortKey> keys;
+std::vector<OrderTerm> order_terms_of(const Arguments &arguments, const Table &table) {
+  std::vector<OrderTerm> terms;
   for (size_t i = 0, count = arguments.count("order_column"); i < count; i++)
-    keys.push_back({Comparable(table[arguments.integer({"order_column", i})]),
-                    arguments.flag({"order_descending", i}),
-                    arguments.flag({"order_nulls_first", i})});
-  return keys;
+    terms.push_back({Comparable(table[arguments.integer({"order_column", i})]),
+                     arguments.flag({"order_descending", i}),
+                     arguments.flag({"order_nulls_first", i})});
+  return terms;
 }
 
 }  // namespace
@@ -154,9 +156,9 @@ void apply_pushdown(const Arguments &arguments, Table &table) {
 
   if (arguments.count("limit_rows") > 0) {
     const int64_t limit = lesser(arguments.integer("limit_rows"), rows.count);
-    const std::vector<SortKey> keys = sort_keys_of(arguments, table);
-    if (!keys.empty() && limit > 0)
-      rows = first_in_order(narrow(rows, keys[0], limit), keys, limit);
+    const std::vector<OrderTerm> terms = order_terms_of(arguments, table);
+    if (!terms.empty() && limit > 0)
+      rows = first_in_order(narrow(rows, terms[0], limit), terms, limit);
     rows.count = limit;
   }
 

@@ -7,7 +7,7 @@
 namespace gpugraph {
 
 // Where an item is in a sorted list, or would be inserted.
-struct Place {
+struct SortedPlace {
   int64_t rank;
   bool found;
 };
@@ -16,13 +16,20 @@ struct Place {
 struct NodePlaces {
   Array<Node> ranks;  // complemented where the node is absent
 
-  DEVICE Place operator[](int64_t node) const {
+  DEVICE SortedPlace operator[](int64_t node) const {
     Node rank = ranks[node];
     return {rank < 0 ? ~rank : rank, rank >= 0};
   }
 };
 
-NodePlaces place_nodes(const Graph &own, const Graph &other);
+// Searching in key order stays in cache, which probing the hash map would not.
+inline NodePlaces place_nodes(const Graph &own, const Graph &other) {
+  const Array<Key> keys = own.nodes.keys, sorted = other.nodes.keys;
+  return {tabulate<Node>(keys.size(), [=] DEVICE(int64_t node) {
+    auto rank = static_cast<Node>(lower_bound(sorted, 0, sorted.size(), keys[node]));
+    return rank < sorted.size() && sorted[rank] == keys[node] ? rank : ~rank;
+  })};
+}
 
 // For each entry of one matrix, its place among the entries of another. Neither repeats a pair.
 struct PairPlaces {
@@ -37,13 +44,13 @@ struct PairPlaces {
   Array<Offset> tile_ranks;
 
   // `row` is rows.owner(entry).
-  DEVICE Place find(int64_t row, Offset entry) const {
+  DEVICE SortedPlace find(int64_t row, Offset entry) const {
     return find_between(row, entry, tile_ranks[entry / tile], tile_ranks[entry / tile + 1]);
   }
 
-  DEVICE Place find_between(int64_t row, Offset entry, Offset first, Offset last) const {
-    Place source = nodes[row];
-    Place target = nodes[own.targets[entry]];
+  DEVICE SortedPlace find_between(int64_t row, Offset entry, Offset first, Offset last) const {
+    SortedPlace source = nodes[row];
+    SortedPlace target = nodes[own.targets[entry]];
     if (!source.found) return {other.offsets[source.rank], false};
     first = greater(first, other.offsets[source.rank]);
     last = lesser(last, other.offsets[source.rank + 1]);
@@ -52,6 +59,14 @@ struct PairPlaces {
   }
 };
 
-PairPlaces place_pairs(const Csr &own, const Csr &other, const NodePlaces &nodes);
+inline PairPlaces place_pairs(const Csr &own, const Csr &other, const NodePlaces &nodes) {
+  const PairPlaces places{own, other, own.rows(), nodes, {}};
+  int64_t tiles = divide_up(own.edge_count(), PairPlaces::tile);
+  Array<Offset> tile_ranks = tabulate<Offset>(tiles + 1, [=] DEVICE(int64_t tile) {
+    Offset entry = tile * PairPlaces::tile, end = places.other.edge_count();
+    return tile == tiles ? end : places.find_between(places.rows.owner(entry), entry, 0, end).rank;
+  });
+  return {own, other, places.rows, nodes, tile_ranks};
+}
 
 }  // namespace gpugraph

@@ -6,7 +6,7 @@
 namespace gpugraph {
 namespace {
 
-// The least and the greatest sort key on one axis.
+// The least and the greatest sortable coordinate on one axis.
 struct Extent {
   uint64_t least;
   uint64_t most;
@@ -21,8 +21,8 @@ Array<Extent> measure_axes(const Coordinates &entries) {
   extents.reserve(entries.rank);
   for (int64_t axis = 0; axis < entries.rank; axis++)
     extents.push_back(reduce(entries.size(), Extent{UINT64_MAX, 0}, [=] DEVICE(int64_t i) {
-      uint64_t key = sort_key(entries.at(i, axis));
-      return Extent{key, key};
+      uint64_t number = sortable(entries.at(i, axis));
+      return Extent{number, number};
     }));
   return concatenate(extents);
 }
@@ -47,7 +47,7 @@ Order sort_entries(const Coordinates &entries) {
       for (int64_t axis = first; axis < last; axis++) {
         Extent extent = extents[axis];
         int width = 64 - leading_zeros(extent.most - extent.least);
-        word = (width == 64 ? 0 : word << width) | (sort_key(entries.at(i, axis)) - extent.least);
+        word = (width == 64 ? 0 : word << width) | (sortable(entries.at(i, axis)) - extent.least);
       }
       return word;
     });
@@ -78,15 +78,18 @@ Grouping group_entries(const Coordinates &entries) {
   Array<Key> keys = tabulate<Key>(starts.count * entries.rank, [=] DEVICE(int64_t i) {
     return entries.at(firsts[i / entries.rank], i % entries.rank);
   });
-  return {{keys, entries.rank}, order, starts};
+  const Coordinates points{keys, entries.rank};
+  verify_each(starts.count - 1,
+              [=] DEVICE(int64_t i) { INVARIANT(points.compare(i, points, i + 1) < 0); });
+  return {points, order, starts};
 }
 
-Array<Place> place_points(const Coordinates &own, const Coordinates &other) {
+Array<SortedPlace> place_points(const Coordinates &own, const Coordinates &other) {
   int64_t count = other.size();
-  return tabulate<Place>(own.size(), [=] DEVICE(int64_t point) {
+  return tabulate<SortedPlace>(own.size(), [=] DEVICE(int64_t point) {
     int64_t rank =
         partition_point(0, count, [&](int64_t i) { return other.compare(i, own, point) < 0; });
-    return Place{rank, rank < count && other.compare(rank, own, point) == 0};
+    return SortedPlace{rank, rank < count && other.compare(rank, own, point) == 0};
   });
 }
 

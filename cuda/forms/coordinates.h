@@ -39,6 +39,6 @@ struct Grouping {
 Grouping group_entries(const Coordinates &entries);
 
 // For each point of `own`, its place among the sorted points of `other`.
-Array<Place> place_points(const Coordinates &own, const Coordinates &other);
+Array<SortedPlace> place_points(const Coordinates &own, const Coordinates &other);
 
 }  // namespace gpugraph

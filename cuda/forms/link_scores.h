@@ -31,9 +31,43 @@ struct alignas(16) ExactSum {
   }
 };
 
+namespace detail {
+
+// A GPU's logarithm may differ from the host's in the last bit. That could split a tie such as
+// 1 / ln 3 = 2 / ln 9 on one engine only, so both take the terms of low degrees from the host.
+constexpr int64_t host_degrees = 4096;
+
+struct AdamicAdarTerms {
+  Array<double> by_node;
+};
+
+HOST_DEVICE inline double term_for(int64_t degree) {
+  return degree < 2 ? 0 : 1 / log(static_cast<double>(degree));
+}
+
+inline Array<double> build_terms(const Csr &csr) {
+  std::vector<double> on_host(lesser(csr.node_count(), host_degrees));
+  for (size_t degree = 0; degree < on_host.size(); degree++)
+    on_host[degree] = term_for(static_cast<int64_t>(degree));
+  Array<double> by_degree = to_device(on_host);
+
+  return tabulate<double>(csr.node_count(), [=] DEVICE(int64_t node) {
+    int64_t degree = csr.degree(static_cast<Node>(node));
+    return degree < by_degree.size() ? by_degree[degree] : term_for(degree);
+  });
+}
+
+}  // namespace detail
+
 // What each node adds to the Adamic-Adar score of two of its neighbours: 1 / ln(degree), or 0 if
 // its degree is below 2.
-const Array<double> &adamic_adar_terms(const Graph &graph);
+inline const Array<double> &adamic_adar_terms(const Graph &graph) {
+  const Csr &csr = links(graph);
+  return graph
+      .derived<detail::AdamicAdarTerms>(
+          [&] { return detail::AdamicAdarTerms{detail::build_terms(csr)}; })
+      .by_node;
+}
 
 DEVICE inline double jaccard(int64_t common, int64_t degree, int64_t other_degree) {
   if (common == 0) return 0;

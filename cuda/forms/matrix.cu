@@ -26,7 +26,9 @@ Adjacency transpose(const Csr &csr) {
   Order order = sort_with_order(targets, bits_for(csr.node_count()));
   Array<Offset> offsets = offsets_from_sorted(csr.node_count(), targets.size(),
                                               [=] DEVICE(int64_t i) { return targets[i]; });
-  return {{offsets, gather(csr.sources(), order)}, order};
+  Adjacency inward{{offsets, gather(csr.sources(), order)}, order};
+  verify_transpose(csr, inward);
+  return inward;
 }
 
 // Merges each node's two lists: an entry's place is its own rank plus its rank in the other list.
@@ -56,7 +58,9 @@ Adjacency merge_directions(const Csr &out, const Adjacency &in) {
     targets[place] = other;
     edges[place] = in.edges[i];
   });
-  return {{offsets, targets}, edges};
+  Adjacency both{{offsets, targets}, edges};
+  both.csr.verify(Repeats::allowed);
+  return both;
 }
 
 // The graph's adjacency if it has one, and otherwise one that the graph does not keep.
@@ -93,7 +97,9 @@ Selection first_of_each_pair(const Csr &csr, bool keep_loops) {
 Csr build_pattern(const Graph &graph, Direction direction, bool keep_loops) {
   const Csr *pairs = built_pairs(graph, direction);
   Csr csr = pairs != nullptr ? *pairs : entries_of(graph, direction).csr;
-  return keep_entries(csr, first_of_each_pair(csr, keep_loops));
+  Csr distinct = keep_entries(csr, first_of_each_pair(csr, keep_loops));
+  distinct.verify(Repeats::forbidden);
+  return distinct;
 }
 
 // Sums the weights of the runs that begin at `starts`, each cut into pieces.
@@ -138,11 +144,27 @@ Matrix build_matrix(const Graph &graph, Direction direction) {
   Selection firsts = first_of_each_pair(all.csr, true);
   const Csr *built = built_pairs(graph, direction);
   Csr pairs = built != nullptr ? *built : keep_entries(all.csr, firsts);
+  INVARIANT(pairs.edge_count() == firsts.count);
+  pairs.verify(Repeats::forbidden);
   if (firsts.count < all.csr.edge_count()) return {pairs, sum_repeats(firsts, all, weights)};
   return {pairs, all.edges.empty() ? weights : gather(weights, all.edges)};
 }
 
 }  // namespace
+
+// The counts agree, each entry matches its edge, and the edges of a list ascend, so none repeats.
+void verify_transpose(const Csr &out, const Adjacency &inward) {
+  INVARIANT(inward.csr.node_count() == out.node_count());
+  INVARIANT(inward.csr.edge_count() == out.edge_count());
+  inward.csr.verify(Repeats::allowed);
+  verify_each(out.edge_count(), [=] DEVICE(Offset entry) {
+    const Offset edge = inward.edge(entry);
+    const Node source = inward.csr.targets[entry], target = out.targets[edge];
+    INVARIANT(out.offsets[source] <= edge && edge < out.offsets[source + 1]);
+    INVARIANT(inward.csr.offsets[target] <= entry && entry < inward.csr.offsets[target + 1]);
+    INVARIANT(entry == inward.csr.offsets[target] || inward.edge(entry - 1) < edge);
+  });
+}
 
 Csr keep_entries(const Csr &csr, const Selection &kept) {
   if (kept.count == csr.edge_count()) return csr;

@@ -20,6 +20,9 @@ struct Adjacency {
 
 const Adjacency &adjacency(const Graph &graph, Direction direction);
 
+// In a checked build: `inward` lists each edge of `out` once, at the edge's target.
+void verify_transpose(const Csr &out, const Adjacency &inward);
+
 // Each pair once, with the weights of its repeats summed.
 struct Matrix {
   Csr csr;

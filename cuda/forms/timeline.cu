@@ -1,7 +1,7 @@
 // Sorting an adjacency by time, and keeping a timeline that depends on two inputs.
 #include "forms/timeline.h"
 
-#include "keys/joint_forms.h"
+#include "keys/input.h"
 
 namespace gpugraph {
 namespace {
@@ -18,7 +18,7 @@ Timeline build_timeline(const Graph &graph, Direction direction, const Timing &t
 
   if (ids.size() > 0)
     sort_order_by(order, 64, [=] DEVICE(uint32_t entry) {
-      return ids.is_null(all.edge(entry)) ? 0 : sort_key(ids[all.edge(entry)]);
+      return ids.is_null(all.edge(entry)) ? 0 : sortable(ids[all.edge(entry)]);
     });
   if (!ids.nulls.empty())
     sort_order_by(order, 1,
@@ -26,7 +26,7 @@ Timeline build_timeline(const Graph &graph, Direction direction, const Timing &t
   auto time = [=] DEVICE(int64_t entry) {
     return timing.time(all.edge(entry), csr.targets[entry]);
   };
-  sort_order_by(order, 64, [=] DEVICE(uint32_t entry) { return sort_key(time(entry)); });
+  sort_order_by(order, 64, [=] DEVICE(uint32_t entry) { return sortable(time(entry)); });
   const Segments rows = csr.rows();
   sort_order_by(order, bits_for(csr.node_count()),
                 [=] DEVICE(uint32_t entry) { return rows.owner(entry); });

@@ -8,13 +8,13 @@ template <class T>
 void sort_by_column(Order &order, const Array<Offset> &edges, const Nullable<T> &values) {
   if (values.size() == 0) return;
   sort_order_by(order, 64, [=] DEVICE(uint32_t i) {
-    return values.is_null(edges[i]) ? 0 : sort_key(values[edges[i]]);
+    return values.is_null(edges[i]) ? 0 : sortable(values[edges[i]]);
   });
   if (!values.nulls.empty())
     sort_order_by(order, 1, [=] DEVICE(uint32_t i) { return uint64_t{values.nulls[edges[i]]}; });
 }
 
-// Only zeros and NaNs can tie while their bits differ. Giving the rest one key spares the CPU's
+// Only zeros and NaNs can tie while their bits differ. Giving the rest one number spares the CPU's
 // sort its moves.
 void sort_by_bits(Order &order, const Array<Offset> &edges, const Nullable<double> &weights) {
   if (weights.size() == 0) return;

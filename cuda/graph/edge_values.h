@@ -32,7 +32,7 @@ template <class T>
 DEVICE int compare_values(const Nullable<T> &a, int64_t i, const Nullable<T> &b, int64_t j) {
   if (is_missing(a, i) || is_missing(b, j))
     return compare_unsigned(is_missing(a, i), is_missing(b, j));
-  return compare_unsigned(sort_key(a[i]), sort_key(b[j]));
+  return compare_unsigned(sortable(a[i]), sortable(b[j]));
 }
 
 DEVICE inline uint64_t weight_bits(const Nullable<double> &weights, int64_t i) {

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "keys/key_codes.h"
-#include "primitives/convert.h"
 #include "primitives/dense.h"
+#include "primitives/half.h"
 
 namespace gpugraph {
 

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstdio>
 
+#include "graph/edge_values.h"
 #include "primitives/half.h"
 #include "primitives/reduce.h"
 
@@ -21,7 +22,31 @@ int64_t source_of(const Csr &csr, Offset edge) {
                     [=] DEVICE(int64_t node) { return csr.offsets[node + 1] > edge; });
 }
 
+template <class T>
+bool is_absent_or_has(const Nullable<T> &column, int64_t size) {
+  return (column.size() == 0 || column.size() == size) &&
+         (column.nulls.empty() || column.nulls.size() == column.size());
+}
+
 }  // namespace
+
+void Graph::verify() const {
+  INVARIANT(out.node_count() == nodes.size());
+  INVARIANT(lone_rows.empty() || lone_rows.size() == nodes.size());
+  INVARIANT(is_absent_or_has(weights, out.edge_count()));
+  INVARIANT(is_absent_or_has(ids, out.edge_count()));
+  INVARIANT(is_absent_or_has(times, out.edge_count()));
+  verify_ascending(nodes.keys);
+  out.verify(Repeats::allowed);
+
+  const Csr csr = out;
+  const EdgeValues values{weights, ids, times};
+  verify_each(values.empty() ? 0 : csr.edge_count() - 1, [=] DEVICE(Offset edge) {
+    const bool next_is_parallel = csr.targets[edge] == csr.targets[edge + 1] &&
+                                  find_sorted(csr.offsets, 0, csr.offsets.size(), edge + 1) < 0;
+    INVARIANT(!next_is_parallel || compare(values, edge, values, edge + 1) <= 0);
+  });
+}
 
 std::string Graph::describe_edge(Offset edge) const {
   return "from " + key_text(nodes.keys.read(source_of(out, edge))) + " to " +
@@ -43,9 +68,11 @@ Array<Node> Csr::sources() const {
 }
 
 Csr csr_from_sorted(const Array<uint64_t> &pairs, PairPacking packing, int64_t node_count) {
-  return {offsets_from_sorted(node_count, pairs.size(),
+  Csr csr{offsets_from_sorted(node_count, pairs.size(),
                               [=] DEVICE(int64_t i) { return packing.high(pairs[i]); }),
           tabulate<Node>(pairs.size(), [=] DEVICE(int64_t i) { return packing.low(pairs[i]); })};
+  csr.verify(Repeats::allowed);
+  return csr;
 }
 
 Expansion expand(const Csr &csr, const Array<Node> &nodes) {

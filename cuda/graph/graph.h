@@ -22,6 +22,8 @@ struct Csr {
   // owner(edge) is the edge's source.
   Segments rows() const { return segments_from_offsets(offsets, edge_count()); }
   Array<Node> sources() const;
+
+  void verify(Repeats repeats) const { verify_lists(offsets, targets, node_count(), repeats); }
 };
 
 Csr csr_from_sorted(const Array<uint64_t> &pairs, PairPacking packing, int64_t node_count);
@@ -71,11 +73,14 @@ struct Graph : Input {
 
   // For operators that compute with weights: throws 22004 if one is NULL, naming the edge.
   void require_weights() const;
-  // For those that take them as chances: also throws 22023 if one is negative or not finite.
+  // For operators that take weights as chances: also throws 22023 if one is negative or not finite.
   void require_proportions() const;
 
   // "from 1 to 2", for a message.
   std::string describe_edge(Offset edge) const;
+
+  // In a checked build: verifies all that is said of a Graph above.
+  void verify() const;
 
  protected:
   int64_t content_bytes() const override {

@@ -111,13 +111,15 @@ std::unique_ptr<Graph> build_graph(const Nullable<Key> &src, const Nullable<Key>
   drop_needless_nulls(values);
 
   if (values.empty()) {
-    sort_keys(packed, packing.bits());
+    sort_numbers(packed, packing.bits());
   } else {
     sort_with_values(packed, packing.bits(), values, *graph);
     order_parallel_edges(packed, packing.bits(), *graph);
   }
 
   graph->out = csr_from_sorted(packed, packing, graph->nodes.size());
+  INVARIANT(has_null_ends || graph->out.edge_count() == src.size());
+  graph->verify();
   return graph;
 }
 

@@ -26,11 +26,11 @@ Array<KeyMap::Entry> patch_entries(const KeyMap &old, const KeyChanges &changes)
     return entry;
   });
   const Probing probing = old.probing;
-  for_each(changes.keys.size(), [=] DEVICE(int64_t key) {
-    const Edit edit = changes.splice.edits[key];
+  for_each(changes.keys.size(), [=] DEVICE(int64_t change) {
+    const Edit edit = changes.splice.edits[change];
     if (edit.adds != edit.removes)
-      entries[claim_slot(probing, entries, changes.keys[key])].number =
-          edit.adds ? changes.new_position(key) : no_node;
+      entries[claim_slot(probing, entries, changes.keys[change])].number =
+          edit.adds ? changes.new_position(change) : no_node;
   });
   return entries;
 }
@@ -49,7 +49,10 @@ Array<Key> merge_keys(const Array<Key> &old_keys, const KeyChanges &changes) {
   if (!changes.splice.resizes) return old_keys;
   if (changes.splice.size > max_nodes)
     throw Error(sqlstate::past_limit, "more than %" PRId64 " distinct keys", max_nodes);
-  return spliced<Key>(changes.splice, ItemsOr<Key>{old_keys}, ItemsOr<Key>{changes.keys});
+  Array<Key> keys =
+      spliced<Key>(changes.splice, ItemsOr<Key>{old_keys}, ItemsOr<Key>{changes.keys});
+  verify_ascending(keys);
+  return keys;
 }
 
 KeyMap merge_key_map(const KeyMap &old, const KeyChanges &changes) {
@@ -62,7 +65,9 @@ KeyMap merge_key_map(const KeyMap &old, const KeyChanges &changes) {
   int64_t dead_slots = old.dead_slots + (changes.keys.size() - growth) / 2;
   if (100 * (keys.size() + dead_slots) > most_taken_of_100 * old.probing.capacity)
     return number_by_first_occurrence({keys, {}}).to_map();
-  return {old.probing, patch_entries(old, changes), keys, dead_slots};
+  KeyMap map{old.probing, patch_entries(old, changes), keys, dead_slots};
+  map.verify();
+  return map;
 }
 
 }  // namespace gpugraph

@@ -3,7 +3,7 @@
 
 #include <cstdio>
 
-#include "keys/joint_forms.h"
+#include "keys/input.h"
 
 namespace gpugraph {
 namespace {
@@ -18,8 +18,8 @@ Array<Key> codes_by_rank(int64_t count) {
   return tabulate<Key>(count, [] DEVICE(int64_t rank) { return code_of_rank(rank); });
 }
 
-// Fills in the codes, and returns the items that are not NULL and have none yet. For those it
-// leaves the start of their gap.
+// Fills in the codes, and returns the items that are not NULL and have none yet. Each such item is
+// left with the code at the start of its gap.
 NullableWords search_all(const KeyCodes &codes, const NullableWords &list, const Array<Key> &found,
                          const Array<int32_t> &lacks_code) {
   Array<uint8_t> is_settled = tabulate<uint8_t>(found.size(), [=] DEVICE(int64_t i) {
@@ -37,8 +37,8 @@ NullableWords search_all(const KeyCodes &codes, const NullableWords &list, const
   return {list.keys, is_settled};
 }
 
-// Appends each list's codes to `found`. Returns nothing if all items have one, and otherwise for
-// each list those that do not.
+// Appends each list's codes to `found`. Returns nothing if every item has a code, and otherwise
+// each list's items that have none.
 std::vector<NullableWords> look_up(const KeyCodes &codes, const std::vector<NullableWords> &lists,
                                    std::vector<Array<Key>> &found) {
   if (lists.empty()) return {};

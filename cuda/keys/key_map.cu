@@ -141,14 +141,15 @@ Numbering with_ascending_numbers(Numbering numbering) {
   Array<uint64_t> sorted(used.count);
   Array<Slot> slots(used.count);
   for_each_selected(used, [=] DEVICE(int64_t slot, int64_t rank) {
-    sorted[rank] = sort_key(key_in_slot(numbering, slot));
+    sorted[rank] = sortable(key_in_slot(numbering, slot));
     slots[rank] = static_cast<Slot>(slot);
   });
   sort_pairs(sorted, slots);
   numbering.keys = tabulate<Key>(used.count, [=] DEVICE(int64_t number) {
     numbering.slot_numbers[slots[number]] = static_cast<Node>(number);
-    return integer_from_sort_key(sorted[number]);
+    return integer_from_sortable(sorted[number]);
   });
+  verify_ascending(numbering.keys);
   return numbering;
 }
 
@@ -161,13 +162,27 @@ Array<Node> KeyMap::find_all(const Nullable<Key> &queries) const {
   });
 }
 
+void KeyMap::verify() const {
+  const KeyMap map = *this;
+  verify_each(size(),
+              [=] DEVICE(int64_t number) { INVARIANT(map.find(map.keys[number]) == number); });
+  // No slot still has a number for a key that a merge has removed.
+  verify_each(entries.size(), [=] DEVICE(int64_t slot) {
+    const Entry entry = map.entries[slot];
+    INVARIANT(entry.number == no_node || slot == map.probing.capacity ||
+              map.keys[entry.number] == entry.key);
+  });
+}
+
 KeyMap Numbering::to_map() const {
   const Numbering numbering = *this;
   auto entries = tabulate<KeyMap::Entry>(slot_keys.size(), [=] DEVICE(int64_t slot) {
     Key key = numbering.slot_keys[slot];
     return KeyMap::Entry{key, key == empty_key ? no_node : numbering.slot_numbers[slot]};
   });
-  return {probing, entries, keys};
+  KeyMap map{probing, entries, keys};
+  map.verify();
+  return map;
 }
 
 Array<int64_t> Numbering::counts() const {

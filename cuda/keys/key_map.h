@@ -10,6 +10,7 @@
 
 #include "primitives/search.h"
 #include "primitives/select.h"
+#include "primitives/verify.h"
 #include "tables/table.h"
 
 namespace gpugraph {
@@ -59,6 +60,9 @@ struct KeyMap {
 
   // no_node for an absent or NULL key.
   Array<Node> find_all(const Nullable<Key> &queries) const;
+
+  // In a checked build: the map is one-to-one, so each key leads back to its own number.
+  void verify() const;
 
   DEVICE Node search(Key code) const {
     int64_t guess = rank_of_code(code);

@@ -214,7 +214,9 @@ DistinctWords distinct_ascending(const std::vector<NullableWords> &lists) {
     for_each(numbers.size(), [=] DEVICE(int64_t i) {
       if (numbers[i] != no_node) numbers[i] = places[numbers[i]];
     });
-  distinct.keys = gather(distinct.keys, order);
+  const Words sorted = distinct.keys = gather(distinct.keys, order);
+  verify_each(sorted.size() - 1,
+              [=] DEVICE(int64_t i) { INVARIANT(compare(sorted[i], sorted[i + 1]) < 0); });
   return distinct;
 }
 

@@ -1,6 +1,10 @@
-// What both engines share in counting one turn of an election (see election.h).
+// How a node chooses among its neighbours' labels, which is the inner loop of community detection.
+// This file has the rules, and what both engines share in counting one turn (see election.h).
 //
-// A voter's ties are cut into pieces, so that a hub costs no more than its ties. A piece adds up
+// Weights are integers, so their sums do not depend on the order of addition, and each score takes
+// the same few IEEE operations on every device. The choices are therefore the same everywhere.
+//
+// A voter's edges are cut into pieces, so that a hub costs no more than its edges. A piece adds up
 // its weights by label in a private hash table. If the voter has several, each then adds its sums
 // to a table that they share, and scores the running totals that it gets back. The last to add to a
 // label sees the full total, and a part never scores more, so the best of the pieces' favourites is
@@ -8,11 +12,36 @@
 #pragma once
 
 #include "primitives/segments.h"
-#include "primitives/votes.h"
 
 namespace gpugraph {
 
-constexpr int piece_ties = on_gpu ? 256 : 4096;
+// Each node's neighbours, in any order. Repeats add up, and a node has no say in its own choice.
+struct Neighbours {
+  Array<Offset> offsets;
+  Array<Node> targets;
+  Array<int64_t> weights;  // empty: all are 1
+
+  HOST_DEVICE int64_t node_count() const { return offsets.size() - 1; }
+  DEVICE int64_t weight(Offset entry) const { return weights.empty() ? 1 : weights[entry]; }
+};
+
+// A node chooses the label of highest score among its neighbours' labels, its present one, and its
+// own number. The score is the weight of its edges to that label, and the lowest label wins a draw.
+struct VotingRules {
+  Array<Node> labels;
+
+  // With these, the score is the gain in modularity, and the present label wins a draw: the weight
+  // is lessened by resolution * volumes[node] / total_volume * the label's volume without the node.
+  Array<int64_t> volumes = {};
+  Array<int64_t> label_volumes = {};
+  double total_volume = 0;
+  double resolution = 0;
+
+  Array<Node> districts = {};    // if given, only edges within a district count
+  Array<uint8_t> abstains = {};  // if given, a node marked here keeps its label
+};
+
+constexpr int piece_edges = on_gpu ? 256 : 4096;
 
 struct alignas(16) Candidate {
   double score;
@@ -45,15 +74,15 @@ struct BallotPiece {
   int64_t voter;
   Node node;
   Node present_label;
-  Offset first_tie;
-  int tie_count;
+  Offset first_edge;
+  int edge_count;
   double cost;  // of each unit of a label's volume
   Subtotal *shared_table;
   uint32_t shared_slots;  // 0 if it is the voter's only piece
 };
 
 struct Ballots {
-  Ties ties;
+  Neighbours neighbours;
   Array<Node> voters;           // by turn
   Segments pieces;              // at least one for each voter
   Array<Offset> table_offsets;  // of each voter's shared table
@@ -70,10 +99,11 @@ struct Ballots {
     piece.voter = pieces.owner(index);
     Node node = piece.node = voters[piece.voter];
     piece.present_label = rules.labels[node];
-    piece.first_tie = ties.offsets[node] + (index - pieces.offsets[piece.voter]) * piece_ties;
-    piece.tie_count =
-        static_cast<int>(lesser<int64_t>(ties.offsets[node + 1] - piece.first_tie, piece_ties));
-    if (!rules.abstains.empty() && rules.abstains[node] != 0) piece.tie_count = -1;
+    piece.first_edge =
+        neighbours.offsets[node] + (index - pieces.offsets[piece.voter]) * piece_edges;
+    piece.edge_count = static_cast<int>(
+        lesser<int64_t>(neighbours.offsets[node + 1] - piece.first_edge, piece_edges));
+    if (!rules.abstains.empty() && rules.abstains[node] != 0) piece.edge_count = -1;
     piece.cost = rules.volumes.empty() ? 0
                                        : static_cast<double>(rules.volumes[node]) /
                                              rules.total_volume * rules.resolution;
@@ -83,19 +113,19 @@ struct Ballots {
     return piece;
   }
 
-  // The label that the piece's tie number i speaks for, or no_node.
-  DEVICE Node label_of_tie(const BallotPiece &piece, int i) const {
-    Node other = ties.targets[piece.first_tie + i];
+  // The label that the piece's edge number i speaks for, or no_node.
+  DEVICE Node label_of_edge(const BallotPiece &piece, int i) const {
+    Node other = neighbours.targets[piece.first_edge + i];
     if (other == piece.node) return no_node;
     if (!rules.districts.empty() && rules.districts[other] != rules.districts[piece.node])
       return no_node;
     return rules.labels[other];
   }
 
-  // The best choice if no tie counted. One who abstains has no other.
+  // The best choice if no edge counted. A voter that abstains keeps its present label.
   DEVICE Candidate fallback(const BallotPiece &piece) const {
     Candidate present = scored(piece, piece.present_label, 0);
-    return piece.tie_count < 0 ? present : present.or_better(scored(piece, piece.node, 0));
+    return piece.edge_count < 0 ? present : present.or_better(scored(piece, piece.node, 0));
   }
 
   // Call once for each label in the piece, with the piece's sum.

@@ -6,21 +6,21 @@
 namespace gpugraph {
 namespace {
 
-constexpr int slots_per_tie = 4;
+constexpr int slots_per_edge = 4;
 
 void count_piece(const Ballots &ballots, int64_t index) {
   const BallotPiece piece = ballots.piece(index);
   // The labels are fetched first, so that their cache misses overlap. The distinct ones then move
   // to the front of the same list, and the table holds their places in it.
-  Node labels[piece_ties];
-  int64_t sums[piece_ties];
-  int16_t places[slots_per_tie * piece_ties];
-  for (int i = 0; i < piece.tie_count; i++) labels[i] = ballots.label_of_tie(piece, i);
+  Node labels[piece_edges];
+  int64_t sums[piece_edges];
+  int16_t places[slots_per_edge * piece_edges];
+  for (int i = 0; i < piece.edge_count; i++) labels[i] = ballots.label_of_edge(piece, i);
 
-  const uint32_t slots = slots_per_tie * greater(piece.tie_count, 0);
+  const uint32_t slots = slots_per_edge * greater(piece.edge_count, 0);
   std::fill_n(places, slots, -1);
   int distinct = 0;
-  for (int i = 0; i < piece.tie_count; i++) {
+  for (int i = 0; i < piece.edge_count; i++) {
     Node label = labels[i];
     if (label == no_node) continue;
     uint32_t slot = home_slot(label, slots);
@@ -31,7 +31,7 @@ void count_piece(const Ballots &ballots, int64_t index) {
       sums[distinct] = 0;
       places[slot] = static_cast<int16_t>(distinct++);
     }
-    sums[places[slot]] += ballots.ties.weight(piece.first_tie + i);
+    sums[places[slot]] += ballots.neighbours.weight(piece.first_edge + i);
   }
 
   Candidate favourite = ballots.fallback(piece);

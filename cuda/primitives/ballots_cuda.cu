@@ -8,14 +8,14 @@ namespace {
 constexpr int warp_lanes = 32;
 constexpr int block_warps = 4;
 constexpr int block_threads = block_warps * warp_lanes;
-constexpr int lane_ties = piece_ties / warp_lanes;
-constexpr int slots_per_tie = 2;
+constexpr int lane_edges = piece_edges / warp_lanes;
+constexpr int slots_per_edge = 2;
 
 // Each sum is kept in halves, since shared memory adds only 32 bits atomically in hardware.
 struct PieceTable {
-  Node labels[slots_per_tie * piece_ties];
-  uint32_t low[slots_per_tie * piece_ties];
-  uint32_t high[slots_per_tie * piece_ties];
+  Node labels[slots_per_edge * piece_edges];
+  uint32_t low[slots_per_edge * piece_edges];
+  uint32_t high[slots_per_edge * piece_edges];
 
   __device__ void add(uint32_t slots, Node label, int64_t weight) {
     uint32_t slot = home_slot(label, slots);
@@ -50,25 +50,25 @@ __global__ void __launch_bounds__(block_threads)
   if (index >= ballots.last.piece) return;
   const BallotPiece piece = ballots.piece(index);
 
-  Node labels[lane_ties];
-  int64_t weights[lane_ties];
+  Node labels[lane_edges];
+  int64_t weights[lane_edges];
 #pragma unroll
-  for (int k = 0; k < lane_ties; k++) {
+  for (int k = 0; k < lane_edges; k++) {
     int i = k * warp_lanes + lane;
-    labels[k] = i < piece.tie_count ? ballots.label_of_tie(piece, i) : no_node;
-    weights[k] = i < piece.tie_count ? ballots.ties.weight(piece.first_tie + i) : 0;
+    labels[k] = i < piece.edge_count ? ballots.label_of_edge(piece, i) : no_node;
+    weights[k] = i < piece.edge_count ? ballots.neighbours.weight(piece.first_edge + i) : 0;
   }
   Candidate favourite = ballots.fallback(piece);
 
   PieceTable &table = block_tables[threadIdx.x / warp_lanes];
-  const uint32_t slots = slots_per_tie * greater(piece.tie_count, 0);
+  const uint32_t slots = slots_per_edge * greater(piece.edge_count, 0);
   for (uint32_t slot = lane; slot < slots; slot += warp_lanes) {
     table.labels[slot] = no_node;
     table.low[slot] = table.high[slot] = 0;
   }
   __syncwarp();
 #pragma unroll
-  for (int k = 0; k < lane_ties; k++)
+  for (int k = 0; k < lane_edges; k++)
     if (labels[k] != no_node) table.add(slots, labels[k], weights[k]);
   __syncwarp();
 

@@ -1,6 +1,6 @@
 // Gathering rows of bytes. A GPU thread copies the widest unit that rows are made of, and a CPU
 // thread whole rows.
-#include "primitives/copy_rows.h"
+#include "primitives/dense.h"
 
 #include "primitives/for_each.h"
 

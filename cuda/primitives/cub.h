@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtime/array.h"
-#include "runtime/cuda.h"
+#include "runtime/backend.h"
 
 namespace gpugraph {
 

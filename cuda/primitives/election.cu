@@ -9,29 +9,29 @@ namespace {
 
 constexpr int turn_bits = 16;
 
-// Each voter above the number of its turn, in the order of the turns.
+// Packs each voter, in the high bits, with the number of its turn, and sorts them by turn.
 Array<uint64_t> deal(const Array<Node> &voters, int turns, uint64_t seed) {
   Array<uint64_t> dealt = tabulate<uint64_t>(voters.size(), [=] DEVICE(int64_t i) {
     return static_cast<uint64_t>(voters[i]) << turn_bits | Random(seed, 0).below(turns, voters[i]);
   });
-  sort_keys(dealt, bits_for(turns));
+  sort_numbers(dealt, bits_for(turns));
   return dealt;
 }
 
-Ballots lay_out(const Ties &ties, const Array<uint64_t> &dealt) {
+Ballots lay_out(const Neighbours &neighbours, const Array<uint64_t> &dealt) {
   const int64_t count = dealt.size();
   Array<Node> voters = tabulate<Node>(
       count, [=] DEVICE(int64_t i) { return static_cast<Node>(dealt[i] >> turn_bits); });
-  auto tie_count = [=] DEVICE(int64_t i) {
-    return ties.offsets[voters[i] + 1] - ties.offsets[voters[i]];
+  auto edge_count = [=] DEVICE(int64_t i) {
+    return neighbours.offsets[voters[i] + 1] - neighbours.offsets[voters[i]];
   };
   Array<Offset> table_offsets = offsets_from_sizes(count, [=] DEVICE(int64_t i) {
-    return tie_count(i) <= piece_ties ? 0 : 2 * lesser(tie_count(i), ties.node_count());
+    return edge_count(i) <= piece_edges ? 0 : 2 * lesser(edge_count(i), neighbours.node_count());
   });
   Segments pieces = segments_from_sizes(count, [=] DEVICE(int64_t i) {
-    return greater<int64_t>(divide_up(tie_count(i), piece_ties), 1);
+    return greater<int64_t>(divide_up(edge_count(i), piece_edges), 1);
   });
-  return {ties, voters, pieces, table_offsets, {}, {}, Array<Node>(count)};
+  return {neighbours, voters, pieces, table_offsets, {}, {}, Array<Node>(count)};
 }
 
 std::vector<BallotPosition> turn_starts(const Ballots &ballots, const Array<uint64_t> &dealt,
@@ -46,16 +46,12 @@ std::vector<BallotPosition> turn_starts(const Ballots &ballots, const Array<uint
   return tabulate<BallotPosition>(turns + 1, start_of).read_all();
 }
 
-// In parallel on the CPU too, where set_bytes is not.
-void clear(const Array<Subtotal> &tables, int64_t slots) {
-  for_each(slots, [=] DEVICE(int64_t slot) { tables[slot] = {}; });
-}
-
 }  // namespace
 
-Election::Election(const Ties &ties, const Array<Node> &voters, int turns, uint64_t seed) {
+Election::Election(const Neighbours &neighbours, const Array<Node> &voters, int turns,
+                   uint64_t seed) {
   Array<uint64_t> dealt = deal(voters, turns, seed);
-  ballots_ = lay_out(ties, dealt);
+  ballots_ = lay_out(neighbours, dealt);
   starts_ = turn_starts(ballots_, dealt, turns);
   int64_t most_slots = 0;
   for (int turn = 0; turn < turns; turn++)
@@ -69,7 +65,7 @@ Election::Turn Election::hold(int turn, const VotingRules &rules) {
   ballots_.rules = rules;
   ballots_.first = first;
   ballots_.last = last;
-  clear(ballots_.tables, last.slot - first.slot);
+  ballots_.tables.slice(0, last.slot - first.slot).set_bytes(0);
   count_ballots(ballots_);
   int64_t count = last.voter - first.voter;
   return {ballots_.voters.slice(first.voter, count), ballots_.choices.slice(first.voter, count)};

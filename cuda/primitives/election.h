@@ -1,4 +1,4 @@
-// Nodes choosing among their neighbours' labels, in turns. votes.h has the rules.
+// Nodes choosing among their neighbours' labels, in turns. ballots.h has the rules.
 #pragma once
 
 #include <vector>
@@ -17,7 +17,7 @@ class Election {
   };
 
   // Waits for the device.
-  Election(const Ties &ties, const Array<Node> &voters, int turns, uint64_t seed);
+  Election(const Neighbours &neighbours, const Array<Node> &voters, int turns, uint64_t seed);
 
   // Does not wait.
   Turn hold(int turn, const VotingRules &rules);

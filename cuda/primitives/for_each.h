@@ -7,12 +7,6 @@
 #include "runtime/array.h"
 #include "runtime/session.h"
 
-#ifdef __CUDACC__
-#include "runtime/cuda.h"
-#else
-#include "runtime/threads.h"
-#endif
-
 namespace gpugraph {
 
 // How many cheap items a CPU thread takes at a time.
@@ -49,6 +43,29 @@ void for_each(int64_t count, const Function &function, int64_t /*grain*/ = defau
 
 #else
 
+// Calls body(first, last) on ranges of at most `grain` items that together cover [0, count).
+// The body may neither allocate nor throw.
+template <class Body>
+void for_each_range(int64_t count, int64_t grain, const Body &body) {
+  if (count <= 0) return;
+  if (count <= grain) {
+    body(int64_t{0}, count);
+  } else {
+    const Session &owner = session();
+    auto until_abandoned = [&](int64_t first, int64_t last) {
+      for (; first < last && !owner.abandoned(); first += grain)
+        body(first, last - first < grain ? last : first + grain);
+    };
+    backend::run_on_threads(
+        count, grain,
+        [](const void *context, int64_t first, int64_t last) {
+          (*static_cast<const decltype(until_abandoned) *>(context))(first, last);
+        },
+        &until_abandoned);
+  }
+  check_cancelled();
+}
+
 // Lower `grain` where each item is much work.
 template <class Function>
 void for_each(int64_t count, const Function &function, int64_t grain = default_grain) {
@@ -58,6 +75,12 @@ void for_each(int64_t count, const Function &function, int64_t grain = default_g
 }
 
 #endif
+
+// As for_each, for a function that only states invariants. Only a checked build runs it.
+template <class Function>
+void verify_each([[maybe_unused]] int64_t count, [[maybe_unused]] const Function &function) {
+  if constexpr (is_checked) for_each(count, function);
+}
 
 template <class T, class Function>
 Array<T> tabulate(int64_t count, Function function, int64_t grain = default_grain) {

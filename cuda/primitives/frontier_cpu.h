@@ -16,7 +16,7 @@ namespace gpugraph::detail {
 // A thread takes at least about this many edges at a time.
 constexpr int64_t least_task_edges = 1024;
 
-// More in a wide level, or the threads would queue for its tally.
+// In a wide level a thread takes more edges at a time, or the threads would queue for the tally.
 inline int64_t task_edges(const Frontier &frontier) {
   return std::clamp(frontier.edges() / (int64_t{32} * backend::thread_count()), least_task_edges,
                     16 * least_task_edges);
@@ -32,7 +32,7 @@ class Stage {
   ~Stage() { flush(); }
 
   bool is_halted() const { return atomic_load(queues_.tally_of(level_).halted) != 0; }
-  // Whether this thread did, which it can ask without reading what the others write.
+  // Whether this thread halted the search. Unlike is_halted(), this reads no shared memory.
   bool has_halted_search() const { return has_halted_; }
 
   void add(Join join) {

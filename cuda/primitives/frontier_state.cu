@@ -25,6 +25,7 @@ void Frontier::enter(int32_t level, const detail::FrontierCounters &counters) {
   level_ = level;
   tally_ = counters.tallies[level % 3];
   piled_ = counters.piled;
+  INVARIANT(tally_.items <= capacity_ && piled_ <= pile_.size());
 }
 
 void Frontier::turn() {

@@ -45,7 +45,8 @@ struct LevelTally {
   uint64_t repeated_edges;  // those of the items that joined `again`
 };
 
-// A call of advance() takes one level, and may go on while the next is within both of these.
+// A call of advance() takes one level. It may take more, up to `levels` in all, while the next
+// level has at most `edges` edges.
 struct Stride {
   int64_t levels = INT32_MAX;
   int64_t edges = INT64_MAX;

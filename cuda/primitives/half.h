@@ -1,9 +1,10 @@
-// The 16-bit types in which features can be stored. Arithmetic is done after widen().
+// The floating-point types in which features can be stored, and conversions among them. Arithmetic
+// on a 16-bit number is done after widen().
 #pragma once
 
 #include <type_traits>
 
-#include "runtime/platform.h"
+#include "primitives/for_each.h"
 
 #ifdef __CUDACC__
 #include <cuda_fp16.h>
@@ -79,6 +80,25 @@ DEVICE To round_to(From x) {
 template <class T>
 DEVICE bool is_finite(T x) {
   return std::isfinite(x);
+}
+
+template <class T>
+struct Converted {
+  Array<T> items;
+  int64_t first_misfit;  // the first finite item that is too large for T, or -1
+};
+
+// Waits for the device.
+template <class To, class From>
+Converted<To> convert(const Array<From> &from) {
+  Array<To> to(from.size());
+  int64_t first_misfit = find_first(from.size(), [=] DEVICE(int64_t i) {
+    From exact = from[i];
+    To rounded = round_to<To>(exact);
+    to[i] = rounded;
+    return is_finite(exact) && !is_finite(widen(rounded));
+  });
+  return {to, first_misfit};
 }
 
 }  // namespace gpugraph

@@ -14,7 +14,7 @@ struct alignas(16) PathCount {
   double digits;
   int32_t scale;
 
-  // With its digits in [1, scale_factor), if they were within a factor of that of this range.
+  // The same number with its digits in [1, scale_factor). One step of the scale must be enough.
   DEVICE PathCount normalized() const {
     if (digits >= scale_factor) return {digits / scale_factor, scale + 1};
     return digits < 1 ? PathCount{digits * scale_factor, scale - 1} : *this;

@@ -52,7 +52,7 @@ Marks mark(int64_t candidates, Predicate predicate) {
   return {words, ranks, candidates};
 }
 
-// These two wait for the device.
+// counted() and select() wait for the device.
 inline Selection counted(const Marks &marks) {
   return {marks, marks.ranks.read(marks.words.size())};
 }
@@ -101,10 +101,10 @@ inline Array<Offset> offsets_from_starts(const Selection &starts) {
   return offsets;
 }
 
-// The offsets of the runs of equal keys. Waits for the device.
-inline Array<Offset> equal_runs(const Array<uint64_t> &keys) {
-  return offsets_from_starts(
-      select(keys.size(), [=] DEVICE(int64_t i) { return i == 0 || keys[i - 1] != keys[i]; }));
+// The offsets of the runs of equal numbers. Waits for the device.
+inline Array<Offset> equal_runs(const Array<uint64_t> &numbers) {
+  return offsets_from_starts(select(
+      numbers.size(), [=] DEVICE(int64_t i) { return i == 0 || numbers[i - 1] != numbers[i]; }));
 }
 
 }  // namespace gpugraph

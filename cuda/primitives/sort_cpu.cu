@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "primitives/sort.h"
+#include "primitives/verify.h"
 
 namespace gpugraph {
 namespace {
@@ -15,8 +16,9 @@ int64_t items_per_block(int64_t count, int64_t digits) {
 
 // `values` may be empty.
 template <class Value>
-void radix_sort(Array<uint64_t> &keys, Array<Value> &values, int bits) {
-  int64_t count = keys.size();
+void radix_sort(Array<uint64_t> &numbers, Array<Value> &values, int bits) {
+  int64_t count = numbers.size();
+  INVARIANT(values.empty() || values.size() == count);
   if (count < 2 || bits == 0) return;
   int64_t passes = divide_up(bits, count < 4096 ? 8 : 11);
   int digit_bits = static_cast<int>(divide_up(bits, passes));
@@ -24,13 +26,13 @@ void radix_sort(Array<uint64_t> &keys, Array<Value> &values, int bits) {
   const int64_t block_items = items_per_block(count, greater<int64_t>(digits, 1024));
   int64_t blocks = divide_up(count, block_items);
 
-  Array<uint64_t> spare_keys(count);
+  Array<uint64_t> spare_numbers(count);
   Array<Value> spare_values(values.size());
   Array<int64_t> cursors(blocks * digits);
 
   for (int shift = 0; shift < bits; shift += digit_bits) {
     uint64_t mask = (uint64_t{1} << lesser(digit_bits, bits - shift)) - 1;
-    const uint64_t *from = keys.data();
+    const uint64_t *from = numbers.data();
     auto for_each_item = [&](auto function) {
       auto visit = [&](int64_t block) {
         int64_t *own = cursors.data() + block * digits;
@@ -54,29 +56,30 @@ void radix_sort(Array<uint64_t> &keys, Array<Value> &values, int bits) {
     }
     if (all_equal) continue;
 
-    for_each_item([from, to = spare_keys.data(), from_values = values.data(),
+    for_each_item([from, to = spare_numbers.data(), from_values = values.data(),
                    to_values = spare_values.data()](int64_t i, int64_t place) {
       to[place] = from[i];
       if (from_values != nullptr) to_values[place] = from_values[i];
     });
-    std::swap(keys, spare_keys);
+    std::swap(numbers, spare_numbers);
     std::swap(values, spare_values);
   }
+  verify_sorted(numbers, bits);
 }
 
 }  // namespace
 
-void sort_keys(Array<uint64_t> &keys, int bits) {
+void sort_numbers(Array<uint64_t> &numbers, int bits) {
   Array<uint32_t> none;
-  radix_sort(keys, none, bits);
+  radix_sort(numbers, none, bits);
 }
 
-void sort_pairs(Array<uint64_t> &keys, Array<uint32_t> &values, int bits) {
-  radix_sort(keys, values, bits);
+void sort_pairs(Array<uint64_t> &numbers, Array<uint32_t> &values, int bits) {
+  radix_sort(numbers, values, bits);
 }
 
-void sort_pairs(Array<uint64_t> &keys, Array<uint64_t> &values, int bits) {
-  radix_sort(keys, values, bits);
+void sort_pairs(Array<uint64_t> &numbers, Array<uint64_t> &values, int bits) {
+  radix_sort(numbers, values, bits);
 }
 
 }  // namespace gpugraph

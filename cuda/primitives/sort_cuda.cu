@@ -3,6 +3,7 @@
 
 #include "primitives/cub.h"
 #include "primitives/sort.h"
+#include "primitives/verify.h"
 
 namespace gpugraph {
 namespace {
@@ -23,36 +24,39 @@ struct Alternating {
 };
 
 template <class Value>
-void sort_with_values(Array<uint64_t> &keys, Array<Value> &values, int bits) {
-  if (keys.size() < 2 || bits == 0) return;
-  Alternating<uint64_t> both_keys(keys);
+void sort_with_values(Array<uint64_t> &numbers, Array<Value> &values, int bits) {
+  if (numbers.size() < 2 || bits == 0) return;
+  Alternating<uint64_t> both_numbers(numbers);
   Alternating<Value> both_values(values);
   run_cub([&](void *scratch, size_t &bytes) {
-    return cub::DeviceRadixSort::SortPairs(scratch, bytes, both_keys.buffers, both_values.buffers,
-                                           keys.size(), 0, bits, backend::stream());
+    return cub::DeviceRadixSort::SortPairs(scratch, bytes, both_numbers.buffers,
+                                           both_values.buffers, numbers.size(), 0, bits,
+                                           backend::stream());
   });
-  both_keys.keep_result();
+  both_numbers.keep_result();
   both_values.keep_result();
+  verify_sorted(numbers, bits);
 }
 
 }  // namespace
 
-void sort_keys(Array<uint64_t> &keys, int bits) {
-  if (keys.size() < 2 || bits == 0) return;
-  Alternating<uint64_t> both(keys);
+void sort_numbers(Array<uint64_t> &numbers, int bits) {
+  if (numbers.size() < 2 || bits == 0) return;
+  Alternating<uint64_t> both(numbers);
   run_cub([&](void *scratch, size_t &bytes) {
-    return cub::DeviceRadixSort::SortKeys(scratch, bytes, both.buffers, keys.size(), 0, bits,
+    return cub::DeviceRadixSort::SortKeys(scratch, bytes, both.buffers, numbers.size(), 0, bits,
                                           backend::stream());
   });
   both.keep_result();
+  verify_sorted(numbers, bits);
 }
 
-void sort_pairs(Array<uint64_t> &keys, Array<uint32_t> &values, int bits) {
-  sort_with_values(keys, values, bits);
+void sort_pairs(Array<uint64_t> &numbers, Array<uint32_t> &values, int bits) {
+  sort_with_values(numbers, values, bits);
 }
 
-void sort_pairs(Array<uint64_t> &keys, Array<uint64_t> &values, int bits) {
-  sort_with_values(keys, values, bits);
+void sort_pairs(Array<uint64_t> &numbers, Array<uint64_t> &values, int bits) {
+  sort_with_values(numbers, values, bits);
 }
 
 }  // namespace gpugraph

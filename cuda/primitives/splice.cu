@@ -43,6 +43,9 @@ Splice plan_splice(int64_t old_size, const Array<Edit> &edits) {
   splice.resizes = (ending[1] & resizes) != 0;
   splice.moves = (ending[1] & moves) != 0;
   if (!splice.is_valid) return splice;
+  verify_each(count, [=] DEVICE(int64_t i) {
+    INVARIANT(edits[i].place >= (i == 0 ? 0 : edits[i - 1].end()) && edits[i].end() <= old_size);
+  });
 
   splice.tile_edits =
       tabulate<int64_t>(divide_up(splice.size, Splice::tile) + 1, [=] DEVICE(int64_t tile) {

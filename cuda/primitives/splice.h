@@ -36,7 +36,7 @@ struct Splice {
   bool is_valid = true;  // if not, nothing else here may be used
   bool changes = false;  // some edit does something
   bool resizes = false;  // some edit only adds, or only removes
-  bool moves = false;    // and does so before the old end, so that old items may change places
+  bool moves = false;    // such an edit lies before the old end, so old items may change places
 
   // Where the edit's added item goes.
   DEVICE int64_t new_place(int64_t edit) const { return edits[edit].place + shifts[edit]; }

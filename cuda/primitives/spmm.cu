@@ -1,6 +1,9 @@
-// The kernels of spmm.h. The first level of pieces folds features, and each later one folds the
-// partial results of the level before. A rule (Adding, Lowering, Raising) says how.
-#include "primitives/spmm.h"
+// A sparse matrix times rows of features. See products.h.
+//
+// A thread takes one piece of a row and one pack of columns, so the threads of a piece read each
+// neighbour's features together. The first level of pieces folds features, and each later level
+// folds the partial results of the level before. A rule (Adding, Lowering, Raising) says how.
+#include "primitives/products.h"
 
 namespace gpugraph {
 namespace {
@@ -35,7 +38,7 @@ struct Raising {
 template <class Sum>
 struct Partials {
   Array<Sum> values;
-  Array<Sum> weights;  // the sum of those that went into each
+  Array<Sum> weights;  // for each result, the sum of the weights that went into it
 
   Partials(int64_t count, int64_t width) : values(count * width), weights(count) {}
 };

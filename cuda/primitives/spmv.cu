@@ -1,5 +1,5 @@
-// Laying a matrix out in slices, and multiplying it by a vector. See spmv.h.
-#include "primitives/spmv.h"
+// Laying a matrix out in slices, and multiplying it by a vector. See products.h.
+#include "primitives/products.h"
 
 #include "primitives/dense.h"
 #include "primitives/reduce.h"

@@ -4,7 +4,6 @@
 #include <atomic>
 #include <memory>
 
-#include "runtime/counted.h"
 #include "runtime/error.h"
 #include "runtime/session.h"
 

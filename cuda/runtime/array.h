@@ -60,15 +60,21 @@ class Array {
   HOST_DEVICE int64_t size() const { return size_; }
   HOST_DEVICE bool empty() const { return size_ == 0; }
   HOST_DEVICE T *data() const { return data_; }
-  DEVICE T &operator[](int64_t i) const { return data_[i]; }
+  DEVICE T &operator[](int64_t i) const {
+    INVARIANT(static_cast<uint64_t>(i) < static_cast<uint64_t>(size_));
+    return data_[i];
+  }
 
   int64_t bytes() const { return size_ * static_cast<int64_t>(sizeof(T)); }
 
-  // Of the whole allocation, which is more for a slice.
+  // The size of the whole allocation. For a slice, that is more than bytes().
   int64_t allocated_bytes() const { return allocation_.bytes(); }
 
-  // These two share the memory, and keep all of it alive.
-  Array slice(int64_t first, int64_t count) const { return {allocation_, data_ + first, count}; }
+  // slice() and as() share the memory, and keep the whole allocation alive.
+  Array slice(int64_t first, int64_t count) const {
+    INVARIANT(first >= 0 && count >= 0 && first + count <= size_);
+    return {allocation_, data_ + first, count};
+  }
   template <class U>
   Array<U> as() const {
     return {allocation_, reinterpret_cast<U *>(data_), bytes() / static_cast<int64_t>(sizeof(U))};
@@ -82,8 +88,9 @@ class Array {
     return copy;
   }
 
-  // These two wait for the device: about 10 microseconds each on a GPU.
+  // read() and read_all() wait for the device: about 10 microseconds each on a GPU.
   T read(int64_t i) const {
+    INVARIANT(i >= 0 && i < size_);
     T item;
     backend::read(&item, data_ + i, sizeof item);
     return item;
@@ -148,5 +155,9 @@ Array<T> concatenate(const std::vector<Array<T>> &parts) {
   }
   return whole;
 }
+
+// For the little that owns device memory without being an Array: allocates within the memory limit.
+// `allocate` returns null when the device is full. Give the bytes back with host->release.
+void *allocate_counted(int64_t bytes, void *(*allocate)(size_t));
 
 }  // namespace gpugraph

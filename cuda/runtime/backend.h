@@ -1,8 +1,14 @@
-// Memory, copies and waits: the part of the runtime that each engine implements for itself.
-// Work is queued in order on the calling thread's stream.
+// Memory, copies, launches and waits: the part of the runtime that each engine implements for
+// itself. Work is queued in order on the calling thread's stream.
 #pragma once
 
 #include "api.h"
+
+#ifdef __CUDACC__
+#include <cuda_runtime.h>
+
+#define CUDA_CHECK(call) ::gpugraph::backend::check((call), __FILE__, __LINE__)
+#endif
 
 namespace gpugraph::backend {
 
@@ -38,5 +44,24 @@ struct Transfer {
 constexpr size_t max_transfers = size_t{3} * MAX_COLUMNS;
 // From device memory into a pinned buffer.
 void copy_out(const Transfer *transfers, size_t count);
+
+// Only the runtime and the primitives use the rest, with which they start work on the device.
+#ifdef __CUDACC__
+
+void check(cudaError_t status, const char *file, int line);
+
+// Ask again for each launch: a request that runs long moves to a stream of lower priority.
+cudaStream_t stream();
+
+#else
+
+using RangeFunction = void (*)(const void *context, int64_t first, int64_t last);
+
+// All requests share one pool of threads.
+int thread_count();
+// Not a template, which keeps TBB's headers out of the operators and their builds short.
+void run_on_threads(int64_t count, int64_t grain, RangeFunction function, const void *context);
+
+#endif
 
 }  // namespace gpugraph::backend

@@ -16,7 +16,6 @@
 #include "runtime/backend.h"
 #include "runtime/cgroup.h"
 #include "runtime/error.h"
-#include "runtime/threads.h"
 
 namespace gpugraph::backend {
 namespace {

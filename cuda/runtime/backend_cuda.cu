@@ -13,7 +13,6 @@
 #include <vector>
 
 #include "runtime/backend.h"
-#include "runtime/cuda.h"
 #include "runtime/error.h"
 #include "runtime/platform.h"
 
@@ -28,19 +27,19 @@ constexpr auto short_request = std::chrono::milliseconds(20);
 constexpr size_t small_transfer_bytes = 256 << 10;
 
 // What a thread needs from the driver. Slow to make, so it is handed on to the next thread.
-struct Lane {
-  cudaStream_t urgent;
-  cudaStream_t patient;
+struct Streams {
+  cudaStream_t high_priority;
+  cudaStream_t low_priority;
   void *scratch;
 };
 
 int device_ordinal;
 cudaMemPool_t pool;
 std::atomic<bool> lost;
-std::mutex spare_lanes_mutex;
-std::vector<Lane> spare_lanes;
+std::mutex spare_streams_mutex;
+std::vector<Streams> spare_streams;
 
-thread_local Lane lane;
+thread_local Streams streams;
 thread_local cudaStream_t current_stream;
 thread_local Clock::time_point request_start;
 
@@ -77,14 +76,14 @@ void check_start(cudaError_t status, int ordinal) {
       .with_hint(hint);
 }
 
-Lane make_lane() {
-  Lane made{};
-  // First, as the step that can fail while the GPU is sound.
+Streams make_streams() {
+  Streams made{};
+  // This comes first because it can fail on a sound GPU, and no stream is leaked then.
   CUDA_CHECK(cudaMallocHost(&made.scratch, scratch_bytes));
   int lowest, highest;
   CUDA_CHECK(cudaDeviceGetStreamPriorityRange(&lowest, &highest));
-  CUDA_CHECK(cudaStreamCreateWithPriority(&made.urgent, cudaStreamNonBlocking, highest));
-  CUDA_CHECK(cudaStreamCreateWithPriority(&made.patient, cudaStreamNonBlocking, lowest));
+  CUDA_CHECK(cudaStreamCreateWithPriority(&made.high_priority, cudaStreamNonBlocking, highest));
+  CUDA_CHECK(cudaStreamCreateWithPriority(&made.low_priority, cudaStreamNonBlocking, lowest));
   return made;
 }
 
@@ -138,26 +137,26 @@ void inject_fault() { trap_kernel<<<1, 1, 0, current_stream>>>(); }
 
 void attach() {
   CUDA_CHECK(cudaSetDevice(device_ordinal));
-  std::lock_guard<std::mutex> guard(spare_lanes_mutex);
-  if (spare_lanes.empty()) spare_lanes.push_back(make_lane());
-  lane = spare_lanes.back();
-  spare_lanes.pop_back();
-  current_stream = lane.urgent;
+  std::lock_guard<std::mutex> guard(spare_streams_mutex);
+  if (spare_streams.empty()) spare_streams.push_back(make_streams());
+  streams = spare_streams.back();
+  spare_streams.pop_back();
+  current_stream = streams.high_priority;
 }
 
 void detach() {
-  std::lock_guard<std::mutex> guard(spare_lanes_mutex);
-  spare_lanes.push_back(lane);
+  std::lock_guard<std::mutex> guard(spare_streams_mutex);
+  spare_streams.push_back(streams);
 }
 
 void begin_request() {
-  current_stream = lane.urgent;
+  current_stream = streams.high_priority;
   request_start = Clock::now();
 }
 
 void synchronize() {
   CUDA_CHECK(cudaStreamSynchronize(current_stream));
-  if (Clock::now() - request_start > short_request) current_stream = lane.patient;
+  if (Clock::now() - request_start > short_request) current_stream = streams.low_priority;
 }
 
 void *allocate(size_t bytes) {
@@ -191,9 +190,9 @@ void copy(void *to, const void *from, size_t bytes) {
 
 void read(void *to, const void *from, size_t bytes) {
   bool small = bytes <= scratch_bytes;
-  copy(small ? lane.scratch : to, from, bytes);
+  copy(small ? streams.scratch : to, from, bytes);
   synchronize();
-  if (small && bytes > 0) memcpy(to, lane.scratch, bytes);
+  if (small && bytes > 0) memcpy(to, streams.scratch, bytes);
 }
 
 void set_bytes(void *to, int byte, size_t bytes) {

@@ -3,6 +3,8 @@
 #pragma once
 
 #include <cinttypes>
+#include <cstdarg>
+#include <cstdio>
 
 #include "operation.h"
 
@@ -32,5 +34,20 @@ struct Error {
 
 // Unwinds a request that must free its memory and start again later. Only api.cu catches it.
 struct Retry {};
+
+// A message or a hint that does not fit in a Failure is cut short.
+inline Error::Error(const char *sqlstate, const char *format, ...) {
+  va_list values;
+  va_start(values, format);
+  vsnprintf(failure.message, sizeof failure.message, format, values);
+  va_end(values);
+  snprintf(failure.sqlstate, sizeof failure.sqlstate, "%s", sqlstate);
+}
+
+inline Error Error::with_hint(const char *hint) const {
+  Error hinted = *this;
+  snprintf(hinted.failure.hint, sizeof hinted.failure.hint, "%s", hint);
+  return hinted;
+}
 
 }  // namespace gpugraph

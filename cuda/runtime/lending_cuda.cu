@@ -2,7 +2,7 @@
 #include <cstdio>
 #include <cstring>
 
-#include "runtime/cuda.h"
+#include "runtime/backend.h"
 #include "runtime/lending.h"
 
 namespace gpugraph::backend {

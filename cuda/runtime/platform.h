@@ -1,6 +1,7 @@
-// What lets one source compile for both engines: qualifiers, atomics and bit tricks.
+// What lets one source compile for both engines: qualifiers, assertions, atomics and bit tricks.
 #pragma once
 
+#include <cassert>
 #include <cmath>
 #include <cstdint>
 #include <cstring>
@@ -13,7 +14,22 @@
 #define HOST_DEVICE
 #endif
 
+// INVARIANT(condition) states what is true unless gpugraph has a fault, in host or device code. A
+// checked build (make CHECKED=yes) prints a false condition and ends the engine. Any other build
+// does not evaluate the condition. Bad input is not a fault: throw an Error for that.
+#ifdef GPUGRAPH_CHECKED
+#define INVARIANT(condition) assert(condition)
+#else
+#define INVARIANT(condition) static_cast<void>(sizeof(condition))
+#endif
+
 namespace gpugraph {
+
+#ifdef GPUGRAPH_CHECKED
+constexpr bool is_checked = true;
+#else
+constexpr bool is_checked = false;
+#endif
 
 using Key = int64_t;     // a user's id
 using Node = int32_t;    // a dense position

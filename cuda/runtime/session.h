@@ -8,8 +8,8 @@ namespace gpugraph {
 struct Session {
   void *client = nullptr;
   uint64_t request = 0;     // unique in the process
-  int64_t input_bytes = 0;  // of the objects that it was given
-  int64_t held_bytes = 0;   // allocated by it, and still its own
+  int64_t input_bytes = 0;  // of the objects that the request was given
+  int64_t held_bytes = 0;   // allocated by the request, and not yet freed or handed on
   Failure warning{};        // an operator may set it to Error("01000", ...).failure
 
   void begin_request(int64_t input_bytes);

@@ -1,6 +1,6 @@
 // Choosing a search's method, and finding it enough places. A table that fills is replaced by one
 // eight times as large, so the attempts that fail cost a fraction of the one that succeeds.
-#include "search/path_search.h"
+#include "search/search_terms.h"
 
 #include "search/search_methods.h"
 

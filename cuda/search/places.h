@@ -38,8 +38,8 @@ struct Places {
   DEVICE Pair at(Place place) const {
     if (!is_hashed())
       return place < node_count ? Pair{0, place} : Pair{place / node_count, place % node_count};
-    uint64_t key = atomic_load(table[place]);
-    return {static_cast<int32_t>(key >> 32), static_cast<Node>(key)};
+    uint64_t packed = atomic_load(table[place]);
+    return {static_cast<int32_t>(packed >> 32), static_cast<Node>(packed)};
   }
 
   // no_place if the pair has none.
@@ -57,13 +57,13 @@ struct Places {
   static constexpr int most_probes = 48;
 
   DEVICE Place probe(int32_t search, Node node, bool adds) const {
-    const uint64_t key = static_cast<uint64_t>(search) << 32 | static_cast<uint32_t>(node);
-    auto place = static_cast<Place>(multiply_high(mix(key ^ seed), size));
+    const uint64_t packed = static_cast<uint64_t>(search) << 32 | static_cast<uint32_t>(node);
+    auto place = static_cast<Place>(multiply_high(mix(packed ^ seed), size));
     for (int probes = 0; probes < most_probes; probes++) {
       uint64_t seen = cached_load(table[place]);
       if (seen == vacant && !adds) break;
-      if (seen == vacant) seen = atomic_compare_swap(table[place], vacant, key);
-      if (seen == key || seen == vacant) return place;
+      if (seen == vacant) seen = atomic_compare_swap(table[place], vacant, packed);
+      if (seen == packed || seen == vacant) return place;
       place = place + 1 == size ? 0 : place + 1;
     }
     return no_place;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "graph/graph.h"
-#include "graph/node_set.h"
+#include "graph/node_sets.h"
 #include "primitives/sort.h"
 
 namespace gpugraph {
@@ -54,7 +54,7 @@ int64_t append_by_sorting(const Reach &reach, int64_t candidates, NodeOf node_of
   const NodeSet seen = reach.seen;
   Selection claimed = select(candidates, [=] DEVICE(int64_t i) { return seen.claim(node_of(i)); });
   Array<uint64_t> nodes = collect<uint64_t>(claimed, node_of);
-  sort_keys(nodes, bits_for(seen.words.size() * 32));
+  sort_numbers(nodes, bits_for(seen.words.size() * 32));
   Array<Node> added = reach.order.slice(reach.count, nodes.size());
   for_each(added.size(), [=] DEVICE(int64_t i) { added[i] = static_cast<Node>(nodes[i]); });
   return added.size();

@@ -21,7 +21,7 @@ struct BreadthFirst : OverPlaces {
   }
 };
 
-// Its presence says that a search of this graph would have gained by pulling.
+// An empty form, which records that an earlier search of the graph would have gained by pulling.
 struct WishedToPull {};
 
 // Null if this search must do without. The transpose costs many searches, so it is made only for a

@@ -10,8 +10,8 @@
 // difference between their ends' distances.
 #include <cfloat>
 
-#include "forms/roads.h"
-#include "graph/node_set.h"
+#include "forms/edge_lengths.h"
+#include "graph/node_sets.h"
 #include "primitives/reduce.h"
 #include "search/search_methods.h"
 
@@ -19,7 +19,7 @@ namespace gpugraph {
 // Named, as nvcc otherwise warns of the members that only the CPU engine calls.
 inline namespace nearest_first {
 
-struct OverRoads : OverPlaces {
+struct OverLengths : OverPlaces {
   struct Visit : OverPlaces::Visit {
     double distance;
     double farthest;
@@ -58,7 +58,7 @@ struct OverRoads : OverPlaces {
   }
 };
 
-struct NearAndFar : OverRoads {
+struct NearAndFar : OverLengths {
   double threshold;
   Array<int32_t> last_levels;  // negated: the last level that each place joined by improving
   NodeSet piled;
@@ -80,10 +80,10 @@ struct NearAndFar : OverRoads {
 // Decides when a phase ends, and how wide the next is. Costs are in edges.
 class Window {
  public:
-  explicit Window(const Roads &roads) {
-    auto degree = static_cast<double>(greater<int64_t>(roads.csr.edge_count(), 1)) /
-                  static_cast<double>(roads.csr.node_count());
-    width_ = usual_width_ = roads.mean_length / degree * (on_gpu ? 1 : 0.5) + roads.hop_length;
+  explicit Window(const EdgeLengths &edges) {
+    auto degree = static_cast<double>(greater<int64_t>(edges.csr.edge_count(), 1)) /
+                  static_cast<double>(edges.csr.node_count());
+    width_ = usual_width_ = edges.mean_length / degree * (on_gpu ? 1 : 0.5) + edges.hop_length;
   }
 
   // Whether to give up the phase and put its current level back on the pile.
@@ -226,7 +226,7 @@ void offer_starts(const Frontier &frontier, const NearAndFar &rule, const Origin
 }
 
 // False if the table fills.
-bool find_distances(Frontier &frontier, const OverRoads &over, const Origins &origins,
+bool find_distances(Frontier &frontier, const OverLengths &over, const Origins &origins,
                     Window window) {
   const Places &places = over.places;
   NearAndFar rule{over, window.threshold_from(0), filled<int32_t>(places.size, 0),
@@ -244,7 +244,7 @@ bool find_distances(Frontier &frontier, const OverRoads &over, const Origins &or
   return false;
 }
 
-struct AlongTightEdges : OverRoads {
+struct AlongTightEdges : OverLengths {
   // With `none`, all places are in one level and each takes its smallest parent. With `halt`, a
   // place that has a choice also halts the search. With `next` it is a breadth-first search.
   Join::Kind mode;
@@ -263,7 +263,7 @@ struct AlongTightEdges : OverRoads {
 
 // One pass over the edges settles it if the lengths count hops, or if no node has two parents.
 // Only otherwise must hops be counted, which takes a level for each.
-void find_parents(Frontier &frontier, const OverRoads &over) {
+void find_parents(Frontier &frontier, const OverLengths &over) {
   AlongTightEdges rule{over, over.hop_length > 0 ? Join::Kind::none : Join::Kind::halt};
   spread(frontier, rule, over.places.size, [=] DEVICE(int64_t place) {
     return Join::next_if(over.distances[place] != Reached::infinite_length, place);
@@ -278,8 +278,8 @@ void find_parents(Frontier &frontier, const OverRoads &over) {
 }
 
 // The limit in the terms of the search: finite, and with room for the hops' fractions.
-double limit_of(const SearchTerms &terms, const Roads &roads) {
-  if (roads.hop_length == 0) return lesser(terms.max_distance, DBL_MAX);
+double limit_of(const SearchTerms &terms, const EdgeLengths &edges) {
+  if (edges.hop_length == 0) return lesser(terms.max_distance, DBL_MAX);
   return std::nextafter(std::floor(terms.max_distance) + 1, 0);
 }
 
@@ -287,13 +287,13 @@ double limit_of(const SearchTerms &terms, const Roads &roads) {
 
 std::optional<Reached> search_nearest_first(const Graph &graph, const SearchTerms &terms,
                                             const Origins &origins, const Places &places) {
-  const Roads &all = roads(graph, terms.direction);
-  const OverRoads over{{all.csr, places, filled(places.size, no_step), terms.max_degree},
-                       all.lengths,
-                       all.hop_length,
-                       filled(places.size, Reached::infinite_length),
-                       limit_of(terms, all),
-                       Array<Place>(origins.goals.size())};
+  const EdgeLengths &all = edge_lengths(graph, terms.direction);
+  const OverLengths over{{all.csr, places, filled(places.size, no_step), terms.max_degree},
+                         all.lengths,
+                         all.hop_length,
+                         filled(places.size, Reached::infinite_length),
+                         limit_of(terms, all),
+                         Array<Place>(origins.goals.size())};
   Frontier frontier(places.size, places.size);
   if (!find_distances(frontier, over, origins, Window(all))) return std::nullopt;
   const int64_t edges_followed = frontier.total_edges();

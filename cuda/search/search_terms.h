@@ -1,8 +1,10 @@
-// What is asked of a shortest-path search, and what it finds.
+// Shortest-path searches: what is asked of them, what they find, and the functions that run them.
 //
 // All kinds break ties in one way, by fewest edges and then smallest parent. So an answer depends
 // neither on the threads' order nor on which searches ran together.
 #pragma once
+
+#include <functional>
 
 #include "graph/graph.h"
 #include "runtime/enums.h"
@@ -47,8 +49,8 @@ struct Reached {
   Array<Step> steps;  // by place; in a weighted search the hops in them mean nothing
   // By place, in a weighted search: a distance's bits, which order as the distances do.
   Array<uint64_t> lengths;
-  bool counts_hops_in_lengths = false;  // as a fraction; see roads.h
-  int distance_bits = 0;                // of distance_key()
+  bool counts_hops_in_lengths = false;  // as a fraction; see edge_lengths.h
+  int distance_bits = 0;                // of sortable_distance()
   int64_t edges_followed = 0;
 
   static constexpr uint64_t infinite_length = uint64_t{0x7ff} << 52;
@@ -63,12 +65,12 @@ struct Reached {
     auto length = bit_cast<double>(lengths[place]);
     return counts_hops_in_lengths ? floor(length) : length;
   }
-  DEVICE uint64_t distance_key(Place place) const {
+  DEVICE uint64_t sortable_distance(Place place) const {
     if (lengths.empty()) return hops(place);
     return counts_hops_in_lengths ? static_cast<uint64_t>(distance(place)) : lengths[place];
   }
 
-  // These two need `wants_parents`. A start has no_node and no_place.
+  // parent() and parent_place() need `wants_parents`. A start has no_node and no_place.
   DEVICE Node parent(Place place) const {
     return steps[place] == at_start ? no_node : static_cast<Node>(steps[place]);
   }
@@ -77,5 +79,15 @@ struct Reached {
                                     : places.find(places.at(place).search, parent(place));
   }
 };
+
+// Throws 22004 or 22023 for a weight that is NULL, negative or NaN, and 54000 if the searches do
+// not fit.
+Reached search(const Graph &graph, const SearchTerms &terms, const Origins &origins);
+
+// For any number of searches: runs them in batches of bounded size, in order. `use` gets each
+// batch's first position among the starts, and its origins. There is at least one batch.
+using BatchUser = std::function<void(int64_t first, const Origins &, const Reached &)>;
+void search_in_batches(const Graph &graph, const SearchTerms &terms, const Origins &origins,
+                       const BatchUser &use);
 
 }  // namespace gpugraph

@@ -5,8 +5,8 @@
 
 #include <utility>
 
+#include "runtime/array.h"
 #include "runtime/backend.h"
-#include "runtime/counted.h"
 #include "runtime/lending.h"
 #include "runtime/platform.h"
 #include "runtime/session.h"

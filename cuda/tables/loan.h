@@ -9,7 +9,7 @@
 
 #include <vector>
 
-#include "tables/object.h"
+#include "tables/table.h"
 
 namespace gpugraph {
 

@@ -1,6 +1,7 @@
 // Typed columns: the arguments and results of operators, and the rows read from a relation.
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <string>
 #include <type_traits>
@@ -8,9 +9,24 @@
 
 #include "primitives/for_each.h"
 #include "runtime/error.h"
-#include "tables/object.h"
+
+// What the engine's server can hold by handle: a table, or an input that an operator built from
+// one. An object does not change once an operator has returned it, so any threads may read it at
+// once.
+struct DeviceObject {
+  virtual ~DeviceObject() = default;
+
+  // The device memory that it keeps alive.
+  virtual int64_t bytes() const = 0;
+
+  // Frees what can be computed again, and returns whether there was any. No request may be using
+  // the object.
+  virtual bool shed() { return false; }
+};
 
 namespace gpugraph {
+
+using Object = DeviceObject;
 
 template <class T>
 constexpr ColumnType column_type_of() {
@@ -63,15 +79,16 @@ struct Column {
     info.shape = shape;
   }
 
-  // For rows of arrays that end early: the table's column of that number, from 0, has their
-  // lengths as Nodes. Put it after the SQL function's own columns. `nulls` are then the elements'.
+  // For arrays that may be shorter than the shape. Their lengths are Nodes in the table's column of
+  // this number, from 0, which must follow the SQL function's own columns. `nulls` then has a flag
+  // for each element, not for each row.
   Column with_lengths_in(int column) const {
     Column ragged = *this;
     ragged.info.lengths = static_cast<uint16_t>(column + 1);
     return ragged;
   }
 
-  // These two take no memory and no transfer.
+  // A constant or absent column takes no memory and no transfer.
   static Column constant(int64_t rows, double value);
   static Column absent(int64_t rows);
 

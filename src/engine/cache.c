@@ -6,7 +6,10 @@
 
 #include "objects.h"
 
-/* An upload this quiet may be waiting for a lock that the next one's backend holds. */
+/*
+ * An upload that gets no rows for this long loses its turn: its backend may be waiting for a lock
+ * that the backend of a younger upload holds.
+ */
 #define STALLED_MICROSECONDS 3000000
 /* A build's peak, as a multiple of its upload. */
 #define BUILD_FACTOR 3

@@ -1,5 +1,5 @@
 /*
- * The objects that clients hold by handle. One in use is pinned, and is never freed.
+ * The objects that clients hold by handle. An object in use is pinned, and is never freed.
  * Every handle is random, which makes an upload's handle its secret token.
  */
 #ifndef GPUGRAPH_CACHE_H
@@ -8,9 +8,9 @@
 #include "api.h"
 #include "client.h"
 
-/* These take over the object, and return a handle that the client has pinned, or 0. */
+/* Both functions take over the object, and return a handle that the client has pinned, or 0. */
 uint64_t cache_add(Client *client, DeviceObject *content);
-/* `known_bytes` is the size that it will reach, if that is more than a guess, and else 0. */
+/* `known_bytes` is the upload's final size, or 0 if that size is only a guess. */
 uint64_t cache_add_upload(Client *client, DeviceObject *upload, const Label *label,
 						  int64_t expected_rows, int64_t known_bytes);
 
@@ -22,12 +22,12 @@ void cache_unpin(Client *client, uint64_t handle);
 /* Keeps an object until cache_unhold, unless its memory is needed. */
 void cache_hold(Client *client, uint64_t handle);
 void cache_unhold(Client *client, uint64_t handle);
-/* Ends its holds too. */
+/* Ends the client's holds too. */
 void cache_unpin_all(Client *client);
 
 /*
- * For a pinned upload that is about to grow by these bytes: 0 if it may. Otherwise older uploads
- * leave no room for its build, and this is when to ask again if no request has ended by then.
+ * Returns 0 if this pinned upload may grow by these bytes. Otherwise older uploads leave no room
+ * for its build, and the result is the time at which to ask again if no request has ended by then.
  */
 int64_t cache_upload_blocked_until(uint64_t handle, int64_t bytes, int64_t limit,
 								   bool memory_is_short);

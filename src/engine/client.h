@@ -27,18 +27,18 @@ typedef struct Client
 	/* memory.c, under its lock */
 	LIST_ENTRY(Client) link;
 	TAILQ_ENTRY(Client) queue_link;
-	bool running; /* a request */
+	bool running; /* the client has a request in progress */
 	bool waiting; /* for another client, which therefore must not wait for it */
 	bool listens; /* it is to be woken when memory may have become free */
 	bool is_queued;
-	int64_t tried_after; /* how many had left the queue when it was last first there in vain */
+	int64_t failed_at_departures; /* `departures` when it last failed as the queue's first */
 	int64_t active_at;
 } Client;
 
-/* Whether it has hung up. Cheap enough for inner loops, from any thread. */
+/* Whether the client has hung up. Cheap enough for inner loops, from any thread. */
 bool client_abandoned(void *client);
 
-/* Returns when it is woken, when it hangs up, or at that time. An earlier wake-up is not lost. */
+/* Sleeps until the client is woken or hangs up, or until that time. No wake-up is lost. */
 void client_sleep(Client *client, int64_t until);
 void client_wake(const Client *client);
 

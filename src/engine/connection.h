@@ -5,7 +5,7 @@
 /* Takes over an accepted socket, and serves it on a thread of its own. */
 void connection_start(int socket);
 
-/* How many are being served. */
+/* How many connections are being served. */
 int connection_count(void);
 
 #endif

@@ -27,7 +27,7 @@ end_residency(Object *object)
 	object_free_if_unused(object);
 }
 
-/* The resident copy that one with this label would replace. */
+/* The resident copy that a new copy with this label would replace. */
 static Object *
 resident_rival(const Label *label)
 {
@@ -187,7 +187,7 @@ copies_evict_relation(uint32_t database, uint32_t relation)
 			object->info.label.relation != relation)
 			continue;
 		count += object->info.resident;
-		/* Those who still have it must not find it again. */
+		/* Clients may still have the copy pinned, but nobody may find it again. */
 		free(object->snapshot);
 		object->snapshot = NULL;
 		object->holds = 0;
@@ -197,7 +197,7 @@ copies_evict_relation(uint32_t database, uint32_t relation)
 	return count;
 }
 
-/* Copies that are only held go first. Of a resident one, the derived forms go before the rest. */
+/* Copies that are only held go first. A resident copy first loses only its derived forms. */
 bool
 copies_evict_one(void)
 {

@@ -1,6 +1,6 @@
 /*
  * Copies: built inputs that have a label. Any copy is found for as long as it lives. Of a
- * relation's copies of one kind and variant, only that of the latest snapshot is resident.
+ * relation's copies of one kind and variant, only the copy with the latest snapshot is resident.
  */
 #ifndef GPUGRAPH_ENGINE_COPIES_H
 #define GPUGRAPH_ENGINE_COPIES_H

@@ -16,7 +16,7 @@ bool message_is_valid(const Message *message, size_t length);
  */
 bool text_keys_are_valid(const Message *message, const char *buffer);
 
-/* For one at the start of a connection's buffer. */
+/* Checks a Copy that lies at the start of a connection's buffer. */
 bool copy_is_valid(const Copy *copy);
 
 #endif

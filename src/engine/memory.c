@@ -28,7 +28,8 @@
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static LIST_HEAD(, Client) clients = LIST_HEAD_INITIALIZER(clients);
 static TAILQ_HEAD(, Client) queue = TAILQ_HEAD_INITIALIZER(queue);
-static int64_t departures = 1; /* from the queue; each may have freed memory for the rest */
+static int64_t departures =
+	1; /* counts clients that left the queue, and so may have freed memory */
 static int64_t last_request_end;
 static atomic_int listeners; /* lets a free skip the lock when nobody is waiting */
 
@@ -176,21 +177,24 @@ join_queue(Client *client)
 	pthread_mutex_lock(&lock);
 	TAILQ_INSERT_TAIL(&queue, client, queue_link);
 	client->is_queued = true;
-	client->tried_after = 0;
+	client->failed_at_departures = 0;
 	set_listening(client, true);
 	pthread_mutex_unlock(&lock);
 }
 
-/* False, and it stays first, if all the others have tried in vain since the last departure. */
+/*
+ * Moves the first client to the back of the queue. Returns false, and leaves the client first, if
+ * all the others have failed since a client last left the queue.
+ */
 static bool
 move_to_back(Client *client)
 {
 	Client *other;
 
 	pthread_mutex_lock(&lock);
-	client->tried_after = departures;
+	client->failed_at_departures = departures;
 	TAILQ_FOREACH (other, &queue, queue_link)
-		if (other->tried_after != departures)
+		if (other->failed_at_departures != departures)
 			break;
 	if (other != NULL)
 	{

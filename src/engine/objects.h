@@ -39,9 +39,9 @@ TAILQ_HEAD(Objects, Object);
 extern struct Objects objects;
 extern pthread_mutex_t objects_lock;
 
-/* These are called with the lock held. */
+/* The next three functions are called with the lock held. */
 Object *object_with_handle(uint64_t handle);
-/* Also marks it as just used. False for NULL, or without the memory for it. */
+/* Also marks the object as just used. False for NULL, or if the host is out of memory. */
 bool object_pin(Client *client, Object *object);
 void object_free_if_unused(Object *object);
 

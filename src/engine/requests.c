@@ -78,7 +78,7 @@ append(Client *client, const Request *request, Reply *reply)
 
 	if (upload == NULL)
 		return unknown_handle(reply);
-	/* Once in the queue it has its turn, and those that it would wait for may be behind it. */
+	/* A client in the memory queue must not wait here, since older uploads may be behind it. */
 	if (request->rows > 0 && !client->is_queued)
 		memory_await_room_for_chunk(client, request->handle, bytes);
 	lay_out_chunk(request->columns, request->column_count, request->half * HALF_BYTES, HALF_BYTES,

@@ -13,12 +13,17 @@ namespace gpugraph {
 // Around a word of marks, a block of threads and a CPU's grain; and past the scans' serial sizes.
 constexpr int64_t sizes[] = {0, 1, 2, 31, 32, 33, 257, 4096, 4097, 300007};
 
-bool register_test(const char *name, void (*test)());
+bool register_test(const char *name, void (*test)(), bool only_by_name);
 
 // TEST(name) { ... }. Not static, since nvcc wants device lambdas in functions that it can name.
-#define TEST(name)                                                            \
-  void test_##name();                                                         \
-  static const bool name##_is_registered = register_test(#name, test_##name); \
+#define TEST(name) REGISTER_TEST(name, false)
+// BROKEN(name, "part of the condition") { ... } breaks an invariant, which ends a checked program.
+// So it runs only when it is named. test_primitives.py looks for the condition in the message.
+#define BROKEN(name, condition) REGISTER_TEST(name, true)
+
+#define REGISTER_TEST(name, only_by_name)                                                   \
+  void test_##name();                                                                       \
+  static const bool name##_is_registered = register_test(#name, test_##name, only_by_name); \
   void test_##name()
 
 #define CHECK(...) \

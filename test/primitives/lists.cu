@@ -4,10 +4,10 @@
 #include <set>
 
 #include "check.h"
-#include "primitives/batches.h"
-#include "primitives/convert.h"
+#include "primitives/half.h"
 #include "primitives/random.h"
 #include "primitives/reduce.h"
+#include "primitives/segments.h"
 #include "primitives/select.h"
 #include "primitives/sort_groups.h"
 
@@ -57,48 +57,49 @@ TEST(selection_keeps_order_and_ranks) {
 }
 
 template <class T>
-std::vector<T> stable_order(const std::vector<uint64_t> &keys, uint64_t mask) {
-  std::vector<T> order(keys.size());
+std::vector<T> stable_order(const std::vector<uint64_t> &numbers, uint64_t mask) {
+  std::vector<T> order(numbers.size());
   std::iota(order.begin(), order.end(), 0);
   std::stable_sort(order.begin(), order.end(),
-                   [&](T a, T b) { return (keys[a] & mask) < (keys[b] & mask); });
+                   [&](T a, T b) { return (numbers[a] & mask) < (numbers[b] & mask); });
   return order;
 }
 
 TEST(sorts_are_stable_and_read_only_their_bits) {
   for (int64_t size : sizes) {
     for (int bits : {0, 1, 11, 33, 64}) {
-      const std::vector<uint64_t> keys = random_numbers<uint64_t>(size, UINT64_MAX);
-      const auto order = stable_order<uint32_t>(keys, bits == 64 ? ~0ULL : (1ULL << bits) - 1);
-      Array<uint64_t> with_order = to_device(keys), alone = to_device(keys);
+      const std::vector<uint64_t> numbers = random_numbers<uint64_t>(size, UINT64_MAX);
+      const auto order = stable_order<uint32_t>(numbers, bits == 64 ? ~0ULL : (1ULL << bits) - 1);
+      Array<uint64_t> with_order = to_device(numbers), alone = to_device(numbers);
       CHECK(sort_with_order(with_order, bits).read_all() == order);
-      sort_keys(alone, bits);
-      const auto sorted = gather(to_device(keys), to_device(order)).read_all();
+      sort_numbers(alone, bits);
+      const auto sorted = gather(to_device(numbers), to_device(order)).read_all();
       CHECK(with_order.read_all() == sorted && alone.read_all() == sorted);
     }
   }
 }
 
-TEST(sort_keys_follow_the_order_of_postgresql) {
+TEST(sortable_numbers_follow_the_order_of_postgresql) {
   const double ascending[] = {-INFINITY, -1, -5e-324, 0, 5e-324, 1, INFINITY, NAN};
-  for (int i = 1; i < 8; i++) CHECK(sort_key(ascending[i - 1]) < sort_key(ascending[i]));
-  CHECK(sort_key(-0.0) == sort_key(0.0) && sort_key(-double{NAN}) == sort_key(double{NAN}));
-  CHECK(sort_key(INT64_MIN) == 0 && sort_key(int64_t{-1}) < sort_key(int64_t{0}));
-  CHECK(integer_from_sort_key(sort_key(INT64_MAX)) == INT64_MAX);
+  for (int i = 1; i < 8; i++) CHECK(sortable(ascending[i - 1]) < sortable(ascending[i]));
+  CHECK(sortable(-0.0) == sortable(0.0) && sortable(-double{NAN}) == sortable(double{NAN}));
+  CHECK(sortable(INT64_MIN) == 0 && sortable(int64_t{-1}) < sortable(int64_t{0}));
+  CHECK(integer_from_sortable(sortable(INT64_MAX)) == INT64_MAX);
 }
 
-// The awkward rows are placed key by key on a GPU, and the one long row is left to the radix sort.
+// The awkward rows are placed number by number on a GPU, and the one long row is left to the radix
+// sort.
 TEST(sort_groups_is_a_stable_sort) {
   for (const auto &offsets : {awkward_offsets(), {0, 5, 5, 200, 330}, {0, 100000}}) {
     auto groups = static_cast<int64_t>(offsets.size()) - 1;
     const PairPacking packing(groups, 50);
-    std::vector<uint64_t> keys = random_numbers<uint64_t>(offsets.back(), 50);
+    std::vector<uint64_t> numbers = random_numbers<uint64_t>(offsets.back(), 50);
     for (int64_t group = 0; group < groups; group++)
       for (Offset i = offsets[group]; i < offsets[group + 1]; i++)
-        keys[i] |= group << packing.low_bits;
-    Array<uint64_t> sorted = to_device(keys), values = sequence<uint64_t>(offsets.back());
+        numbers[i] |= group << packing.low_bits;
+    Array<uint64_t> sorted = to_device(numbers), values = sequence<uint64_t>(offsets.back());
     sort_groups(sorted, values, packing, groups, Items<Offset>{to_device(offsets)});
-    CHECK(values.read_all() == stable_order<uint64_t>(keys, UINT64_MAX));
+    CHECK(values.read_all() == stable_order<uint64_t>(numbers, UINT64_MAX));
   }
 }
 

@@ -20,8 +20,13 @@ const DeviceHost lenient_host{[](void *, int64_t bytes, int64_t, Failure *) {
                               [](int64_t bytes) { bytes_in_use -= bytes; }, [] { return false; },
                               [](void *) { return false; }, [](void *, bool) {}};
 
-std::map<std::string, void (*)()> &tests() {
-  static std::map<std::string, void (*)()> all;
+struct Test {
+  void (*run)();
+  bool only_by_name;
+};
+
+std::map<std::string, Test> &tests() {
+  static std::map<std::string, Test> all;
   return all;
 }
 
@@ -39,7 +44,9 @@ std::string outcome_of(void (*test)()) {
 
 }  // namespace
 
-bool register_test(const char *name, void (*test)()) { return tests().emplace(name, test).second; }
+bool register_test(const char *name, void (*test)(), bool only_by_name) {
+  return tests().emplace(name, Test{test, only_by_name}).second;
+}
 
 }  // namespace gpugraph
 
@@ -51,9 +58,10 @@ int main(int argc, char **argv) {
   int failures = 0;
   std::vector<std::string> names(argv + 1, argv + argc);
   if (names.empty())
-    for (const auto &test : tests()) names.push_back(test.first);
+    for (const auto &test : tests())
+      if (!test.second.only_by_name) names.push_back(test.first);
   for (const std::string &name : names) {
-    std::string outcome = tests().count(name) > 0 ? outcome_of(tests()[name]) : "is no test";
+    std::string outcome = tests().count(name) > 0 ? outcome_of(tests()[name].run) : "is no test";
     printf("%s %s\n", name.c_str(), outcome.c_str());
     fflush(stdout);
     failures += outcome != "ok";

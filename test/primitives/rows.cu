@@ -3,10 +3,9 @@
 #include <algorithm>
 
 #include "check.h"
+#include "primitives/products.h"
 #include "primitives/reduce_rows.h"
 #include "primitives/sddmm.h"
-#include "primitives/spmm.h"
-#include "primitives/spmv.h"
 #include "primitives/wedges.h"
 
 namespace gpugraph {

@@ -104,8 +104,8 @@ TEST(voters_choose_the_heaviest_label) {
   for (Node i = 0; i < size; i++) {
     const Node node = voters[i];
     std::vector<int64_t> sums(size);
-    for (Offset tie = offsets[node]; tie < offsets[node + 1]; tie++)
-      if (targets[tie] != node) sums[labels[targets[tie]]] += weights[tie];
+    for (Offset entry = offsets[node]; entry < offsets[node + 1]; entry++)
+      if (targets[entry] != node) sums[labels[targets[entry]]] += weights[entry];
     const auto best = std::max_element(sums.begin(), sums.end());
     CHECK(choices[i] == (*best > 0 ? best - sums.begin() : std::min(node, labels[node])));
   }

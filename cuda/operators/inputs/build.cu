@@ -2,7 +2,7 @@
 // memory with its upload, which has spare room and is about to be freed.
 #include "dispatch/operator.h"
 #include "graph/graph.h"
-#include "keys/map.h"
+#include "keys/input.h"
 
 namespace gpugraph {
 namespace {

@@ -5,8 +5,8 @@
 // NULL. Of the derived forms, the in-degrees and the inward adjacency are patched if the base has
 // them.
 //
-// The ends of the changed rows are numbered among themselves, ascending. Below, a "key" is such a
-// number.
+// The nodes that the changed rows name are numbered among themselves, ascending by key. Such a
+// number is called a change, as in keys/key_changes.h.
 #include "operators/inputs/graph_merge.h"
 
 #include "forms/matrix.h"
@@ -15,7 +15,7 @@
 namespace gpugraph {
 namespace {
 
-// What the changed rows do to one key.
+// What the changed rows do to one node.
 struct Tally {
   int64_t out_edges;  // added less removed
   int64_t in_edges;
@@ -23,13 +23,14 @@ struct Tally {
   int64_t lone_removed;
 };
 
-// The changed rows. A row with a NULL end has the keys (n, 0), past all others.
+// The changed rows. Each is a pair of changes. With n changes, a row with a NULL end gets the pair
+// (n, 0), which sorts last.
 struct Rows {
   PairPacking packing;
   Array<uint64_t> pairs;  // by row
   EdgeValues values;      // by row
   int64_t removed;
-  Array<Tally> tallies;  // by key
+  Array<Tally> tallies;  // by change
 
   DEVICE Node src(int64_t row) const { return packing.high(pairs[row]); }
   DEVICE Node dst(int64_t row) const { return packing.low(pairs[row]); }
@@ -68,8 +69,8 @@ KeyChanges plan_nodes(const Graph &base, const Array<Key> &keys, const Rows &row
   // Without removals no node can go, so there is no need to count its edges in.
   const ItemsOr<int64_t> in_degrees{rows.removed > 0 ? base.in_degrees() : Array<int64_t>()};
   const Array<Tally> tallies = rows.tallies;
-  return plan_key_changes(base.nodes.keys, keys, [=] DEVICE(int64_t key, Node node) {
-    const Tally tally = tallies[key];
+  return plan_key_changes(base.nodes.keys, keys, [=] DEVICE(int64_t change, Node node) {
+    const Tally tally = tallies[change];
     int64_t lone = node == no_node ? 0 : lone_rows(node);
     if (tally.lone_removed > lone) return int64_t{-1};
     int64_t edges = node == no_node ? 0 : out.degree(node) + in_degrees(node);
@@ -138,7 +139,8 @@ bool changes_pairs(const EdgeChanges &edges, const Rows &rows) {
          }) >= 0;
 }
 
-// These two serve both directions. Inward, an edge lies in its target's list and names its source.
+// merge_offsets and merge_targets serve both directions. Inward, an edge lies in its target's list
+// and names its source.
 Array<Offset> merge_offsets(const Csr &old, const KeyChanges &nodes, const Rows &rows,
                             bool inward) {
   const Array<Tally> tallies = rows.tallies;
@@ -147,9 +149,10 @@ Array<Offset> merge_offsets(const Csr &old, const KeyChanges &nodes, const Rows 
   splice_into(
       offsets, nodes.splice,
       [=] DEVICE(int64_t node) { return old.offsets[node + 1] - old.offsets[node]; },
-      [=] DEVICE(int64_t key) {
-        Node node = nodes.was_there(key) ? static_cast<Node>(nodes.old_position(key)) : no_node;
-        return old.degree(node) + (inward ? tallies[key].in_edges : tallies[key].out_edges);
+      [=] DEVICE(int64_t change) {
+        Node node =
+            nodes.was_there(change) ? static_cast<Node>(nodes.old_position(change)) : no_node;
+        return old.degree(node) + (inward ? tallies[change].in_edges : tallies[change].out_edges);
       });
   exclusive_scan(offsets);
   return offsets;
@@ -186,9 +189,9 @@ Array<int64_t> merge_counts(const Array<int64_t> &old, const KeyChanges &nodes, 
                             bool of_in_edges) {
   const ItemsOr<int64_t> counts{old};
   const Array<Tally> tallies = rows.tallies;
-  return spliced<int64_t>(nodes.splice, counts, [=] DEVICE(int64_t key) {
-    const Tally tally = tallies[key];
-    return (nodes.was_there(key) ? counts(nodes.old_position(key)) : 0) +
+  return spliced<int64_t>(nodes.splice, counts, [=] DEVICE(int64_t change) {
+    const Tally tally = tallies[change];
+    return (nodes.was_there(change) ? counts(nodes.old_position(change)) : 0) +
            (of_in_edges ? tally.in_edges : tally.lone_added - tally.lone_removed);
   });
 }
@@ -197,12 +200,12 @@ Array<int64_t> merge_counts(const Array<int64_t> &old, const KeyChanges &nodes, 
 // there. The result shares nothing with `old`, since a form's memory is counted when it is made.
 Adjacency merge_inward(const Adjacency &old, const KeyChanges &nodes, const EdgeChanges &edges,
                        const Rows &rows) {
-  const int64_t count = edges.rows.size(), key_count = nodes.keys.size();
+  const int64_t count = edges.rows.size(), change_count = nodes.keys.size();
   Order by_target = identity_order(count);
   if (count > 1)
-    sort_order_by(by_target, bits_for(key_count + 1), [=] DEVICE(uint32_t edit) {
+    sort_order_by(by_target, bits_for(change_count + 1), [=] DEVICE(uint32_t edit) {
       int64_t row = edges.rows[edit];
-      return rows.is_edge(row) ? int64_t{rows.dst(row)} : key_count;
+      return rows.is_edge(row) ? int64_t{rows.dst(row)} : change_count;
     });
   Array<Edit> edits = tabulate<Edit>(count, [=] DEVICE(int64_t i) {
     Edit edit = edges.splice.edits[by_target[i]];
@@ -232,9 +235,9 @@ void merge_forms(const Graph &base, const Graph &graph, const KeyChanges &nodes,
     graph.derived<InDegrees>(
         [&] { return InDegrees{merge_counts(degrees->counts, nodes, rows, true)}; });
   const auto *inward = base.derived_if_built<Adjacency>(Direction::in);
-  if (inward != nullptr && graph.out.edge_count() <= UINT32_MAX)
-    graph.derived<Adjacency>(Direction::in,
-                             [&] { return merge_inward(*inward, nodes, edges, rows); });
+  if (inward == nullptr || graph.out.edge_count() > UINT32_MAX) return;
+  auto patch = [&] { return merge_inward(*inward, nodes, edges, rows); };
+  verify_transpose(graph.out, graph.derived<Adjacency>(Direction::in, patch));
 }
 
 void require_same_columns(const Graph &base, const EdgeValues &values) {
@@ -278,6 +281,7 @@ std::unique_ptr<Graph> merge_graph(const Graph &base, const Nullable<Key> &src,
   graph->weights = merged.weights;
   graph->ids = merged.ids;
   graph->times = merged.times;
+  graph->verify();
 
   merge_forms(base, *graph, nodes, edges, rows);
   return graph;

@@ -5,8 +5,8 @@
 // added. A removed row that is not there is an error, as is anything that a build would refuse.
 #include "dispatch/operator.h"
 #include "graph/features.h"
+#include "keys/input.h"
 #include "keys/key_changes.h"
-#include "keys/map.h"
 #include "operators/inputs/graph_merge.h"
 
 namespace gpugraph {
@@ -31,19 +31,19 @@ Result merge_numbered_map(const Map &base, const Nullable<Key> &keys, int64_t re
   const Numbering named = number_ascending(keys);
   const Array<int64_t> counts = zeros<int64_t>(named.size());
   for_each(keys.size(), [=] DEVICE(int64_t row) {
-    Node key = named.number_of_item(row);
-    if (key != no_node) atomic_add(counts[key], row < removed ? int64_t{-1} : int64_t{1});
+    Node change = named.number_of_item(row);
+    if (change != no_node) atomic_add(counts[change], row < removed ? int64_t{-1} : int64_t{1});
   });
   const ItemsOr<int64_t> old_counts{base.counts, 1};
   const KeyChanges changes =
-      plan_key_changes(base.nodes.keys, named.keys, [=] DEVICE(int64_t key, Node position) {
-        if (position != no_node) counts[key] += old_counts(position);
-        return counts[key];
+      plan_key_changes(base.nodes.keys, named.keys, [=] DEVICE(int64_t change, Node position) {
+        if (position != no_node) counts[change] += old_counts(position);
+        return counts[change];
       });
 
   auto map = std::make_unique<Map>();
   map->nodes = merge_key_map(base.nodes, changes);
-  auto repeats = [=] DEVICE(int64_t key) { return counts[key] > 1; };
+  auto repeats = [=] DEVICE(int64_t change) { return counts[change] > 1; };
   if (!base.counts.empty() || find_first(counts.size(), repeats) >= 0)
     map->counts = spliced<int64_t>(changes.splice, old_counts, ItemsOr<int64_t>{counts});
   return map;
@@ -64,7 +64,7 @@ WordRows word_rows(const Column &column) {
 // Changes to a relation that has one row for each key.
 struct RowChanges {
   KeyChanges keys;
-  Array<int64_t> added_rows;  // by key, or no_row
+  Array<int64_t> added_rows;  // by change, or no_row
 };
 
 // A row with a NULL is skipped, as in a build.
@@ -81,15 +81,15 @@ RowChanges plan_rows(const Array<Key> &old_keys, const WordRows &old_values, con
   const Array<int64_t> removed_rows = all_ones<int64_t>(named.size());
   const Array<int64_t> added_rows = all_ones<int64_t>(named.size());
   for_each(named.item_slots.size(), [=] DEVICE(int64_t row) {
-    Node key = named.number_of_item(row);
-    if (key == no_node) return;
-    int64_t &own = row < removed ? removed_rows[key] : added_rows[key];
+    Node change = named.number_of_item(row);
+    if (change == no_node) return;
+    int64_t &own = row < removed ? removed_rows[change] : added_rows[change];
     if (atomic_compare_swap(own, int64_t{no_row}, row) != no_row)
       atomic_store(own, int64_t{many_rows});
   });
 
-  auto rows_left = [=] DEVICE(int64_t key, Node position) {
-    int64_t gone = removed_rows[key], come = added_rows[key];
+  auto rows_left = [=] DEVICE(int64_t change, Node position) {
+    int64_t gone = removed_rows[change], come = added_rows[change];
     bool fits = gone != many_rows && come != many_rows && (gone != no_row) == (position != no_node);
     for (int64_t k = 0; fits && gone != no_row && k < values.width; k++)
       fits = values[gone][k] == old_values[position][k];
@@ -104,7 +104,7 @@ Array<uint32_t> merge_values(const WordRows &old_values, const WordRows &values,
   // An old position, or the complement of a changed row.
   const Array<int64_t> origins = spliced<int64_t>(
       changes.keys.splice, [] DEVICE(int64_t position) { return position; },
-      [=] DEVICE(int64_t key) { return ~added_rows[key]; });
+      [=] DEVICE(int64_t change) { return ~added_rows[change]; });
 
   const int64_t width = values.width;
   const int lane_bits = on_gpu ? lesser(bits_for(width), 5) : 0;
@@ -117,8 +117,8 @@ Array<uint32_t> merge_values(const WordRows &old_values, const WordRows &values,
   return words;
 }
 
-// Such a map is ordered by its numbers, so they take the part of the keys, and the keys that of the
-// values.
+// A stored map is ordered by its numbers, not by its keys. So plan_rows is given the numbers where
+// it expects keys, and the keys where it expects values.
 Result merge_stored_map(const Map &base, const Table &rows, int64_t removed) {
   const WordRows old_keys = word_rows(base.nodes.keys), keys = word_rows(rows[0]);
   const RowChanges changes =

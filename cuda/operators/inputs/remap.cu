@@ -1,7 +1,7 @@
 // Between keys and their numbers: renumber, remap, lookup and reverse_lookup.
 #include "dispatch/operator.h"
 #include "graph/graph.h"
-#include "keys/map.h"
+#include "keys/input.h"
 
 namespace gpugraph {
 namespace {

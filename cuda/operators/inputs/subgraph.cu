@@ -2,7 +2,7 @@
 // sort by the list's numbers. The work follows the listed nodes' edges, not the graph's size.
 #include "dispatch/operator.h"
 #include "graph/graph.h"
-#include "graph/node_set.h"
+#include "graph/node_sets.h"
 #include "primitives/sort_groups.h"
 
 namespace gpugraph {

@@ -12,7 +12,7 @@
 // polynomial (as in Read and Tarjan, "Bounds on backtrack algorithms", 1975).
 #include "dispatch/operator.h"
 #include "forms/matrix.h"
-#include "search/path_search.h"
+#include "search/search_terms.h"
 
 namespace gpugraph {
 // Named, as nvcc 13 otherwise takes these structs' implicit destructors for host functions.
@@ -49,7 +49,7 @@ struct Block {
 };
 
 // Which paths may still become cycles of `length` edges.
-struct Sieve {
+struct Pruning {
   Csr csr;
   Reached home;  // backwards from each start
   int home_radius;
@@ -93,12 +93,12 @@ struct Sieve {
 };
 
 // The paths of the next block of edges, one node longer. Moves the block on past those edges.
-Paths extend(Block &block, const Sieve &sieve, int64_t &edges_tried) {
+Paths extend(Block &block, const Pruning &pruning, int64_t &edges_tried) {
   const Paths paths = block.paths;
   const int64_t skipped = block.edges_done;
   const Array<Offset> offsets = offsets_from_sizes(paths.count(), [=] DEVICE(int64_t i) -> int64_t {
-    if (!sieve.is_open(paths.searches[i], paths[i], paths.size)) return 0;
-    return sieve.csr.degree(paths[i][paths.size - 1]) - (i == 0 ? skipped : 0);
+    if (!pruning.is_open(paths.searches[i], paths[i], paths.size)) return 0;
+    return pruning.csr.degree(paths[i][paths.size - 1]) - (i == 0 ? skipped : 0);
   });
   const int64_t count = lesser(offsets.read(paths.count()), edges_per_block);
   const Segments edges = segments_from_offsets(offsets, count);
@@ -106,12 +106,12 @@ Paths extend(Block &block, const Sieve &sieve, int64_t &edges_tried) {
     return Cursor{path, i - offsets[path] + (path == 0 ? skipped : 0)};
   };
   auto target = [=] DEVICE(Cursor at) {
-    return sieve.csr.targets[sieve.csr.offsets[paths[at.path][paths.size - 1]] + at.edge];
+    return pruning.csr.targets[pruning.csr.offsets[paths[at.path][paths.size - 1]] + at.edge];
   };
 
   const Selection kept = select(count, [=] DEVICE(int64_t i) {
     const Cursor at = cursor_at(edges.owner(i), i);
-    return sieve.may_follow(paths.searches[at.path], paths[at.path], paths.size, target(at));
+    return pruning.may_follow(paths.searches[at.path], paths[at.path], paths.size, target(at));
   });
   Paths longer{Array<int32_t>(kept.count), Array<Node>(kept.count * (paths.size + 1)),
                paths.size + 1};
@@ -133,12 +133,12 @@ Paths extend(Block &block, const Sieve &sieve, int64_t &edges_tried) {
 }
 
 // The starts as paths of one node. For cycles of one edge, only those with a self-loop.
-Paths first_paths(const Array<Node> &starts, const Sieve &sieve) {
+Paths first_paths(const Array<Node> &starts, const Pruning &pruning) {
   const Selection kept = select(starts.size(), [=] DEVICE(int64_t i) {
     const Node start = starts[i];
-    const Csr &csr = sieve.csr;
-    return start != no_node && sieve.found[i] < sieve.top &&
-           (sieve.length > 1 ||
+    const Csr &csr = pruning.csr;
+    return start != no_node && pruning.found[i] < pruning.top &&
+           (pruning.length > 1 ||
             find_sorted(csr.targets, csr.offsets[start], csr.offsets[start + 1], start) >= 0);
   });
   return {positions_of<int32_t>(kept),
@@ -146,11 +146,11 @@ Paths first_paths(const Array<Node> &starts, const Sieve &sieve) {
 }
 
 // The cycles that their searches still have room for, numbered from the search `first`.
-Paths accept(const Paths &cycles, const Sieve &sieve, int64_t first) {
+Paths accept(const Paths &cycles, const Pruning &pruning, int64_t first) {
   const Array<int32_t> searches = cycles.searches;
   auto rank_of = [=] DEVICE(int64_t i) { return i - lower_bound(searches, 0, i, searches[i]); };
   const Selection kept = select(cycles.count(), [=] DEVICE(int64_t i) {
-    return rank_of(i) < sieve.top - sieve.found[searches[i]];
+    return rank_of(i) < pruning.top - pruning.found[searches[i]];
   });
   Paths accepted{Array<int32_t>(kept.count), Array<Node>(kept.count * cycles.size), cycles.size};
   for_each_selected(kept, [=] DEVICE(int64_t i, int64_t rank) {
@@ -158,19 +158,19 @@ Paths accept(const Paths &cycles, const Sieve &sieve, int64_t first) {
     for (int k = 0; k < cycles.size; k++) accepted.nodes[rank * cycles.size + k] = cycles[i][k];
     bool is_last =
         i + 1 == cycles.count() || searches[i + 1] != searches[i] || !kept.contains(i + 1);
-    if (is_last) sieve.found[searches[i]] += rank_of(i) + 1;
+    if (is_last) pruning.found[searches[i]] += rank_of(i) + 1;
   });
   return accepted;
 }
 
 // Makes the first of the paths the guide. Returns what that cost, in edges.
-int64_t follow_guide(Sieve &sieve, const Graph &graph, const Paths &paths) {
-  sieve.detours = {};
-  sieve.guide = paths.nodes.slice(1, paths.size - 1).clone();
-  sieve.guide_search = paths.searches.read(0);
-  const Origins origins{filled(sieve.guide.size(), paths.nodes.read(0)), true, {}, sieve.guide};
-  sieve.detours = search(graph, {Direction::in, false, sieve.length - 2.0}, origins);
-  return sieve.detours.edges_followed;
+int64_t follow_guide(Pruning &pruning, const Graph &graph, const Paths &paths) {
+  pruning.detours = {};
+  pruning.guide = paths.nodes.slice(1, paths.size - 1).clone();
+  pruning.guide_search = paths.searches.read(0);
+  const Origins origins{filled(pruning.guide.size(), paths.nodes.read(0)), true, {}, pruning.guide};
+  pruning.detours = search(graph, {Direction::in, false, pruning.length - 2.0}, origins);
+  return pruning.detours.edges_followed;
 }
 
 struct Found {
@@ -189,23 +189,23 @@ struct Found {
   }
 };
 
-void find_cycles_of_length(const Graph &graph, Sieve sieve, const Array<Node> &starts,
+void find_cycles_of_length(const Graph &graph, Pruning pruning, const Array<Node> &starts,
                            int64_t first, Found &found) {
-  std::vector<Block> stack{{first_paths(starts, sieve), 0}};
+  std::vector<Block> stack{{first_paths(starts, pruning), 0}};
   int64_t fruitless_edges = 0, patience = least_fruitless_edges;
   while (!stack.empty()) {
     const Paths paths = stack.back().paths;
     if (paths.count() == 0) {
       stack.pop_back();
-    } else if (paths.size == sieve.length) {
-      found.add(accept(paths, sieve, first));
+    } else if (paths.size == pruning.length) {
+      found.add(accept(paths, pruning, first));
       stack.pop_back();
       fruitless_edges = 0;
-    } else if (fruitless_edges > patience && paths.size > 1 && sieve.length > 3) {
-      patience = greater(least_fruitless_edges, follow_guide(sieve, graph, paths));
+    } else if (fruitless_edges > patience && paths.size > 1 && pruning.length > 3) {
+      patience = greater(least_fruitless_edges, follow_guide(pruning, graph, paths));
       fruitless_edges = 0;
     } else {
-      Paths longer = extend(stack.back(), sieve, fruitless_edges);
+      Paths longer = extend(stack.back(), pruning, fruitless_edges);
       stack.push_back({longer, 0});
     }
   }
@@ -285,9 +285,9 @@ OPERATOR(cycles)(const Arguments &arguments) {
 
   Found found;
   auto find_cycles = [&](int64_t first, const Origins &batch, const Reached &home) {
-    Sieve sieve{csr, home, radius, zeros<int64_t>(batch.searches()), top, 1, {}, -1, {}};
-    for (; sieve.length <= max_length; sieve.length++)
-      find_cycles_of_length(graph, sieve, batch.starts, first, found);
+    Pruning pruning{csr, home, radius, zeros<int64_t>(batch.searches()), top, 1, {}, -1, {}};
+    for (; pruning.length <= max_length; pruning.length++)
+      find_cycles_of_length(graph, pruning, batch.starts, first, found);
   };
   search_in_batches(graph, {Direction::in, false, static_cast<double>(radius)}, origins,
                     find_cycles);

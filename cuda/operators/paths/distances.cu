@@ -1,7 +1,7 @@
-// How far each node is from a list of starts, with the last step of its shortest path. The searches
-// are in structures/path_search.h. Only the columns that the query reads are computed.
+// `distances` and `k_hop`: how far each node is from a list of starts, and the last step of its
+// shortest path. The searches are in search/. Only the columns that the query reads are computed.
 #include "dispatch/operator.h"
-#include "forms/roads.h"
+#include "forms/edge_lengths.h"
 #include "operators/paths/reached_rows.h"
 
 namespace gpugraph {
@@ -101,6 +101,25 @@ OPERATOR(distances)(const Arguments &arguments) {
   };
   search_in_batches(graph, terms, origins, add_rows);
   return table_of(concatenate_rows(parts));
+}
+
+// An unweighted search from the whole list, without its parents.
+OPERATOR(k_hop)(const Arguments &arguments) {
+  const auto &graph = arguments.object<Graph>("graph");
+  SearchTerms terms{arguments.choice<Direction>("direction")};
+  if (arguments.integer("hops") >= 0)
+    terms.max_distance = static_cast<double>(arguments.integer("hops"));
+
+  const Array<Key> keys = number_ascending(arguments.list("nodes")).keys;
+  const Origins origins{graph.nodes.find_all({keys, {}}), false, {}, {}};
+  const ReachedRows rows = rows_of(graph, keys, origins, search(graph, terms, origins));
+  const Array<Key> nodes(rows.size());
+  const Array<Node> hops(rows.size());
+  for_each(rows.size(), [=] DEVICE(int64_t row) {
+    nodes[row] = rows.key(row);
+    hops[row] = static_cast<Node>(rows.distance(row));
+  });
+  return table_of({nodes, hops});
 }
 
 }  // namespace gpugraph

@@ -12,7 +12,7 @@ Array<Place> places_in_order(const Origins &origins, const Reached &reached) {
     sort_order_by(order, bits_for(places.node_count),
                   [=] DEVICE(Place place) { return places.at(place).node; });
   sort_order_by(order, reached.distance_bits,
-                [=] DEVICE(Place place) { return reached.distance_key(place); });
+                [=] DEVICE(Place place) { return reached.sortable_distance(place); });
   if (origins.searches() > 1)
     sort_order_by(order, bits_for(origins.searches()),
                   [=] DEVICE(Place place) { return places.at(place).search; });

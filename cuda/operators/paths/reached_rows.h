@@ -1,7 +1,7 @@
 // What searches have reached, as the rows of a result.
 #pragma once
 
-#include "search/path_search.h"
+#include "search/search_terms.h"
 
 namespace gpugraph {
 

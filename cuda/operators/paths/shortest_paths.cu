@@ -1,8 +1,8 @@
-// A shortest path for each pair. The pairs are searched side by side (structures/path_search.h),
+// A shortest path for each pair. The pairs are searched side by side (search/search_terms.h),
 // and each path is then read backwards from its goal: once to count its nodes, and once to list
 // them.
 #include "dispatch/operator.h"
-#include "forms/roads.h"
+#include "forms/edge_lengths.h"
 #include "operators/paths/reached_rows.h"
 
 namespace gpugraph {

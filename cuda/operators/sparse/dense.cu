@@ -1,6 +1,6 @@
 // Products of a graph with a vector or with features, and the builders of those two inputs.
-#include "dispatch/disjoint.h"
-#include "forms/gcn.h"
+#include "dispatch/operator.h"
+#include "forms/multiplier.h"
 #include "graph/features.h"
 #include "primitives/sddmm.h"
 
@@ -53,7 +53,7 @@ Reduction reduction_for(Reduce reduce) {
   return reduce == Reduce::min ? Reduction::min : Reduction::max;
 }
 
-// Repeats make no difference to min and max, so those take the entries that a sum would.
+// Repeated edges make no difference to min and max, so both can read the same form as a sum does.
 Multiplier multiplier_for(const Graph &graph, Direction direction, Reduction reduction) {
   bool ignores_weights = reduction == Reduction::min || reduction == Reduction::max;
   return ignores_weights && graph.weights.size() > 0 ? Multiplier::pairs(graph, direction)

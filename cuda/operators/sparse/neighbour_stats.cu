@@ -1,6 +1,6 @@
 // The count, sum, mean, min and max of a vector's values over each node's distinct neighbours, all
 // in one pass over the graph.
-#include "dispatch/disjoint.h"
+#include "dispatch/operator.h"
 #include "forms/multiplier.h"
 #include "graph/features.h"
 #include "primitives/reduce_rows.h"

@@ -1,6 +1,6 @@
 // Sparse matrices, entry by entry. Each entry of one matrix looks for its pair in the other, and
 // the result comes out in order without a sort.
-#include "dispatch/disjoint.h"
+#include "dispatch/operator.h"
 #include "forms/alignment.h"
 #include "forms/matrix.h"
 
@@ -47,7 +47,7 @@ Result multiply(const Operand &few, const Operand &many) {
 
   Array<double> products(weighted ? few.size() : 0);
   Selection shared = select(few.size(), [=] DEVICE(int64_t entry) {
-    Place place = places.find(places.rows.owner(entry), entry);
+    SortedPlace place = places.find(places.rows.owner(entry), entry);
     if (place.found && weighted) products[entry] = a.weight(entry) * b.weight(place.rank);
     return place.found;
   });
@@ -82,7 +82,7 @@ Result add(const Operand &few, const Operand &many) {
   });
   for_each(many.size(), [=] DEVICE(int64_t entry) {
     int64_t row = in_a.rows.owner(entry);
-    Place place = in_a.find(row, entry);
+    SortedPlace place = in_a.find(row, entry);
     int64_t i = entry + only_a.rank(place.rank);
     ends.set(i, b_keys, row, b.csr.targets[entry]);
     sums[i] = place.found ? a.weight(place.rank) + b.weight(entry) : b.weight(entry);
@@ -126,7 +126,7 @@ OPERATOR(sparse_mask)(const Arguments &arguments) {
   Ends ends(places.own.edge_count());
   Array<double> weights = tabulate<double>(ends.src.size(), [=] DEVICE(int64_t entry) {
     int64_t row = places.rows.owner(entry);
-    Place place = places.find(row, entry);
+    SortedPlace place = places.find(row, entry);
     double weight = place.found ? a.weight(place.rank) : 0.0;
     ends.set(entry, keys, row, places.own.targets[entry]);
     return weight;

@@ -72,20 +72,20 @@ Array<Match> match_first(const Coordinates &a) {
 }
 
 Array<Match> match_second(const Coordinates &a, const Coordinates &b) {
-  Array<Place> in_a = place_points(b, a);
+  Array<SortedPlace> in_a = place_points(b, a);
   return tabulate<Match>(b.size(), [=] DEVICE(int64_t i) {
     return Match{in_a[i].found ? in_a[i].rank : no_point, i};
   });
 }
 
 Array<Match> match_both(const Coordinates &a, const Coordinates &b) {
-  Array<Place> in_a = place_points(b, a);
+  Array<SortedPlace> in_a = place_points(b, a);
   Selection shared = select(b.size(), [=] DEVICE(int64_t i) { return in_a[i].found; });
   return collect<Match>(shared, [=] DEVICE(int64_t i) { return Match{in_a[i].rank, i}; });
 }
 
 Array<Match> match_either(const Coordinates &a, const Coordinates &b) {
-  Array<Place> in_b = place_points(a, b), in_a = place_points(b, a);
+  Array<SortedPlace> in_b = place_points(a, b), in_a = place_points(b, a);
   Selection only_a = select(a.size(), [=] DEVICE(int64_t i) { return !in_b[i].found; });
   Array<Match> matches(only_a.count + b.size());
   for_each_selected(only_a, [=] DEVICE(int64_t i, int64_t rank) {

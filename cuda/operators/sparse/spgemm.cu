@@ -3,7 +3,7 @@
 //
 // Without a mask, a tile of products is expanded, sorted by pair and summed. With one, each of its
 // pairs intersects a row of `a` with a column of `b`, and no other product is formed.
-#include "dispatch/disjoint.h"
+#include "dispatch/operator.h"
 #include "forms/alignment.h"
 #include "forms/matrix.h"
 #include "operators/sparse/matrix_rows.h"
@@ -47,7 +47,7 @@ Products list_products(const Graph &left, const Graph &right) {
   const Matrix a = matrix(left, Direction::out), b = matrix(right, Direction::out);
   NodePlaces inner = place_nodes(left, right);
   Array<Offset> starts = offsets_from_sizes(a.csr.edge_count(), [=] DEVICE(int64_t entry) {
-    Place row = inner[a.csr.targets[entry]];
+    SortedPlace row = inner[a.csr.targets[entry]];
     return b.csr.degree(row.found ? static_cast<Node>(row.rank) : no_node);
   });
   return {a, b, inner, a.csr.rows(), starts};
@@ -91,12 +91,12 @@ Sums expand_tile(const Products &products, Tile tile, PairPacking packing, const
 }
 
 Sums sum_by_pair(Sums terms, int bits) {
-  Array<uint64_t> keys = std::move(terms.pairs);
+  Array<uint64_t> pairs = std::move(terms.pairs);
   Array<uint64_t> payload = std::exchange(terms.values, {}).as<uint64_t>();
-  sort_pairs(keys, payload, bits);
-  Array<Offset> runs = equal_runs(keys);
+  sort_pairs(pairs, payload, bits);
+  Array<Offset> runs = equal_runs(pairs);
   Array<double> values = reduce_segments(runs, 0.0, Items<double>{payload.as<double>()});
-  return {gather(keys, runs.slice(0, values.size())), values};
+  return {gather(pairs, runs.slice(0, values.size())), values};
 }
 
 // Where the unfinished row, if there is one, begins in the tile's sums.
@@ -151,7 +151,7 @@ Result multiply(const Graph &left, const Graph &right) {
   return result.finish();
 }
 
-// A sum of products, which is an entry of the result only if it has one.
+// A sum of products. It becomes an entry of the result only if it has at least one product.
 struct Dot {
   double sum;
   int64_t terms;
@@ -159,7 +159,8 @@ struct Dot {
   DEVICE Dot operator+(const Dot &other) const { return {sum + other.sum, terms + other.terms}; }
 };
 
-// Adding anything to this zero leaves it as it is, even the other zero.
+// The sum starts at -0.0 because that is the identity of addition. A start of 0.0 would lose the
+// sign of a product that is -0.0, since 0.0 + -0.0 is 0.0.
 HOST_DEVICE constexpr Dot empty_dot() { return {-0.0, 0}; }
 
 struct Range {
@@ -175,7 +176,7 @@ struct Vectors {
   NodePlaces opposite;  // this side's nodes among the other's
 
   DEVICE Range at(int64_t mask_node) const {
-    Place node = of_mask[mask_node];
+    SortedPlace node = of_mask[mask_node];
     if (!node.found) return {0, 0};
     return {entries.csr.offsets[node.rank], entries.csr.offsets[node.rank + 1]};
   }
@@ -194,7 +195,7 @@ DEVICE Dot dot_piece(const Vectors &few, Range own, const Vectors &many, Range o
 
   Dot dot = empty_dot();
   for (Offset entry = first; entry < last && other.size() > 0; entry++) {
-    Place index = few.opposite[indexes[entry]];
+    SortedPlace index = few.opposite[indexes[entry]];
     if (!index.found) continue;
     other.first = lower_bound(sorted, other.first, other.last, static_cast<Node>(index.rank));
     if (other.size() > 0 && sorted[other.first] == index.rank)

@@ -13,8 +13,8 @@
 #include "operators/structure/per_node.h"
 #include "primitives/path_count.h"
 #include "primitives/random.h"
+#include "search/layered_search.h"
 #include "search/search_terms.h"
-#include "search/searches.h"
 
 namespace gpugraph {
 namespace {
@@ -38,7 +38,7 @@ struct Steps {
   int layer_bits;
   Array<int32_t> levels;
   Array<Node> states;  // by level
-  Segments pieces;     // of each of those
+  Segments pieces;     // a segment for each state
 
   // Calls function(state) for the far end of each step in a piece of states[owner].
   template <class Function>
@@ -65,7 +65,7 @@ struct LevelStart {
   int64_t piece;
 };
 
-// Of each level, and then the end.
+// Where each level starts, and then where the last ends.
 std::vector<LevelStart> level_starts(const Steps &steps) {
   auto level_at = [=] DEVICE(int64_t i) { return steps.levels[steps.states[i]]; };
   const int64_t count = steps.states.size();
@@ -164,8 +164,8 @@ Batches deal_sources(const Graph &graph, const Array<Node> &sources, int layer_b
   return {tabulate<Node>(count, state), offsets_from_sorted(batch_count, count, batch).read_all()};
 }
 
-// For each node, `factor` times the sum of its dependencies on the sources, of which there is one
-// at least.
+// For each node, `factor` times the sum of its dependencies on the sources. There must be at
+// least one source.
 Array<double> centrality(const Graph &graph, Direction direction, const Array<Node> &sources,
                          double factor) {
   const Csr csr = pattern(graph, direction), reverse = pattern(graph, opposite(direction));
@@ -173,7 +173,7 @@ Array<double> centrality(const Graph &graph, Direction direction, const Array<No
   const int layer_bits = lesser(bits_for(lesser(room / 2 + 1, sources.size())), most_layer_bits);
   const Batches batches = deal_sources(graph, sources, layer_bits);
 
-  Searches searches(csr.node_count(), layer_bits);
+  LayeredSearch searches(csr.node_count(), layer_bits);
   const Array<PathCount> counts(searches.levels().size());
   const Array<double> totals = zeros<double>(counts.size());
   for (size_t i = 0; i + 1 < batches.offsets.size(); i++) {

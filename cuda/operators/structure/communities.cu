@@ -9,7 +9,7 @@
 // function of the seed alone. Unlike the paper's, the refinement is greedy.
 #include "dispatch/operator.h"
 #include "forms/matrix.h"
-#include "graph/groups.h"
+#include "graph/node_sets.h"
 #include "operators/structure/per_node.h"
 #include "primitives/election.h"
 #include "primitives/reduce.h"
@@ -24,15 +24,15 @@ constexpr int turns = 16;
 // Moving ends after this many passes, or once fewer than one node in `settled_share` moves.
 constexpr int most_moving_passes = 12;
 constexpr int64_t settled_share = 1000;
-// The second is for the nodes whose move the first called off.
+// The second pass is for the nodes whose move the first pass called off.
 constexpr int refining_passes = 2;
 
 struct Level {
-  Ties ties;
+  Neighbours neighbours;
   Array<int64_t> volumes;  // each node's weighted degree in the graph itself
 
   int64_t size() const { return volumes.size(); }
-  Csr csr() const { return {ties.offsets, ties.targets}; }
+  Csr csr() const { return {neighbours.offsets, neighbours.targets}; }
 };
 
 // What stays the same on all levels.
@@ -43,7 +43,7 @@ struct Search {
 
   Election election(const Level &level, const Array<Node> &voters) {
     seed = mix(seed + 1);
-    return {level.ties, voters, turns, seed};
+    return {level.neighbours, voters, turns, seed};
   }
 };
 
@@ -62,14 +62,14 @@ Array<int64_t> integer_weights(const Graph &graph, const Adjacency &both) {
 
 Level first_level(const Graph &graph, bool weighted) {
   const Adjacency &both = adjacency(graph, Direction::both);
-  const Ties ties{both.csr.offsets, both.csr.targets,
-                  weighted ? integer_weights(graph, both) : Array<int64_t>()};
+  const Neighbours neighbours{both.csr.offsets, both.csr.targets,
+                              weighted ? integer_weights(graph, both) : Array<int64_t>()};
   Segments rows = both.csr.rows();
   // A self-loop is listed once, but has two ends.
-  auto volume = [=] DEVICE(int64_t tie) {
-    return ties.weight(tie) * (ties.targets[tie] == rows.owner(tie) ? 2 : 1);
+  auto volume = [=] DEVICE(int64_t entry) {
+    return neighbours.weight(entry) * (neighbours.targets[entry] == rows.owner(entry) ? 2 : 1);
   };
-  return {ties, reduce_segments(ties.offsets, int64_t{0}, volume)};
+  return {neighbours, reduce_segments(neighbours.offsets, int64_t{0}, volume)};
 }
 
 Array<int64_t> volumes_by(const Array<Node> &groups, int64_t count, const Array<int64_t> &volumes) {
@@ -91,11 +91,11 @@ Selection select_marked(const Array<uint8_t> &marks) {
 // Marks the movers' neighbours in other communities, which may now want to follow.
 void mark_neighbours(const Level &level, const Array<Node> &labels, const Array<Node> &movers,
                      const Array<uint8_t> &marks) {
-  const Expansion ties = expand(level.csr(), movers);
-  const Array<Node> targets = level.ties.targets;
-  for_each(ties.size(), [=] DEVICE(int64_t i) {
-    int64_t mover = ties.owner(i);
-    Node other = targets[ties.edge(mover, i)];
+  const Expansion neighbours = expand(level.csr(), movers);
+  const Array<Node> targets = level.neighbours.targets;
+  for_each(neighbours.size(), [=] DEVICE(int64_t i) {
+    int64_t mover = neighbours.owner(i);
+    Node other = targets[neighbours.edge(mover, i)];
     if (cached_load(marks[other]) == 0 && labels[other] != labels[movers[mover]])
       atomic_store<uint8_t>(marks[other], 1);
   });
@@ -158,18 +158,18 @@ Array<Node> refine(Search &search, const Level &level, const Array<Node> &labels
   return parts;
 }
 
-// The graph of the groups. Ties within a group are left out, since no move can change them.
+// The graph of the groups. Edges within a group are left out, since no move can change them.
 Level contract(const Level &level, const Array<Node> &groups, int64_t count) {
-  const Ties ties = level.ties;
+  const Neighbours neighbours = level.neighbours;
   const Segments rows = level.csr().rows();
   const PairPacking packing(count, count);
-  Selection between = select(rows.total, [=] DEVICE(int64_t tie) {
-    return groups[rows.owner(tie)] != groups[ties.targets[tie]];
+  Selection between = select(rows.total, [=] DEVICE(int64_t entry) {
+    return groups[rows.owner(entry)] != groups[neighbours.targets[entry]];
   });
   Array<uint64_t> pairs(between.count), weights(between.count);
-  for_each_selected(between, [=] DEVICE(int64_t tie, int64_t i) {
-    pairs[i] = packing.pack(groups[rows.owner(tie)], groups[ties.targets[tie]]);
-    weights[i] = ties.weight(tie);
+  for_each_selected(between, [=] DEVICE(int64_t entry, int64_t i) {
+    pairs[i] = packing.pack(groups[rows.owner(entry)], groups[neighbours.targets[entry]]);
+    weights[i] = neighbours.weight(entry);
   });
   sort_pairs(pairs, weights, packing.bits());
 

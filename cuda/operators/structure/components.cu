@@ -44,8 +44,8 @@ void flatten(const Array<Node> &parents, int64_t count, NodeOf node_of) {
   }
 }
 
-// Of the edges ends_of(i), whose ends point at their roots, those between two trees: as the two
-// roots, the higher first.
+// Keeps the edges ends_of(i) that join two trees, and gives each as its two roots, the higher
+// first. The edges' ends must point at their roots.
 template <class EndsOf>
 Array<Ends> bridges_among(const Array<Node> &parents, int64_t count, EndsOf ends_of) {
   Selection between = select(count, [=] DEVICE(int64_t i) {

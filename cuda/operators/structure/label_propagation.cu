@@ -9,18 +9,18 @@ namespace gpugraph {
 namespace {
 
 // Turns only bound the working memory here: no node sees a new label until the next iteration.
-constexpr int64_t ties_per_turn = int64_t{1} << 24;
+constexpr int64_t edges_per_turn = int64_t{1} << 24;
 
 // Each node's distinct successors and then its distinct predecessors, so a mutual one counts twice.
-Ties ties_of(const Graph &graph) {
+Neighbours neighbours_of(const Graph &graph) {
   const Csr out = pattern(graph, Direction::out), in = pattern(graph, Direction::in);
   Array<Offset> offsets = tabulate<Offset>(
       out.offsets.size(), [=] DEVICE(int64_t i) { return out.offsets[i] + in.offsets[i]; });
   Segments rows = segments_from_offsets(offsets, out.edge_count() + in.edge_count());
-  auto target = [=] DEVICE(int64_t tie) {
-    int64_t node = rows.owner(tie), edge = tie - in.offsets[node];
+  auto target = [=] DEVICE(int64_t entry) {
+    int64_t node = rows.owner(entry), edge = entry - in.offsets[node];
     return edge < out.offsets[node + 1] ? out.targets[edge]
-                                        : in.targets[tie - out.offsets[node + 1]];
+                                        : in.targets[entry - out.offsets[node + 1]];
   };
   return {offsets, tabulate<Node>(rows.total, target), {}};
 }
@@ -38,10 +38,10 @@ bool are_equal(const Array<Node> &a, const Array<Node> &b) {
   return find_first(a.size(), [=] DEVICE(int64_t i) { return a[i] != b[i]; }) < 0;
 }
 
-Array<Node> propagate(const Ties &ties, int64_t iterations) {
-  Array<Node> labels = sequence<Node>(ties.node_count()), previous = labels;
-  auto turns = static_cast<int>(ties.targets.size() / ties_per_turn + 1);
-  Election election(ties, labels, turns, 0);
+Array<Node> propagate(const Neighbours &neighbours, int64_t iterations) {
+  Array<Node> labels = sequence<Node>(neighbours.node_count()), previous = labels;
+  auto turns = static_cast<int>(neighbours.targets.size() / edges_per_turn + 1);
+  Election election(neighbours, labels, turns, 0);
   for (int64_t left = iterations; left > 0; left--) {
     Array<Node> next = next_labels(election, turns, labels);
     // From here on the labels would only alternate between these two, which may be the same.
@@ -55,7 +55,7 @@ Array<Node> propagate(const Ties &ties, int64_t iterations) {
 
 OPERATOR(label_propagation)(const Arguments &arguments) {
   const auto &graph = arguments.object<Graph>("graph");
-  Array<Node> labels = propagate(ties_of(graph), arguments.integer("iterations"));
+  Array<Node> labels = propagate(neighbours_of(graph), arguments.integer("iterations"));
   return table_of({graph.nodes.keys, gather(graph.nodes.keys, labels)});
 }
 

@@ -3,8 +3,8 @@
 #include "dispatch/operator.h"
 #include "forms/multiplier.h"
 #include "operators/structure/per_node.h"
+#include "primitives/products.h"
 #include "primitives/reduce.h"
-#include "primitives/spmv.h"
 
 namespace gpugraph {
 namespace {

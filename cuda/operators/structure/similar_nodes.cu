@@ -4,8 +4,8 @@
 // end in a range of the graph.
 #include "forms/link_scores.h"
 #include "operators/sparse/matrix_rows.h"
-#include "primitives/batches.h"
 #include "primitives/reduce.h"
+#include "primitives/segments.h"
 #include "primitives/sort.h"
 
 namespace gpugraph {
@@ -90,7 +90,7 @@ Array<Candidate> score_ends(const Search &search, const Batch &batch, const Path
   if (needs_middles) {
     sort_pairs(ends, middles, packing.bits());
   } else {
-    sort_keys(ends, packing.bits());
+    sort_numbers(ends, packing.bits());
   }
 
   Array<Offset> runs = equal_runs(ends);
@@ -124,7 +124,7 @@ Array<Candidate> keep_best(const Search &search, int64_t row_count,
       return packing.pack(candidates[i].row, nodes - static_cast<int64_t>(candidates[i].score));
     });
   } else {
-    sort_order_by(order, 64, [=] DEVICE(uint32_t i) { return ~sort_key(candidates[i].score); });
+    sort_order_by(order, 64, [=] DEVICE(uint32_t i) { return ~sortable(candidates[i].score); });
     sort_order_by(order, bits_for(row_count),
                   [=] DEVICE(uint32_t i) { return static_cast<uint64_t>(candidates[i].row); });
   }

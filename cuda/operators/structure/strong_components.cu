@@ -11,16 +11,16 @@
 //    of components in about log n rounds, where a fixed one could take n.
 #include "dispatch/operator.h"
 #include "forms/matrix.h"
-#include "graph/groups.h"
+#include "graph/node_sets.h"
 #include "operators/structure/per_node.h"
 #include "primitives/frontier.h"
 #include "primitives/reduce.h"
-#include "search/searches.h"
+#include "search/layered_search.h"
 
 namespace gpugraph {
 namespace {
 
-// A node's place in an order, above the node itself.
+// A node's place in an order in the high bits, and the node itself in the low bits.
 using Tag = uint64_t;
 constexpr Tag no_tag = UINT64_MAX;
 
@@ -60,13 +60,13 @@ Remainder split(const Remainder &edges, const Array<Tag> &from, const Array<Tag>
   });
 }
 
-// The tag of the one node in `pivot` for those that it reaches.
+// Gives the pivot's tag to each node that the pivot reaches. `pivot` holds one node.
 Array<Tag> spread_pivot(const Csr &csr, const Csr &reverse, const Array<Node> &pivot) {
-  Searches searches(csr.node_count(), 0);
+  LayeredSearch searches(csr.node_count(), 0);
   searches.run(csr, reverse, pivot);
   const Array<int32_t> levels = searches.levels();
   return tabulate<Tag>(levels.size(), [=] DEVICE(int64_t node) {
-    return levels[node] == Searches::unreached ? no_tag : static_cast<Tag>(pivot[0]);
+    return levels[node] == LayeredSearch::unreached ? no_tag : static_cast<Tag>(pivot[0]);
   });
 }
 
@@ -97,7 +97,7 @@ Remainder reversed(const Remainder &edges) { return {edges.in, edges.out}; }
 // log n times.
 Array<Tag> spread_lowest(Frontier &frontier, const Csr &csr, uint64_t round) {
   Array<Tag> tags(csr.node_count());
-  const Array<int32_t> last_joined = zeros<int32_t>(csr.node_count());  // minus the level
+  const Array<int32_t> last_joined = zeros<int32_t>(csr.node_count());  // the level, negated
   auto lowers = [=] DEVICE(Node src, Offset, Node dst, int32_t level) {
     Tag tag = atomic_load(tags[src]);
     return tag < cached_load(tags[dst]) && tag < atomic_min(tags[dst], tag) &&

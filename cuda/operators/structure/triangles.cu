@@ -4,7 +4,7 @@
 #include "dispatch/operator.h"
 #include "forms/matrix.h"
 #include "operators/structure/per_node.h"
-#include "primitives/batches.h"
+#include "primitives/segments.h"
 #include "primitives/sort.h"
 #include "primitives/wedges.h"
 
@@ -34,7 +34,7 @@ Csr orient(const Csr &csr, const Array<Node> &ranks) {
     Node a = ranks[rows.owner(i)], b = ranks[csr.targets[i]];
     return packing.pack(greater(a, b), lesser(a, b));
   });
-  sort_keys(pairs, packing.bits());
+  sort_numbers(pairs, packing.bits());
   return csr_from_sorted(pairs, packing, csr.node_count());
 }
 

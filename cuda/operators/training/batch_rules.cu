@@ -74,7 +74,7 @@ Array<Offset> entries_between(const EdgeType &type, const RowOrder &order, const
   });
 
   const int64_t none = order.adjacency.csr.edge_count();
-  sort_keys(entries, bits_for(none + 1));
+  sort_numbers(entries, bits_for(none + 1));
   const Array<Offset> sorted = entries.as<Offset>();
   return gather(sorted, positions_of(select(sorted.size(), [=] DEVICE(int64_t i) {
                   return sorted[i] != none && (i == 0 || sorted[i] != sorted[i - 1]);

@@ -7,7 +7,7 @@
 
 #include "keys/key_codes.h"
 #include "operators/training/gather.h"
-#include "primitives/copy_rows.h"
+#include "primitives/dense.h"
 
 namespace gpugraph {
 namespace {

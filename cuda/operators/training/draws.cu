@@ -1,4 +1,4 @@
-// Drawing edges evenly, by tickets or by a race. Each draw is a thread's own work, whatever the
+// Drawing edges evenly, by units or by a race. Each draw is a thread's own work, whatever the
 // degree or the fan-out. Only weighted draws without replacement look at all of a node's edges.
 #include "operators/training/draws.h"
 
@@ -9,7 +9,7 @@
 namespace gpugraph {
 namespace {
 
-Lottery build_lottery(const Graph &graph, const Adjacency &adjacency) {
+SamplingWeights build_sampling_weights(const Graph &graph, const Adjacency &adjacency) {
   graph.require_proportions();
   const Array<double> weights = graph.weights.values;
   const Csr csr = adjacency.csr;
@@ -23,21 +23,21 @@ Lottery build_lottery(const Graph &graph, const Adjacency &adjacency) {
   };
   Array<double> sums = reduce_segments(csr.offsets, 0.0, relative);
 
-  double mean_tickets = std::ldexp(1.0, 62 - bits_for(csr.edge_count()));
-  Array<int64_t> tickets_before = offsets_from_sizes(csr.edge_count(), [=] DEVICE(int64_t entry) {
+  double mean_units = std::ldexp(1.0, 62 - bits_for(csr.edge_count()));
+  Array<int64_t> units_before = offsets_from_sizes(csr.edge_count(), [=] DEVICE(int64_t entry) {
     auto node = static_cast<Node>(rows.owner(entry));
     double share = sums[node] > 0 ? relative(entry) / sums[node] : 0;
-    return static_cast<int64_t>(share * csr.degree(node) * mean_tickets);
+    return static_cast<int64_t>(share * csr.degree(node) * mean_units);
   });
   Array<int64_t> drawable = reduce_segments(
       csr.offsets, int64_t{0}, [=] DEVICE(int64_t entry) { return weight(entry) > 0 ? 1 : 0; });
-  return {tickets_before, drawable, weights};
+  return {units_before, drawable, weights};
 }
 
 Segments count_draws(const DrawRules &rules, const Array<Node> &nodes, int64_t fanout,
                      bool replace) {
   const Csr csr = rules.adjacency.csr;
-  const Array<int64_t> drawable = rules.lottery ? rules.lottery->drawable : Array<int64_t>();
+  const Array<int64_t> drawable = rules.sampling ? rules.sampling->drawable : Array<int64_t>();
   // Keeps the total from overflowing. A fan-out past it is harmless only if no node has an edge.
   int64_t most = (INT64_MAX / 2) / greater<int64_t>(nodes.size(), 1);
   Array<Offset> offsets = offsets_from_sizes(nodes.size(), [=] DEVICE(int64_t i) {
@@ -66,19 +66,18 @@ Array<Offset> draw_evenly(const Csr &csr, const Array<Node> &nodes, const Segmen
   });
 }
 
-Array<Offset> draw_tickets(const DrawRules &rules, const Array<Node> &nodes,
-                           const Segments &draws) {
+Array<Offset> draw_by_weight(const DrawRules &rules, const Array<Node> &nodes,
+                             const Segments &draws) {
   const Array<Offset> offsets = rules.adjacency.csr.offsets;
-  const Array<int64_t> before = rules.lottery->tickets_before;
+  const Array<int64_t> before = rules.sampling->units_before;
   uint64_t seed = rules.seed;
   return tabulate<Offset>(draws.total, [=] DEVICE(int64_t i) {
     int64_t owner = draws.owner(i);
     Node node = nodes[owner];
     Offset first = offsets[node], last = offsets[node + 1];
-    int64_t ticket =
-        before[first] +
-        Random(seed, node).below(before[last] - before[first], i - draws.offsets[owner]);
-    return partition_point(first, last, [&](int64_t entry) { return before[entry + 1] <= ticket; });
+    int64_t unit = before[first] +
+                   Random(seed, node).below(before[last] - before[first], i - draws.offsets[owner]);
+    return partition_point(first, last, [&](int64_t entry) { return before[entry + 1] <= unit; });
   });
 }
 
@@ -88,8 +87,8 @@ Array<Offset> draw_by_race(const DrawRules &rules, const Array<Node> &nodes,
                            const Segments &draws) {
   const Adjacency adjacency = rules.adjacency;
   const Array<Offset> offsets = adjacency.csr.offsets;
-  const Array<int64_t> before = rules.lottery->tickets_before;
-  const Array<double> weights = rules.lottery->weights;
+  const Array<int64_t> before = rules.sampling->units_before;
+  const Array<double> weights = rules.sampling->weights;
   uint64_t seed = rules.seed;
   Expansion field = expand(adjacency.csr, nodes);
   const Array<Offset> starts = field.segments.offsets;
@@ -100,8 +99,8 @@ Array<Offset> draw_by_race(const DrawRules &rules, const Array<Node> &nodes,
     Offset entry = field.edge(owner, i);
     // Unless a few weights dominate, about this many finish in time.
     double deadline = 2.0 * (draws.offsets[owner + 1] - draws.offsets[owner]) + 16;
-    auto all_tickets = static_cast<double>(before[offsets[node + 1]] - before[offsets[node]]);
-    return Random(seed, node).exponential(i - starts[owner]) * all_tickets <
+    auto all_units = static_cast<double>(before[offsets[node + 1]] - before[offsets[node]]);
+    return Random(seed, node).exponential(i - starts[owner]) * all_units <
            deadline * (before[entry + 1] - before[entry]);
   });
   Selection ranked = select(field.size(), [=] DEVICE(int64_t i) {
@@ -120,7 +119,7 @@ Array<Offset> draw_by_race(const DrawRules &rules, const Array<Node> &nodes,
     // The quotient itself could overflow.
     double time = log(Random(seed, nodes[owner]).exponential(i - starts[owner])) -
                   log(weights[adjacency.edge(entry)]);
-    times[rank] = static_cast<uint64_t>(owner) << (64 - owner_bits) | sort_key(time) >> owner_bits;
+    times[rank] = static_cast<uint64_t>(owner) << (64 - owner_bits) | sortable(time) >> owner_bits;
     entries[rank] = entry;
   });
   if (ranked.count == draws.total) return entries.as<Offset>();
@@ -133,19 +132,20 @@ Array<Offset> draw_by_race(const DrawRules &rules, const Array<Node> &nodes,
 
 }  // namespace
 
-const Lottery *lottery(const Graph &graph, Direction direction) {
+const SamplingWeights *sampling_weights(const Graph &graph, Direction direction) {
   if (graph.weights.size() == 0) return nullptr;
   const Adjacency &edges = adjacency(graph, direction);
-  return &graph.derived<Lottery>(direction, [&] { return build_lottery(graph, edges); });
+  return &graph.derived<SamplingWeights>(direction,
+                                         [&] { return build_sampling_weights(graph, edges); });
 }
 
 Draws draw_edges(const DrawRules &rules, const Array<Node> &nodes, int64_t fanout) {
   bool replace = rules.replace && fanout >= 0;
   Segments draws = count_draws(rules, nodes, fanout < 0 ? INT64_MAX : fanout, replace);
   if (draws.total == 0) return {draws, {}};
-  if (rules.lottery == nullptr)
+  if (rules.sampling == nullptr)
     return {draws, draw_evenly(rules.adjacency.csr, nodes, draws, replace, rules.seed)};
-  return {draws, replace ? draw_tickets(rules, nodes, draws) : draw_by_race(rules, nodes, draws)};
+  return {draws, replace ? draw_by_weight(rules, nodes, draws) : draw_by_race(rules, nodes, draws)};
 }
 
 }  // namespace gpugraph

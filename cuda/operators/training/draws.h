@@ -5,12 +5,13 @@
 
 namespace gpugraph {
 
-// Weights as whole numbers of tickets, so that their prefix sums are exact. A node's mean weight is
-// worth at least 2^28 tickets, whatever its size.
-struct Lottery {
-  Array<int64_t> tickets_before;  // each entry of the adjacency, and the end
-  Array<int64_t> drawable;        // how many of each node's weights are positive
-  Array<double> weights;          // by edge
+// Weights scaled to whole numbers of units, so that their prefix sums are exact. A weighted draw
+// picks one of a node's units evenly. A node's mean weight is at least 2^28 units, whatever its
+// size.
+struct SamplingWeights {
+  Array<int64_t> units_before;  // for each entry of the adjacency, and then the total
+  Array<int64_t> drawable;      // how many of each node's weights are positive
+  Array<double> weights;        // by edge
 };
 
 struct Draws {
@@ -21,13 +22,13 @@ struct Draws {
 // What a node draws depends on these and the fan-out, and not on which other nodes draw.
 struct DrawRules {
   const Adjacency &adjacency;
-  const Lottery *lottery;  // null: all edges are alike
+  const SamplingWeights *sampling;  // null: all edges are alike
   bool replace;
   uint64_t seed;
 };
 
 // Null for a graph without weights. Throws 22004 or 22023 if any edge's weight is unusable.
-const Lottery *lottery(const Graph &graph, Direction direction);
+const SamplingWeights *sampling_weights(const Graph &graph, Direction direction);
 
 // A negative fan-out takes each drawable edge once. `nodes` may hold no_node. Waits for the device.
 Draws draw_edges(const DrawRules &rules, const Array<Node> &nodes, int64_t fanout);

@@ -2,7 +2,7 @@
 #include "operators/training/gather.h"
 
 #include "dispatch/operator.h"
-#include "primitives/copy_rows.h"
+#include "primitives/dense.h"
 
 namespace gpugraph {
 namespace {

@@ -19,7 +19,7 @@ struct ByTime {
 
 ByTime order_by_time(const Array<int64_t> &times) {
   Order order = identity_order(times.size());
-  sort_order_by(order, 64, [=] DEVICE(uint32_t row) { return sort_key(times[row]); });
+  sort_order_by(order, 64, [=] DEVICE(uint32_t row) { return sortable(times[row]); });
   return {order.as<Node>(), gather(times, order)};
 }
 

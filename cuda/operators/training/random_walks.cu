@@ -25,27 +25,25 @@ struct Walker {
 
 struct WalkRules {
   Csr csr;
-  Array<int64_t> tickets;  // those before each entry; empty if each has one
-  double return_bias;      // 1 / p
-  double outward_bias;     // 1 / q
+  Array<int64_t> units;  // those before each entry; empty if each has one
+  double return_bias;    // 1 / p
+  double outward_bias;   // 1 / q
 
   static constexpr int draws_per_try = 3;
   static constexpr int64_t least_rejections = 8;
 
-  DEVICE int64_t tickets_before(Offset entry) const {
-    return tickets.empty() ? entry : tickets[entry];
-  }
-  DEVICE int64_t tickets_in(Offset first, Offset last) const {
-    return tickets_before(last) - tickets_before(first);
+  DEVICE int64_t units_before(Offset entry) const { return units.empty() ? entry : units[entry]; }
+  DEVICE int64_t units_in(Offset first, Offset last) const {
+    return units_before(last) - units_before(first);
   }
   static DEVICE double fraction(const Random &random, int64_t counter) {
     return static_cast<double>(random.below(int64_t{1} << 53, counter)) * 0x1p-53;
   }
 
   DEVICE Node draw(const Random &random, int64_t counter, Offset first, Offset last) const {
-    const int64_t ticket = tickets_before(first) + random.below(tickets_in(first, last), counter);
-    if (tickets.empty()) return csr.targets[ticket];
-    auto is_before = [&](int64_t entry) { return tickets[entry + 1] <= ticket; };
+    const int64_t unit = units_before(first) + random.below(units_in(first, last), counter);
+    if (units.empty()) return csr.targets[unit];
+    auto is_before = [&](int64_t entry) { return units[entry + 1] <= unit; };
     return csr.targets[partition_point(first, last, is_before)];
   }
 
@@ -62,8 +60,8 @@ struct WalkRules {
     if (return_bias > ceiling) {
       const Offset back = lower_bound(csr.targets, first, last, before);
       const double excess = (return_bias - ceiling) *
-                            tickets_in(back, lower_bound(csr.targets, back, last, before + 1));
-      if (fraction(random, counter + 1) * (excess + ceiling * tickets_in(first, last)) < excess)
+                            units_in(back, lower_bound(csr.targets, back, last, before + 1));
+      if (fraction(random, counter + 1) * (excess + ceiling * units_in(first, last)) < excess)
         return before;
     }
     const Node next = draw(random, counter, first, last);
@@ -78,7 +76,7 @@ struct WalkRules {
     const Offset entry = first + walker.tries++ - greater(last - first, least_rejections);
     if (entry < first) return draw_or_reject(random, counter, walker.before, first, last);
 
-    const double chance = bias(walker.before, csr.targets[entry]) * tickets_in(entry, entry + 1);
+    const double chance = bias(walker.before, csr.targets[entry]) * units_in(entry, entry + 1);
     walker.chances += chance;
     if (fraction(random, counter) * walker.chances < chance) walker.drawn = csr.targets[entry];
     return entry + 1 == last ? walker.drawn : no_node;
@@ -118,7 +116,7 @@ bool continue_walks(const Walks &walks, const WalkRules &rules, const Array<Key>
     const Random random(seed, walks.positions[i]);
     for (int64_t tries = 0; walker.at != no_node && walker.steps + 1 < walks.width; tries++) {
       const Offset first = rules.csr.offsets[walker.at], last = rules.csr.offsets[walker.at + 1];
-      if (rules.tickets_in(first, last) == 0) break;
+      if (rules.units_in(first, last) == 0) break;
       if (tries == most_tries) {
         atomic_store(is_unfinished[0], 1);
         break;
@@ -145,9 +143,10 @@ OPERATOR(random_walks)(const Arguments &arguments) {
                 MAX_ROW_ELEMENTS - 1, length);
 
   const auto direction = arguments.choice<Direction>("direction");
-  const Lottery *chances = arguments.flag("weighted") ? lottery(graph, direction) : nullptr;
+  const SamplingWeights *chances =
+      arguments.flag("weighted") ? sampling_weights(graph, direction) : nullptr;
   const WalkRules rules{adjacency(graph, direction).csr,
-                        chances != nullptr ? chances->tickets_before : Array<int64_t>(),
+                        chances != nullptr ? chances->units_before : Array<int64_t>(),
                         1 / arguments.number("p"), 1 / arguments.number("q")};
   const Walks walks = begin_walks(graph.nodes, arguments.list("nodes"), length + 1);
   const uint64_t seed = arguments.seed();

@@ -37,7 +37,7 @@ Walk walk_outwards(const Graph &graph, const Arguments &arguments) {
   std::vector<int64_t> fanouts = arguments.list("fanouts").values.read_all();
   Direction direction = arguments.choice<Direction>("direction");
   DrawRules rules{adjacency(graph, direction),
-                  arguments.flag("weighted") ? lottery(graph, direction) : nullptr,
+                  arguments.flag("weighted") ? sampling_weights(graph, direction) : nullptr,
                   arguments.flag("replace"), arguments.seed()};
 
   Reach reach = start_at(graph.nodes, number_by_first_occurrence(arguments.list("nodes")).keys);
@@ -107,7 +107,7 @@ int64_t sort_hops(const EdgePacking &packing, const Hop *hops, size_t count, con
   const PairPacking pairs = packing.pairs;
   int bits = pairs.bits() + bits_for(static_cast<int64_t>(count));
   if (edges.empty()) {
-    sort_keys(keys, bits);
+    sort_numbers(keys, bits);
   } else {
     // Parallel edges are stored by id and weight, and the second sort is stable.
     sort_pairs(edges, keys, bits_for(packing.adjacency.csr.edge_count()));

@@ -63,7 +63,7 @@ Order row_order(const Rows &rows, const Graph &graph, int64_t seeds, int64_t hop
   const PairPacking ends(graph.nodes.size(), graph.nodes.size()), steps(seeds, hops + 1);
   Order order = identity_order(rows.edges.size());
   sort_order_by(order, bits_for(targets.size()), [=] DEVICE(uint32_t i) { return rows.edges[i]; });
-  sort_order_by(order, 64, [=] DEVICE(uint32_t i) { return sort_key(times[rows.edges[i]]); });
+  sort_order_by(order, 64, [=] DEVICE(uint32_t i) { return sortable(times[rows.edges[i]]); });
   sort_order_by(order, ends.bits(), [=] DEVICE(uint32_t i) {
     return ends.pack(rows.sources[i], targets[rows.edges[i]]);
   });

@@ -1,5 +1,5 @@
 // Checking and summing up a graph's lengths, and choosing among its parallel edges.
-#include "forms/roads.h"
+#include "forms/edge_lengths.h"
 
 #include "primitives/reduce.h"
 
@@ -16,39 +16,39 @@ void require_lengths(const Graph &graph) {
         .with_hint("Pass a view that filters such edges.");
 }
 
-void drop_infinite_edges(Roads &roads) {
-  const Array<double> lengths = roads.lengths;
+void drop_infinite_edges(EdgeLengths &edges) {
+  const Array<double> lengths = edges.lengths;
   Selection finite =
       select(lengths.size(), [=] DEVICE(int64_t i) { return lengths[i] < INFINITY; });
   if (finite.count == lengths.size()) return;
-  roads.csr = keep_entries(roads.csr, finite);
-  roads.lengths = collect<double>(finite, [=] DEVICE(int64_t i) { return lengths[i]; });
+  edges.csr = keep_entries(edges.csr, finite);
+  edges.lengths = collect<double>(finite, [=] DEVICE(int64_t i) { return lengths[i]; });
 }
 
-void sum_up_lengths(Roads &roads) {
-  const Array<double> lengths = roads.lengths;
+void summarize(EdgeLengths &edges) {
+  const Array<double> lengths = edges.lengths;
   const auto count = static_cast<double>(lengths.size());
-  roads.mean_length =
+  edges.mean_length =
       reduce(lengths.size(), 0.0, [=] DEVICE(int64_t i) { return lengths[i] / count; }).read(0);
 
   auto whole_or_infinite = [=] DEVICE(int64_t i) {
     return lengths[i] == floor(lengths[i]) ? lengths[i] : INFINITY;
   };
   const double longest = reduce(lengths.size(), 0.0, whole_or_infinite, Greatest{}).read(0);
-  const double longest_path = longest * static_cast<double>(roads.csr.node_count());
-  const int hop_bits = bits_for(roads.csr.node_count());
+  const double longest_path = longest * static_cast<double>(edges.csr.node_count());
+  const int hop_bits = bits_for(edges.csr.node_count());
   if (longest_path + 1 >= std::ldexp(1.0, 53 - hop_bits)) return;
-  roads.hop_length = std::ldexp(1.0, -hop_bits);
-  roads.whole_bits = bits_for(static_cast<int64_t>(longest_path) + 1);
+  edges.hop_length = std::ldexp(1.0, -hop_bits);
+  edges.whole_bits = bits_for(static_cast<int64_t>(longest_path) + 1);
 }
 
-Roads build_roads(const Graph &graph, const Adjacency &all) {
+EdgeLengths build_edge_lengths(const Graph &graph, const Adjacency &all) {
   require_lengths(graph);
   const Array<double> weights = graph.weights.values;
-  Roads roads{all.csr, all.edges.empty() ? weights : gather(weights, all.edges), 0, 0, 0};
-  drop_infinite_edges(roads);
-  sum_up_lengths(roads);
-  return roads;
+  EdgeLengths edges{all.csr, all.edges.empty() ? weights : gather(weights, all.edges), 0, 0, 0};
+  drop_infinite_edges(edges);
+  summarize(edges);
+  return edges;
 }
 
 struct BetterEdge {
@@ -64,9 +64,9 @@ struct BetterEdge {
 
 }  // namespace
 
-const Roads &roads(const Graph &graph, Direction direction) {
+const EdgeLengths &edge_lengths(const Graph &graph, Direction direction) {
   const Adjacency &all = adjacency(graph, direction);
-  return graph.derived<Roads>(direction, [&] { return build_roads(graph, all); });
+  return graph.derived<EdgeLengths>(direction, [&] { return build_edge_lengths(graph, all); });
 }
 
 Array<Offset> best_edges(const Graph &graph, Direction direction, bool weighted,

@@ -5,7 +5,7 @@
 
 namespace gpugraph {
 
-struct Roads {
+struct EdgeLengths {
   Csr csr;                // without the infinite edges
   Array<double> lengths;  // by entry
   double mean_length;
@@ -13,14 +13,14 @@ struct Roads {
   // adds this fraction for each edge. Sums stay exact, and among equally long paths the one with
   // the fewest edges is then the shortest. Otherwise it is 0.
   double hop_length;
-  int whole_bits;  // if so, those of the longest possible path
+  int whole_bits;  // with a hop_length: the bits of the longest possible path's length
 };
 
 // Throws 22004 for a NULL weight, and 22023 for one that is negative or NaN.
-const Roads &roads(const Graph &graph, Direction direction);
+const EdgeLengths &edge_lengths(const Graph &graph, Direction direction);
 
-// For each i, the edge of Graph::out that counts from from[i] to to[i] in that direction: the
-// cheapest if `weighted`, and then the one with the smallest id. -1 where from[i] is no_node.
+// For each i, the edge of Graph::out that a path takes from from[i] to to[i] in that direction:
+// the cheapest if `weighted`, and then the one with the smallest id. -1 where from[i] is no_node.
 // Waits for the device.
 Array<Offset> best_edges(const Graph &graph, Direction direction, bool weighted,
                          const Array<Node> &from, const Array<Node> &to);

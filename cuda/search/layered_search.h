@@ -7,12 +7,12 @@
 
 namespace gpugraph {
 
-class Searches {
+class LayeredSearch {
  public:
   static constexpr int32_t unreached = -1;
 
   // The states must fit in a Node.
-  Searches(int64_t node_count, int layer_bits);
+  LayeredSearch(int64_t node_count, int layer_bits);
 
   // Forgets the last run, and searches from these distinct states. Returns the states reached, by
   // level. The time follows their edges. `reverse` is the transpose of `csr`. Waits for the device.

@@ -1,5 +1,5 @@
 // Running the searches on a frontier. A lone layer may pull its widest levels.
-#include "search/searches.h"
+#include "search/layered_search.h"
 
 #include "primitives/frontier.h"
 
@@ -28,7 +28,7 @@ struct LayeredRule {
   }
 
   DEVICE Join claim(Node state, int32_t level) const {
-    constexpr int32_t unreached = Searches::unreached;
+    constexpr int32_t unreached = LayeredSearch::unreached;
     bool is_first = cached_load(levels[state]) == unreached &&
                     atomic_compare_swap(levels[state], unreached, level) == unreached;
     if (is_first) reached[atomic_add(reached_count[0], 1)] = state;
@@ -42,19 +42,19 @@ void pull_level(Frontier &frontier, const LayeredRule &rule, const Csr &reverse)
   pull(
       frontier, rule, reverse.offsets, reverse.targets,
       [=] DEVICE(int64_t node) { return levels[node] == level; },
-      [=] DEVICE(Node node) { return cached_load(levels[node]) == Searches::unreached; },
+      [=] DEVICE(Node node) { return cached_load(levels[node]) == LayeredSearch::unreached; },
       [=] DEVICE(Node, Node node, bool) { return rule.claim(node, level + 1); });
 }
 
 }  // namespace
 
-Searches::Searches(int64_t node_count, int layer_bits)
+LayeredSearch::LayeredSearch(int64_t node_count, int layer_bits)
     : layer_bits_(layer_bits),
       levels_(all_ones<int32_t>(node_count << layer_bits)),
       reached_(levels_.size()),
       frontier_(levels_.size(), layer_bits == 0 ? node_count : 0) {}
 
-Array<Node> Searches::run(const Csr &csr, const Csr &reverse, const Array<Node> &starts) {
+Array<Node> LayeredSearch::run(const Csr &csr, const Csr &reverse, const Array<Node> &starts) {
   const LayeredRule rule{csr, layer_bits_, levels_, reached_, zeros<int32_t>(1)};
   for_each(reached_count_, [=] DEVICE(int64_t i) { rule.levels[rule.reached[i]] = unreached; });
 

@@ -1,3 +1,25 @@
+// Products of a sparse matrix with rows of features (spmm.cu), and with a vector (spmv.cu).
+#pragma once
+
+#include "primitives/dense.h"
+#include "primitives/half.h"
+#include "primitives/pieces.h"
+
+namespace gpugraph {
+
+// How the features of a row's entries are combined. An entry whose target has no features is left
+// out, and a row with no others gives zeros. `mean` divides by the sum of the weights that took
+// part. `min` and `max` ignore weights, and order NaN last as PostgreSQL does.
+enum class Reduction { sum, mean, min, max };
+
+// `row_count` rows as wide as those of `features`, which has at least one number. No weights means
+// that all are 1; each is rounded to Wide<T> as it is read. T is double, float, Float16 or
+// BFloat16.
+template <class T>
+Array<Wide<T>> spmm(const PieceLevels &levels, int64_t row_count, const Array<Node> &targets,
+                    const Array<double> &weights, const DenseRows<T> &features,
+                    Reduction reduction);
+
 // A square sparse matrix times a vector, in float8, with a thread for each piece. It takes a copy
 // of the matrix, which pays for an iteration of many products; for one, see reduce_rows.h.
 //
@@ -5,12 +27,6 @@
 // - The entries of neighbouring pieces are interleaved, as in sliced ELLPACK, so that a warp reads
 //   them in one go. The pieces are sorted by length, so there is almost no padding.
 // - The vector is ordered by how often each item is read, so that the busy part stays in cache.
-#pragma once
-
-#include "primitives/pieces.h"
-
-namespace gpugraph {
-
 struct SlicedMatrix {
   struct alignas(8) Head {
     int32_t length;

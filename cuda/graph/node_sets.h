@@ -1,4 +1,4 @@
-// A set of a graph's nodes, at a bit for each.
+// Sets of a graph's nodes: one set as a bit for each node, or many as a group for each node.
 #pragma once
 
 #include "primitives/for_each.h"
@@ -39,6 +39,14 @@ void list_bits(const Array<Offset> &ranks, WordOf word_of, const Array<Node> &no
           nodes[rank++] = static_cast<Node>(word * 32 + count_ones(~bits & (bits - 1)));
       },
       default_grain / 8);
+}
+
+// Renames each group, a number below `group_count`, to its smallest member.
+inline Array<Node> named_by_smallest(const Array<Node> &groups, int64_t group_count) {
+  Array<Node> smallest = filled<Node>(group_count, INT32_MAX);
+  for_each(groups.size(),
+           [=] DEVICE(int64_t node) { lower_to(smallest[groups[node]], static_cast<Node>(node)); });
+  return gather(smallest, groups);
 }
 
 }  // namespace gpugraph
