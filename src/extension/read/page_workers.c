@@ -94,7 +94,7 @@ read_with_page_workers(List *scans, ParamListInfo values, Lease *lease, const Ro
 
 	for (int i = 0; i < count; i++)
 	{
-		TableScan scan = bind_table_scan(list_nth(scans, i), values);
+		TableScan scan = with_hashed_lists(bind_table_scan(list_nth(scans, i), values));
 
 		tables[i] = table_open(scan.relid, NoLock);
 		texts[i] = table_scan_to_string(&scan);

@@ -14,6 +14,7 @@
 #include "read/page_workers.h"
 #include "read/read_source.h"
 #include "read/upload_aggregate.h"
+#include "source/hashed_lists.h"
 #include "source/outer_values.h"
 #include "source/running.h"
 #include "source/source_cache.h"
@@ -147,8 +148,8 @@ ReadReport
 read_source(const Source *source, ParamListInfo values, Lease *lease, RowFormat format,
 			const Label *label)
 {
-	const Query *query =
-		values != NULL || source->values == NULL ? source->query : source->original;
+	Query *written = values != NULL || source->values == NULL ? source->query : source->original;
+	const Query *query = (Query *) hash_lists((Node *) written, values);
 	PlannedStmt *plan = plan_for_reading(copyObjectImpl(query), source->sql, values, false);
 	List *scans = table_scans_of(plan);
 	int64 expected = (int64) Min(plan->planTree->plan_rows, 1e11);

@@ -44,6 +44,9 @@ depends_on_row(Node *node, void *context)
 		return ((Query *) node)->rowMarks != NIL ||
 			   query_tree_walker((Query *) node, depends_on_row, (void *) (depth + 1),
 								 QTW_EXAMINE_RTES_BEFORE);
+	/* The cast of each element refers only to that element. */
+	if (IsA(node, ArrayCoerceExpr))
+		return depends_on_row((Node *) ((ArrayCoerceExpr *) node)->arg, context);
 	if (IsA(node, GroupingFunc) || (IsA(node, Aggref) && ((Aggref *) node)->agglevelsup >= depth) ||
 		(IsA(node, Param) && ((Param *) node)->paramkind == PARAM_EXTERN) ||
 		(depth == 0 && (IsA(node, WindowFunc) || IsA(node, Param) || IsA(node, CaseTestExpr))))
@@ -59,7 +62,8 @@ is_whole_expression(const Node *node)
 		   IsA(node, SubLink) || IsA(node, CoerceViaIO) || IsA(node, CoerceToDomain) ||
 		   IsA(node, RelabelType) || IsA(node, NullIfExpr) || IsA(node, CoalesceExpr) ||
 		   IsA(node, CaseExpr) || IsA(node, BoolExpr) || IsA(node, ScalarArrayOpExpr) ||
-		   IsA(node, ArrayExpr) || IsA(node, FieldSelect) || is_json_syntax(node);
+		   IsA(node, ArrayExpr) || IsA(node, ArrayCoerceExpr) || IsA(node, FieldSelect) ||
+		   is_json_syntax(node);
 }
 
 /*
@@ -97,6 +101,54 @@ parameter_for(Node *expression, Extractor *extractor)
 	return (Node *) parameter;
 }
 
+static bool
+find_subquery_column(Node *node, void *column)
+{
+	if (node != NULL && IsA(node, Param))
+		*(Node **) column = node;
+	return node != NULL &&
+		   (IsA(node, Param) || expression_tree_walker(node, find_subquery_column, column));
+}
+
+static Node *
+column_as_element(Node *node, void *context)
+{
+	if (node == NULL || !IsA(node, Param))
+		return expression_tree_mutator(node, column_as_element, context);
+
+	CaseTestExpr *element = makeNode(CaseTestExpr);
+
+	element->typeId = exprType(node);
+	element->typeMod = exprTypmod(node);
+	element->collation = exprCollation(node);
+	return (Node *) element;
+}
+
+/* `member` is the subquery's column, under any casts that the comparison needs. */
+static Node *
+cast_like_member(SubLink *array, Node *member)
+{
+	if (IsA(member, Param))
+		return (Node *) array;
+
+	ArrayCoerceExpr *cast = makeNode(ArrayCoerceExpr);
+
+	cast->arg = (Expr *) array;
+	cast->elemexpr = (Expr *) column_as_element(member, NULL);
+	cast->resulttype = get_array_type(exprType(member));
+	cast->resulttypmod = exprTypmod(member);
+	cast->resultcollid = exprCollation(member);
+	cast->coerceformat = COERCE_IMPLICIT_CAST;
+	cast->location = -1;
+	return (Node *) cast;
+}
+
+static bool
+can_be_array_element(Oid type)
+{
+	return !type_is_array_domain(type) && OidIsValid(get_array_type(type));
+}
+
 /*
  * Turns `x IN (SELECT ...)` into `x = ANY (ARRAY(SELECT ...))` if that array is an outer value.
  * Otherwise returns NULL.
@@ -110,11 +162,11 @@ membership_in_array(const SubLink *link, const Extractor *extractor)
 		return NULL;
 
 	Node *member = lsecond(test->args);
+	Node *column = NULL;
 	SubLink *array = makeNode(SubLink);
 
-	member = IsA(member, RelabelType) ? (Node *) ((RelabelType *) member)->arg : member;
-	if (!IsA(member, Param) || type_is_array_domain(exprType(member)) ||
-		!OidIsValid(get_array_type(exprType(member))))
+	if (!find_subquery_column(member, &column) || !can_be_array_element(exprType(column)) ||
+		!can_be_array_element(exprType(member)) || contain_volatile_functions(member))
 		return NULL;
 	array->subLinkType = ARRAY_SUBLINK;
 	array->subselect = copyObjectImpl(link->subselect);
@@ -137,7 +189,7 @@ membership_in_array(const SubLink *link, const Extractor *extractor)
 	membership->opfuncid = test->opfuncid;
 	membership->useOr = true;
 	membership->inputcollid = test->inputcollid;
-	membership->args = list_make2(linitial(test->args), array);
+	membership->args = list_make2(linitial(test->args), cast_like_member(array, member));
 	membership->location = -1;
 	return membership;
 }

@@ -8,7 +8,9 @@
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
 #include "parser/parsetree.h"
+#include "source/hashed_lists.h"
 #include "source/outer_values.h"
 #include "source/table_scans.h"
 #include "utils/lsyscache.h"
@@ -118,11 +120,26 @@ table_scans_of(const PlannedStmt *plan)
 	return collect_scans(plan, plan->planTree, NIL, whole, &scans) ? scans : NIL;
 }
 
+static List *
+bind_and_fold(List *expressions, ParamListInfo values)
+{
+	return (List *) eval_const_expressions(NULL, bind_outer_values((Node *) expressions, values));
+}
+
 TableScan
 bind_table_scan(const TableScan *scan, ParamListInfo values)
 {
-	return (TableScan){scan->relid, (List *) bind_outer_values((Node *) scan->conditions, values),
-					   (List *) bind_outer_values((Node *) scan->outputs, values)};
+	if (values == NULL)
+		return *scan;
+	return (TableScan){scan->relid, bind_and_fold(scan->conditions, values),
+					   bind_and_fold(scan->outputs, values)};
+}
+
+TableScan
+with_hashed_lists(TableScan scan)
+{
+	return (TableScan){scan.relid, (List *) hash_lists((Node *) scan.conditions, NULL),
+					   (List *) hash_lists((Node *) scan.outputs, NULL)};
 }
 
 char *

@@ -21,8 +21,11 @@ typedef struct TableScan
 /* NIL unless the plan is of that kind, over heap tables, and safe to run in parallel workers. */
 extern List *table_scans_of(const PlannedStmt *plan);
 
-/* A copy with the outer values as constants. `values` may be NULL if the scan has none. */
+/* The scan with its outer values folded in as constants. `values` is NULL if it has none. */
 extern TableScan bind_table_scan(const TableScan *scan, ParamListInfo values);
+
+/* A copy of a bound scan that looks each row up in its lists, and does not search them. */
+extern TableScan with_hashed_lists(TableScan scan);
 
 extern char *table_scan_to_string(const TableScan *scan);
 extern TableScan table_scan_from_string(const char *text);

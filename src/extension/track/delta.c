@@ -11,6 +11,9 @@
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
+/* Hashing a list costs about as much as searching it this many times. */
+#define ROWS_WORTH_HASHING_A_LIST 16
+
 /* One table's written rows, with only the columns that its scans use. */
 typedef struct TableDelta
 {
@@ -158,6 +161,10 @@ apply_scan(const TableDelta *table, const TableScan *scan, ParamListInfo values,
 	TupleTableSlot *slot =
 		ExecStoreAllNullTuple(MakeSingleTupleTableSlot(table->layout, &TTSOpsVirtual));
 	TableScan bound = bind_table_scan(scan, values);
+
+	if (table->rows->count >= ROWS_WORTH_HASHING_A_LIST)
+		bound = with_hashed_lists(bound);
+
 	RowFilter filter = make_row_filter(&bound, slot);
 	MemoryContext caller = MemoryContextSwitchTo(filter.context->ecxt_per_tuple_memory);
 
