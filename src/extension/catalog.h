@@ -12,7 +12,7 @@ extern Oid extension_function(const char *name, Oid argument_type);
 /* InvalidOid while the extension is still at 0.1.0. */
 extern Oid note_row_function(void);
 
-/* Quoted, and with its schema. */
+/* The relation's name with its schema, quoted for SQL. */
 extern char *qualified_name(Oid relid);
 
 extern void report_missing_relation(Oid relid) pg_attribute_cold;
@@ -24,17 +24,20 @@ extern void require_owner(Oid relid);
 
 /* A copy of the relation's pg_class row as the active snapshot sees it, or NULL. */
 extern HeapTuple class_row_in_snapshot(Relation relation);
-/* Whether the relation now has other storage than in that row, as after TRUNCATE. */
+/* Whether the relation now has other storage than `class_row` says, as after TRUNCATE. */
 extern bool was_rewritten_since(Relation relation, HeapTuple class_row);
 
 /* The relations that a query names, or a view's own query. Each is listed once. */
 extern List *relations_in_query(Query *query);
 extern List *relations_in_view(Relation view);
 
-/* Changes when the relation, or a view under it, is redefined. They must be locked. */
+/* A hash that changes when the relation, or a view under it, is redefined. All must be locked. */
 extern uint64 view_definitions_hash(Oid relid);
 
-/* Whether the role may read every row, through views that still have this hash. Never waits. */
+/*
+ * Whether the role may read every row of the relation, and view_definitions_hash still gives
+ * `definitions`. Returns false rather than wait for a lock.
+ */
 extern bool may_read_whole(Oid relid, Oid role, uint64 definitions);
 
 #endif

@@ -49,7 +49,8 @@ key_type_of_column(Oid type)
 	}
 }
 
-/* From the catalogs, since utils/pg_locale.h would make the build need ICU's headers. */
+/* This reads the catalogs itself, since utils/pg_locale.h would make the build need ICU's headers.
+ */
 bool
 collation_is_bytewise(Oid collation)
 {

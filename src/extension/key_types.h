@@ -14,13 +14,13 @@ typedef struct KeyType
 
 extern const KeyType bigint_keys, uuid_keys, text_keys;
 
-/* By the schema that the function is in. */
+/* A function takes the key type of the schema that it is in. */
 extern const KeyType *key_type_of_function(Oid function);
 
 /* The keys that a table's column of this type holds, or NULL. Domains count as their base type. */
 extern const KeyType *key_type_of_column(Oid type);
 
-/* Whether it is known to order text as the engine does, by bytes. */
+/* Whether the collation is known to order text as the engine does, by bytes. */
 extern bool collation_is_bytewise(Oid collation);
 
 #endif

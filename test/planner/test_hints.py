@@ -174,6 +174,12 @@ def test_weights_are_converted(db, column, value, weight):
     assert db.rows("SELECT weight FROM gpugraph.edges(%s)", view) == [(weight,)]
 
 
+def test_the_view_keeps_a_column_of_weights(db):
+    db.table('"My table"', '"from" int, "to" int, weights int', [(1, 2, 5)])
+    view, _ = create_view(db, hint_of(db, "edges({})", "42703"))
+    assert db.rows("SELECT weight FROM gpugraph.edges(%s)", view) == [(5,)]
+
+
 def numbered(prefix, numbers):
     return ", ".join(f"{prefix}{i} real" for i in numbers)
 

@@ -1,15 +1,16 @@
 /* Gathering a call's arguments, sending its arrays and running it. See call.h. */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "call/call.h"
 #include "catalog.h"
 #include "catalog/pg_proc.h"
 #include "client/device.h"
+#include "common/hashfn.h"
 #include "funcapi.h"
 #include "miscadmin.h"
 #include "utils/memutils.h"
 #include "utils/syscache.h"
-#include "warnings.h"
 
 #define USUAL_ARGUMENTS 8
 
@@ -199,6 +200,30 @@ send_arrays(Call *call)
 						  buffer + each->placement.values, buffer + each->placement.nulls,
 						  buffer + each->placement.words);
 	}
+}
+
+/*
+ * Whether the client's current statement has yet to raise this warning. A statement may make many
+ * calls, as under LATERAL, and should warn once.
+ */
+static bool
+is_new_warning(const char *message)
+{
+	static TimestampTz statement;
+	static uint64 raised[32]; /* more warnings would only bury the first ones */
+	static size_t count;
+	uint64 hash = hash_bytes_extended((const unsigned char *) message, (int) strlen(message), 0);
+
+	if (statement != GetCurrentStatementStartTimestamp())
+		count = 0;
+	statement = GetCurrentStatementStartTimestamp();
+	for (size_t i = 0; i < count; i++)
+		if (raised[i] == hash)
+			return false;
+	if (count == lengthof(raised))
+		return false;
+	raised[count++] = hash;
+	return true;
 }
 
 void

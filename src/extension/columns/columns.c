@@ -127,6 +127,8 @@ project_field(const Subject *subject, const Field *field, Oid *type)
 	Form_pg_attribute rival;
 	Form_pg_attribute column = find_column(subject->relation, field->name, &rival);
 
+	/* Otherwise the log would not keep the column, and writes could not be merged. */
+	Assert(is_input_column_name(field->name));
 	if (column == NULL && field->need == REQUIRED)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
 				errmsg("relation \"%s\" has no column \"%s\"", relation_name, field->name),

@@ -70,7 +70,7 @@ is_number_type(Oid type)
 	return is_integer_type(type) || type == FLOAT4OID || type == FLOAT8OID || type == NUMERICOID;
 }
 
-/* By name, since an extension's type has no fixed OID or schema. */
+/* The type is known by its name, since an extension's type has no fixed OID or schema. */
 static bool
 is_citext(Oid type)
 {
@@ -100,7 +100,8 @@ upload_type(Form_pg_attribute column, Content content)
 
 	if (content == CONTENT_KEY && (key_type_of_column(type) == NULL || compares_loosely(column)))
 		return InvalidOid;
-	/* A cast would round a fraction, so those that may have one are checked as they are sent. */
+	/* A cast would round a fraction, so float and numeric keys keep their type. rows.c checks them.
+	 */
 	if (content == CONTENT_KEY)
 		return is_number_type(type) && !is_integer_type(type) ? type
 															  : key_type_of_column(type)->type;

@@ -54,7 +54,7 @@ extern bool has_pair(Relation relation, const char *first, const char *second);
 
 extern bool is_number_type(Oid type);
 
-/* Whether SQL takes different strings in this column as equal, which keys never are. */
+/* Whether SQL may take different strings in this column as equal. Keys are compared by bytes. */
 extern bool compares_loosely(Form_pg_attribute column);
 
 /* The type that a column is cast to for the upload, or InvalidOid if it is unusable. */

@@ -225,8 +225,13 @@ draft_field(Draft *draft, int i)
 	Relation relation = draft->relation;
 	bool is_named = column_named(relation, field->name) != NULL;
 
+	/* Only a call that needs weights takes a cost or a length for them. */
 	if (!is_named && field->need != REQUIRED)
+	{
+		if (field->content == CONTENT_NUMBER)
+			take_column(draft, i, sole_column(relation, "weights"));
 		return;
+	}
 
 	Form_pg_attribute column = is_named						   ? sole_column(relation, field->name)
 							   : field->content == CONTENT_KEY ? identifying_column(relation)

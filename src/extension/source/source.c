@@ -16,7 +16,10 @@
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
-/* Reading pages beats an index that selects nothing, and JIT costs more than it saves here. */
+/*
+ * Index-only scans are off, because reading a table's pages in parallel is faster than reading a
+ * whole index. JIT is off, because compiling costs more than it saves on such simple expressions.
+ */
 static PlannedStmt *
 plan_query(Query *query, const char *sql, ParamListInfo values, int options, bool may_use_indexes)
 {

@@ -10,42 +10,52 @@
 #include "nodes/plannodes.h"
 #include "source/stability.h"
 
-/* It does not change once it is made, but for `assessment`. */
+/* A source never changes once it is made, except for `assessment`. */
 typedef struct Source
 {
-	MemoryContext memory; /* holds all of it */
+	MemoryContext memory; /* holds the source and all that it points to */
 	char *sql;
-	Query *original;
+	Query *original; /* rewritten, so views and policies are expanded */
 	Stability stability;
 
-	/* Without an obstacle, `query` has its outer values as parameters, and `values` gives them. */
+	/*
+	 * `query` is `original` with its outer values as parameters, and `values` computes them. If the
+	 * stability has an obstacle, `query` is `original` itself and `values` is NULL.
+	 */
 	Query *query;
 	Query *values;
 	PlannedStmt *values_plan; /* like `plan`, it is never run */
-	bool has_inlined;
+	bool has_inlined;		  /* SQL functions were inlined into `query` */
 
-	/* For any values, with every table scanned whole. It says what is read, and is never run. */
+	/*
+	 * A plan of `query` that holds for any outer values, and scans every table whole. The plan only
+	 * shows what is read, and is never run.
+	 */
 	PlannedStmt *plan;
 	List *scans; /* of TableScan; NIL if writes cannot be merged */
-	/* The OIDs, ascending, of the relations that hold its rows. */
+	/* The OIDs, ascending, of the relations that hold the source's rows. */
 	List *leaves;
 
-	struct Assessment *assessment; /* freshness.c keeps what it found here */
+	struct Assessment *assessment; /* kept here by assess_source */
 } Source;
 
 /* `sql` is a query of this one relation, which must be locked. Locks the relations beneath it. */
 extern Source *make_source(Oid relid, const char *sql);
 
-/* Inlining depends on search_path, and folds constants with any function marked IMMUTABLE. */
+/*
+ * Whether inlining the source's functions now gives the same query. It may not: inlining depends on
+ * search_path, and folds constants with any function that is marked IMMUTABLE.
+ */
 extern bool source_inlines_as_before(const Source *source);
 
 /* Planning checks no privileges, and neither page reads nor hits run a plan. */
 extern void check_source_privileges(const Source *source);
 
-/* With today's statistics. The query is used up. */
+/* Plans with the current statistics, and with indexes allowed. The planner modifies `query`. */
 extern PlannedStmt *plan_for_reading(Query *query, const char *sql, ParamListInfo values,
 									 bool may_be_parallel);
 
+/* The OIDs, ascending, of the relations in the plan that hold rows. */
 extern List *leaves_of(const PlannedStmt *plan);
 
 /* The name of a foreign or custom scan in the plan, or NULL. */

@@ -13,7 +13,10 @@
 
 #define MAX_COORDINATES 32
 
-/* An argument with an element or a row for each entry. An empty one fits any rank and width. */
+/*
+ * An argument that has an element or a row for each of a tensor's entries. An empty array agrees
+ * with any rank and width.
+ */
 typedef struct EntryArray
 {
 	const char *name;
@@ -33,10 +36,10 @@ typedef struct ValueType
 {
 	Oid element;
 	ColumnType column;
-	int bits; /* that an integer result must fit */
+	int bits; /* an integer result must fit this many bits */
 } ValueType;
 
-/* A boolean is summed as a count, and is true where that is not zero. */
+/* Booleans are summed as counts, and a result is true where its count is not zero. */
 static const ValueType value_types[] = {{INT2OID, TYPE_INT32, 16},	  {INT4OID, TYPE_INT32, 32},
 										{INT8OID, TYPE_INT64, 64},	  {BOOLOID, TYPE_INT32, 64},
 										{FLOAT4OID, TYPE_FLOAT32, 0}, {FLOAT8OID, TYPE_FLOAT64, 0},
@@ -165,7 +168,7 @@ numerics_as_doubles(ArrayType *array, int64 count)
 	return (const char *) numbers;
 }
 
-/* The elements as the engine takes them. */
+/* Returns the array's elements in the type of the engine's column. */
 static const char *
 column_data(ArrayType *array, int64 count)
 {
@@ -193,7 +196,7 @@ pass_flat(Call *call, const char *name, const EntryArray *input, ColumnType type
 					(Elements){.values = count > 0 ? column_data(input->array, count) : ""});
 }
 
-/* A function without a second tensor passes an empty one. */
+/* For a function of one tensor, `b` is empty. */
 static void
 pass_tensors(Call *call, const Tensor *a, const Tensor *b)
 {
@@ -209,7 +212,7 @@ pass_tensors(Call *call, const Tensor *a, const Tensor *b)
 	call_add_integer(call, "value_bits", type->bits);
 }
 
-/* If so, the call has no result. */
+/* A NULL argument also marks the call as having no result. */
 static bool
 has_null_argument(Call *call)
 {

@@ -1,4 +1,4 @@
-/* The SQL functions that multiply a graph by vectors or features. */
+/* The SQL functions that take a graph as a sparse matrix, with vectors, features or another. */
 #include "postgres.h"
 
 #include <math.h>
@@ -53,4 +53,36 @@ SQL_FUNCTION(sddmm, .order = "src, dst", .unique = "src, dst", .rows = {"graph",
 	pass_relation(call, "b", INPUT_FEATURES);
 	pass_number(call, "alpha", -INFINITY, INFINITY);
 	pass_number(call, "beta", -INFINITY, INFINITY);
+}
+
+SQL_FUNCTION(sparse_coalesce, .order = "src, dst", .unique = "src, dst", .rows = {"a", 1})
+(Call *call)
+{
+	pass_graph_with_weights(call, "a");
+}
+
+SQL_FUNCTION(sparse_mul, .order = "src, dst", .unique = "src, dst", .rows = {"a", 1})(Call *call)
+{
+	pass_graph_with_weights(call, "a");
+	pass_graph_with_weights(call, "b");
+}
+
+SQL_FUNCTION(sparse_mask, .order = "src, dst", .unique = "src, dst", .rows = {"mask", 1})
+(Call *call)
+{
+	pass_graph_with_weights(call, "a");
+	pass_relation(call, "mask", INPUT_GRAPH);
+}
+
+SQL_FUNCTION(sparse_add, .order = "src, dst", .unique = "src, dst", .rows = {"a", 2})(Call *call)
+{
+	pass_graph_with_weights(call, "a");
+	pass_graph_with_weights(call, "b");
+}
+
+SQL_FUNCTION(spgemm, .order = "src, dst", .unique = "src, dst", .rows = {"a", 10})(Call *call)
+{
+	pass_graph_with_weights(call, "a");
+	pass_graph_with_weights(call, "b");
+	pass_optional_relation(call, "mask", INPUT_GRAPH);
 }
