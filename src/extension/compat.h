@@ -43,12 +43,38 @@
 #define estimated_array_length(root, expr) estimate_array_length(expr)
 #endif
 
+/* The parts of stability.c's lists that not every version has. */
 #if PG_VERSION_NUM >= 170000
 #define is_json_syntax(node) (IsA(node, JsonConstructorExpr) || IsA(node, JsonExpr))
+#define JSON_NODE_TAGS \
+	T_JsonConstructorExpr, T_JsonValueExpr, T_JsonIsPredicate, T_JsonExpr, T_JsonBehavior
 #elif PG_VERSION_NUM >= 160000
 #define is_json_syntax(node) IsA(node, JsonConstructorExpr)
+#define JSON_NODE_TAGS T_JsonConstructorExpr, T_JsonValueExpr, T_JsonIsPredicate
 #else
 #define is_json_syntax(node) false
+#define JSON_NODE_TAGS
+#endif
+
+#if PG_VERSION_NUM >= 160000
+#define json_constructor_arguments(node) \
+	(IsA(node, JsonConstructorExpr) ? ((JsonConstructorExpr *) (node))->args : NIL)
+#else
+#define json_constructor_arguments(node) NIL
+#endif
+
+#if PG_VERSION_NUM >= 180000
+#define GROUP_ENTRY_KIND RTE_GROUP
+#define VERSIONED_QUERY_FIELDS(each) each(rteperminfos), each(hasGroupRTE)
+#define VERSIONED_ENTRY_FIELDS(each) each(perminfoindex), each(groupexprs)
+#elif PG_VERSION_NUM >= 160000
+#define GROUP_ENTRY_KIND
+#define VERSIONED_QUERY_FIELDS(each) each(rteperminfos)
+#define VERSIONED_ENTRY_FIELDS(each) each(perminfoindex)
+#else
+#define GROUP_ENTRY_KIND
+#define VERSIONED_QUERY_FIELDS(each)
+#define VERSIONED_ENTRY_FIELDS(each) each(requiredPerms), each(checkAsUser), each(selectedCols)
 #endif
 
 #if PG_VERSION_NUM >= 180000

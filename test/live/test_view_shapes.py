@@ -2,6 +2,8 @@
 
 import pytest
 
+from harness.freshness import origin
+
 TABLES = """
     SET app.n = 1; SET jit = off;
     CREATE FUNCTION n() RETURNS int STABLE RETURN current_setting('app.n')::int;
@@ -82,3 +84,11 @@ def test_views(db, view):
     ]:
         db.execute(step)
         assert db.value(differences) == 0, step
+
+
+@pytest.mark.parametrize("view", VIEWS)
+def test_views_stay_resident(db, view):
+    db.execute(f"{TABLES}; CREATE VIEW g AS {view}")
+    origin(db)
+    # A setting beside grouping sets, and a function that returns a set, stay in the query.
+    assert origin(db).is_resident == ("ROLLUP" not in view and "upto" not in view)

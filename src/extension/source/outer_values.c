@@ -22,12 +22,12 @@
 
 typedef struct Extractor
 {
-	List *expressions;
+	List *expressions; /* the outer values so far, in the order of their parameters */
 	bool in_policy;
 	bool has_inlined;
 } Extractor;
 
-/* `context` is the depth of subqueries, within the expression that is being asked about. */
+/* `context` counts the subqueries between the node and the expression that is being asked about. */
 static bool
 depends_on_row(Node *node, void *context)
 {
@@ -35,6 +35,8 @@ depends_on_row(Node *node, void *context)
 
 	if (node == NULL)
 		return false;
+	if (!node_is_known(node))
+		return true;
 	if (IsA(node, Var))
 		return ((Var *) node)->varlevelsup >= depth;
 	if (IsA(node, RangeTblEntry))
@@ -68,8 +70,8 @@ is_whole_expression(const Node *node)
 
 /*
  * A subquery that depends only on its tables stays in the query, since its result may be too large
- * for a fingerprint. One in a policy is taken out all the same, because `track` does not reach its
- * tables.
+ * for a fingerprint. A subquery in a policy is taken out all the same, because `track` does not
+ * reach its tables.
  */
 static bool
 is_outer_value(Node *node, const Extractor *extractor)
@@ -207,7 +209,7 @@ is_sql_function(Oid function, void *context)
 
 static Node *extract(Node *node, void *context);
 
-/* Policies first, since more is taken out of them. */
+/* The policies go first and apart, since every subquery in a policy is an outer value. */
 static Node *
 extract_from_query(Query *query, Extractor *extractor)
 {
@@ -252,7 +254,7 @@ extract(Node *node, void *context)
 	}
 	node = expression_tree_mutator(node, extract, extractor);
 
-	/* Such as the || of text and a number, which is stable only until it is inlined. */
+	/* A function in SQL may have a body that is allowed, as the || of text and a number has. */
 	if ((IsA(node, FuncExpr) || IsA(node, OpExpr)) && !node_is_stable(node) &&
 		check_functions_in_node(node, is_sql_function, NULL) && !expression_returns_set(node))
 	{

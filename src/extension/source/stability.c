@@ -1,159 +1,235 @@
 /*
  * Looking through a query for anything besides its tables that its rows could depend on.
  *
- * Only built-in functions are trusted, since anyone can mark a function IMMUTABLE. And some of
- * those are marked so although they read settings or catalogs.
+ * Only what is listed is allowed: the kinds of nodes and range table entries, the fields of a query
+ * and of an entry, and in stable_functions.c the functions. So whatever a later PostgreSQL adds is
+ * an obstacle until someone lists it.
  */
 #include "postgres.h"
 
 #include "access/relation.h"
-#include "access/transam.h"
-#include "catalog/pg_language.h"
-#include "catalog/pg_type.h"
 #include "compat.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
-#include "parser/parse_coerce.h"
 #include "parser/parsetree.h"
 #include "rewrite/rewriteHandler.h"
 #include "source/stability.h"
+#include "source/stable_functions.h"
 #include "utils/guc.h"
-#include "utils/regproc.h"
+#include "utils/lsyscache.h"
 #include "utils/rel.h"
-#include "utils/syscache.h"
+
+#define UNKNOWN_SYNTAX "it uses syntax that is not known to depend only on its tables"
+
+static const NodeTag stable_nodes[] = {
+	/* The parts of a query */
+	T_List, T_Query, T_RangeTblEntry, T_RangeTblFunction, T_RangeTblRef, T_FromExpr, T_JoinExpr,
+	T_TargetEntry, T_SortGroupClause, T_SetOperationStmt, T_CommonTableExpr, T_CTESearchClause,
+	T_CTECycleClause,
+	/* Values and calls */
+	T_Var, T_Const, T_Param, T_FuncExpr, T_NamedArgExpr, T_OpExpr, T_ScalarArrayOpExpr, T_Aggref,
+	T_GroupingFunc, T_SubLink,
+	/* Conditions */
+	T_BoolExpr, T_BooleanTest, T_NullTest, T_DistinctExpr, T_NullIfExpr, T_CoalesceExpr,
+	T_MinMaxExpr, T_CaseExpr, T_CaseWhen, T_CaseTestExpr,
+	/* Casts, arrays and rows */
+	T_RelabelType, T_CollateExpr, T_CoerceViaIO, T_ArrayCoerceExpr, T_ConvertRowtypeExpr,
+	T_ArrayExpr, T_SubscriptingRef, T_RowExpr, T_RowCompareExpr, T_FieldSelect,
+	/* SQL/JSON */
+	JSON_NODE_TAGS};
+
+/* These are never part of a resident copy, but may be part of an outer value. */
+static const NodeTag unstable_nodes[] = {T_SQLValueFunction, T_CoerceToDomain, T_XmlExpr,
+										 T_TableFunc,		 T_WindowFunc,	   T_TableSampleClause};
+
+static const RTEKind known_entries[] = {RTE_RELATION, RTE_SUBQUERY,	 RTE_JOIN,
+										RTE_FUNCTION, RTE_TABLEFUNC, RTE_VALUES,
+										RTE_CTE,	  RTE_RESULT,	 GROUP_ENTRY_KIND};
+
+/*
+ * A node uses only listed features if it equals a new node that has only the listed fields. The two
+ * share those fields' pointers, so the comparison does not descend.
+ */
+#define ALLOW(field) (listed.field = node->field)
 
 static bool
-starts_with(const char *name, const char *prefix)
+query_has_only_listed_fields(const Query *node)
 {
-	return strncmp(name, prefix, strlen(prefix)) == 0;
-}
+	Query listed = {.type = T_Query, .commandType = CMD_SELECT};
 
-static int
-count_arguments(Form_pg_proc function, Oid type)
-{
-	int count = 0;
-
-	for (int i = 0; i < function->pronargs; i++)
-		count += function->proargtypes.values[i] == type;
-	return count;
-}
-
-/* The casts, comparisons, arithmetic and fields of dates and timestamps. */
-static bool
-is_calendar_function(Form_pg_proc function)
-{
-	const char *name = NameStr(function->proname);
-	int times = count_arguments(function, DATEOID) + count_arguments(function, TIMESTAMPOID) +
-				count_arguments(function, TIMESTAMPTZOID);
-	int others = count_arguments(function, INTERVALOID) + count_arguments(function, TEXTOID);
-
-	return times > 0 && times + others == function->pronargs &&
-		   function->prorettype != CSTRINGOID &&
-		   (starts_with(name, "date") || starts_with(name, "timestamp") ||
-			strcmp(name, "extract") == 0 || strcmp(name, "timezone") == 0 ||
-			strcmp(name, "generate_series") == 0);
-}
-
-/* A zone's name may be an abbreviation, whose meaning is a setting. */
-static bool
-takes_zone_name(Form_pg_proc function)
-{
-	const char *name = NameStr(function->proname);
-
-	return count_arguments(function, TEXTOID) > 0 &&
-		   (strcmp(name, "timezone") == 0 ||
-			(function->pronargs >= 3 && is_calendar_function(function)));
-}
-
-/* extra_float_digits and bytea_output change how these types are printed. */
-static bool
-prints_by_settings(Form_pg_proc function)
-{
-	if (function->prorettype != CSTRINGOID || function->pronargs != 1)
-		return false;
-
-	Oid type = function->proargtypes.values[0];
-
-	return type == FLOAT4OID || type == FLOAT8OID || type == BYTEAOID ||
-		   TypeCategory(type) == TYPCATEGORY_GEOMETRIC;
+	ALLOW(querySource), ALLOW(queryId), ALLOW(canSetTag), ALLOW(stmt_location), ALLOW(stmt_len);
+	ALLOW(constraintDeps), ALLOW(hasRowSecurity);
+	ALLOW(cteList), ALLOW(hasRecursive), ALLOW(rtable), ALLOW(jointree), ALLOW(hasSubLinks);
+	ALLOW(targetList), ALLOW(hasTargetSRFs), ALLOW(distinctClause), ALLOW(setOperations);
+	ALLOW(hasAggs), ALLOW(groupClause), ALLOW(groupDistinct), ALLOW(groupingSets);
+	ALLOW(havingQual), ALLOW(sortClause);
+	/* These two do nothing without a limit and a window function, which are not listed. */
+	ALLOW(limitOption), ALLOW(windowClause);
+	VERSIONED_QUERY_FIELDS(ALLOW);
+	return equal(&listed, node);
 }
 
 static bool
-reads_settings_or_catalogs(Form_pg_proc function)
+entry_has_only_listed_fields(const RangeTblEntry *node)
 {
-	const char *name = NameStr(function->proname);
+	RangeTblEntry listed = {.type = T_RangeTblEntry};
 
-	return count_arguments(function, REGCONFIGOID) + count_arguments(function, REGDICTIONARYOID) >
-			   0 ||
-		   (starts_with(name, "ts_") && count_arguments(function, OIDOID) > 0) ||
-		   starts_with(name, "pg_partition") || starts_with(name, "pg_indexam") ||
-		   count_arguments(function, RECORDOID) > 0 ||
-		   strcmp(name, "satisfies_hash_partition") == 0 || strcmp(name, "quote_ident") == 0 ||
-		   (strcmp(name, "timezone") == 0 && function->prorettype == TIMETZOID) ||
-		   prints_by_settings(function);
+	ALLOW(rtekind), ALLOW(alias), ALLOW(eref), ALLOW(lateral), ALLOW(inFromCl);
+	ALLOW(relid), ALLOW(relkind), ALLOW(rellockmode), ALLOW(inh), ALLOW(securityQuals);
+	ALLOW(subquery), ALLOW(security_barrier), ALLOW(functions), ALLOW(funcordinality);
+	ALLOW(jointype), ALLOW(joinmergedcols), ALLOW(joinaliasvars), ALLOW(joinleftcols);
+	ALLOW(joinrightcols), ALLOW(join_using_alias);
+	ALLOW(values_lists), ALLOW(ctename), ALLOW(ctelevelsup), ALLOW(self_reference);
+	ALLOW(coltypes), ALLOW(coltypmods), ALLOW(colcollations);
+	VERSIONED_ENTRY_FIELDS(ALLOW);
+	return equal(&listed, node);
 }
-
-typedef struct Check
-{
-	Stability *stability;
-	bool is_cast;
-} Check;
 
 static bool
-check_function(Oid oid, void *context)
+has_tag_among(const Node *node, const NodeTag *tags, size_t count)
 {
-	const Check *check = context;
-	HeapTuple row = SearchSysCache1(PROCOID, ObjectIdGetDatum(oid));
-
-	if (row == NULL)
-		elog(ERROR, "cache lookup failed for function %u", oid);
-
-	Form_pg_proc function = (Form_pg_proc) GETSTRUCT(row);
-	bool is_immutable = function->provolatile == PROVOLATILE_IMMUTABLE;
-	const char *fault = "is not built in and immutable";
-
-	/* A cast in C, such as pgvector's to real[], can only have come from a superuser. */
-	if (oid >= FirstNormalObjectId)
-		fault = is_immutable && check->is_cast && function->prolang == ClanguageId ? NULL : fault;
-	else if (reads_settings_or_catalogs(function))
-		fault = "reads settings or catalogs, so it is not built in and immutable";
-	else if (is_immutable || is_calendar_function(function))
-	{
-		check->stability->uses_time_zone |= !is_immutable || takes_zone_name(function);
-		fault = NULL;
-	}
-	ReleaseSysCache(row);
-	if (fault != NULL)
-		check->stability->obstacle = psprintf("it uses %s, which %s", format_procedure(oid), fault);
-	return fault != NULL;
+	for (size_t i = 0; i < count; i++)
+		if (nodeTag(node) == tags[i])
+			return true;
+	return false;
 }
 
+bool
+node_is_known(const Node *node)
+{
+	if (!IsA(node, RangeTblEntry))
+		return has_tag_among(node, stable_nodes, lengthof(stable_nodes)) ||
+			   has_tag_among(node, unstable_nodes, lengthof(unstable_nodes));
+	for (size_t i = 0; i < lengthof(known_entries); i++)
+		if (((const RangeTblEntry *) node)->rtekind == known_entries[i])
+			return true;
+	return false;
+}
+
+static bool
+is_listed(const Node *node)
+{
+	if (IsA(node, Query))
+		return query_has_only_listed_fields((const Query *) node);
+	if (IsA(node, RangeTblEntry))
+		return node_is_known(node) && entry_has_only_listed_fields((const RangeTblEntry *) node);
+	if (IsA(node, Var))
+		return ((const Var *) node)->varattno > 0;
+	return has_tag_among(node, stable_nodes, lengthof(stable_nodes));
+}
+
+/* Only chooses the words for a node that is not listed. */
 static const char *
-syntax_obstacle(Node *node)
+describe_unlisted(const Node *node)
 {
 	if (IsA(node, Query))
 	{
-		Query *query = (Query *) node;
+		const Query *query = (const Query *) node;
 
 		return query->limitCount || query->limitOffset ? "it uses LIMIT or OFFSET"
 			   : query->hasDistinctOn				   ? "it uses DISTINCT ON"
 			   : query->hasWindowFuncs				   ? "it uses a window function"
 			   : query->rowMarks					   ? "it locks rows"
-													   : NULL;
+													   : UNKNOWN_SYNTAX;
 	}
-	if (IsA(node, RangeTblEntry) && ((RangeTblEntry *) node)->tablesample != NULL)
-		return "it uses TABLESAMPLE";
-	if (IsA(node, Var) && ((Var *) node)->varattno <= 0)
-		return "it uses a system column or a whole row";
-	/* ALTER TYPE changes what a stored record holds, and rewrites no table. */
-	if (IsA(node, NullTest) && ((NullTest *) node)->argisrow &&
-		!IsA(((NullTest *) node)->arg, RowExpr))
-		return "it tests a value of a composite type for NULL";
-	if (IsA(node, CoerceToDomain))
-		return "it uses a cast to a domain, which is not built in and immutable";
-	if (IsA(node, SQLValueFunction) || IsA(node, XmlExpr) || IsA(node, TableFunc) ||
-		(is_json_syntax(node) && contain_mutable_functions(node)))
-		return "it uses a session's value, XML or SQL/JSON, which is not built in and immutable";
+	if (IsA(node, RangeTblEntry))
+	{
+		const RangeTblEntry *entry = (const RangeTblEntry *) node;
+
+		return entry->tablesample ? "it uses TABLESAMPLE"
+			   : entry->tablefunc ? "it uses XMLTABLE or JSON_TABLE"
+								  : UNKNOWN_SYNTAX;
+	}
+	return IsA(node, Var) ? "it uses a system column or a whole row"
+		   : IsA(node, CoerceToDomain)
+			   ? "it uses a cast to a domain, which is not built in and immutable"
+		   : IsA(node, SQLValueFunction) || IsA(node, XmlExpr)
+			   ? "it uses a session's value or XML, which is not built in and immutable"
+			   : UNKNOWN_SYNTAX;
+}
+
+/* The type under any domains, or its elements' type if it is an array. */
+static Oid
+scalar_type_of(Oid type)
+{
+	Oid element = get_base_element_type(type);
+
+	return getBaseType(OidIsValid(element) ? element : type);
+}
+
+static bool
+holds_stored_record(Oid type)
+{
+	return get_typtype(scalar_type_of(type)) == TYPTYPE_COMPOSITE;
+}
+
+/*
+ * ALTER TYPE changes what a stored record holds, and rewrites no table. The operators on records
+ * are not listed, and these are the ways to look at all of a record's fields without naming one.
+ */
+static bool
+examines_stored_record(const Node *node)
+{
+	ListCell *cell;
+
+	if (IsA(node, NullTest))
+		return ((const NullTest *) node)->argisrow && !IsA(((const NullTest *) node)->arg, RowExpr);
+	if (IsA(node, MinMaxExpr))
+		return holds_stored_record(exprType(node));
+	if (IsA(node, TargetEntry) && ((const TargetEntry *) node)->ressortgroupref != 0)
+		return holds_stored_record(exprType((Node *) ((const TargetEntry *) node)->expr));
+	if (IsA(node, OpExpr) && list_length(((const OpExpr *) node)->args) == 2 &&
+		exprType(node) == BOOLOID)
+		return holds_stored_record(exprType(linitial(((const OpExpr *) node)->args)));
+	if (IsA(node, SetOperationStmt) && ((const SetOperationStmt *) node)->groupClauses != NIL)
+		foreach (cell, ((const SetOperationStmt *) node)->colTypes)
+			if (holds_stored_record(lfirst_oid(cell)))
+				return true;
+	return false;
+}
+
+typedef struct FunctionCheck
+{
+	Stability *stability;
+	bool is_explicit_cast;
+} FunctionCheck;
+
+/* Returns whether the function is an obstacle. */
+static bool
+check_function(Oid function, void *context)
+{
+	const FunctionCheck *check = context;
+
+	check->stability->obstacle =
+		function_obstacle(function, check->is_explicit_cast, &check->stability->uses_time_zone);
+	return check->stability->obstacle != NULL;
+}
+
+/* SQL/JSON prints its arguments and parses its result with functions that are not in the tree. */
+static bool
+json_converts_by_settings(Node *node)
+{
+	Oid input, parameter;
+	bool uses_time_zone = false;
+	ListCell *cell;
+
+	foreach (cell, json_constructor_arguments(node))
+		if (!prints_without_settings(scalar_type_of(exprType(lfirst(cell)))))
+			return true;
+	getTypeInputInfo(scalar_type_of(exprType(node)), &input, &parameter);
+	return contain_mutable_functions(node) ||
+		   function_obstacle(input, false, &uses_time_zone) != NULL;
+}
+
+static const char *
+syntax_obstacle(Node *node)
+{
+	if (!is_listed(node))
+		return describe_unlisted(node);
+	if (examines_stored_record(node))
+		return "it compares values of a composite type, or tests them for NULL";
+	if (is_json_syntax(node) && json_converts_by_settings(node))
+		return "it uses SQL/JSON with a conversion that may depend on settings";
 	return NULL;
 }
 
@@ -161,8 +237,8 @@ syntax_obstacle(Node *node)
 static bool
 check_node(Node *node, Stability *stability)
 {
-	Check check = {stability,
-				   IsA(node, FuncExpr) && ((FuncExpr *) node)->funcformat == COERCE_EXPLICIT_CAST};
+	FunctionCheck check = {stability, IsA(node, FuncExpr) &&
+										  ((FuncExpr *) node)->funcformat == COERCE_EXPLICIT_CAST};
 
 	stability->has_policies |=
 		IsA(node, RangeTblEntry) && ((RangeTblEntry *) node)->securityQuals != NIL;
@@ -176,7 +252,7 @@ typedef struct Walk
 	List *range_tables; /* of the queries around the node, innermost first */
 } Walk;
 
-/* The expression of a virtual column, which the planner puts in the variable's place. Or NULL. */
+/* The expression that the planner will put in a virtual column's place. NULL for other columns. */
 static Node *
 virtual_expression(const Var *column, List *range_tables)
 {

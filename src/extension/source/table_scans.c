@@ -12,6 +12,7 @@
 #include "parser/parsetree.h"
 #include "source/hashed_lists.h"
 #include "source/outer_values.h"
+#include "source/stability.h"
 #include "source/table_scans.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
@@ -23,12 +24,13 @@ is_unsafe_function(Oid function, void *context)
 		   func_parallel(function) != PROPARALLEL_SAFE;
 }
 
+/* Whether an expression needs more than one table's row, or cannot be run in a worker. */
 static bool
 needs_executor(Node *node, void *context)
 {
 	if (node == NULL)
 		return false;
-	return IsA(node, SubPlan) || IsA(node, AlternativeSubPlan) || IsA(node, CoerceToDomain) ||
+	return !node_is_known(node) || IsA(node, CoerceToDomain) ||
 		   (IsA(node, Param) && ((Param *) node)->paramkind != PARAM_EXTERN) ||
 		   (IsA(node, Var) && ((Var *) node)->varattno <= 0) ||
 		   check_functions_in_node(node, is_unsafe_function, NULL) ||
@@ -75,7 +77,7 @@ collect_scans(const PlannedStmt *statement, Plan *plan, List *gates, TableScan a
 	check_stack_depth();
 	if (plan == NULL || plan->initPlan != NIL)
 		return false;
-	if (IsA(plan, Append))
+	if (IsA(plan, Append) && plan->qual == NIL)
 	{
 		foreach (cell, ((Append *) plan)->appendplans)
 			if (!collect_scans(statement, lfirst(cell), gates, above, scans))
