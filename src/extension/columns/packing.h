@@ -1,7 +1,7 @@
 /*
  * Rows as plain bytes, so that equal bytes mean equal rows. This is also the row log's format.
  *
- * Each value is a byte that is 1 for NULL, and otherwise its bytes follow, unaligned. One of
+ * A NULL is the byte 1. Any other value is the byte 0 and then its own bytes, unaligned. A value of
  * variable length is detoasted, and keeps its four-byte header.
  */
 #ifndef GPUGRAPH_PACKING_H
@@ -10,7 +10,7 @@
 #include "access/tupmacs.h"
 #include "lib/stringinfo.h"
 
-/* As in pg_attribute. It has no padding, since it is stored. */
+/* Fields of pg_attribute. The struct is stored in the log, so it must have no padding. */
 typedef struct PackedColumn
 {
 	Oid type;
@@ -19,7 +19,7 @@ typedef struct PackedColumn
 	int32 length;
 } PackedColumn;
 
-/* Bytes that are being read. */
+/* The part of some packed bytes that has not been read yet. */
 typedef struct Unread
 {
 	const char *next;
@@ -33,7 +33,7 @@ extern void pack_value(StringInfo to, const PackedColumn *column, Datum value, b
 extern void reject_packed_bytes(void);
 extern void take_variable_value(Unread *from);
 
-/* These raise an error rather than read past the end. A merge calls them for each value. */
+/* These raise an error rather than read past the end. They are inline for the speed of merges. */
 
 static inline const char *
 take_bytes(Unread *from, size_t count)

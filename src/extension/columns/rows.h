@@ -10,7 +10,8 @@
 /* Stands in a select list for an optional column that the relation lacks. */
 #define ABSENT_COLUMN_TYPE BOOLOID
 
-/* It holds no pointer, so workers can share it. */
+/* The types of a row and the upload that it goes to. It has no pointers, so workers can share it.
+ */
 typedef struct RowFormat
 {
 	Upload upload;
@@ -20,7 +21,7 @@ typedef struct RowFormat
 typedef struct RowWriter
 {
 	RowFormat format;
-	int array_column; /* or -1 */
+	int array_column; /* the column that holds arrays, or -1 */
 	bool has_begun; /* the first row gives an array column its shape, so the writer waits for it */
 	Writer writer;
 } RowWriter;

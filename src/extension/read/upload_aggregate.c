@@ -79,7 +79,7 @@ make_state(FunctionCallInfo fcinfo)
 
 	state->lease = lease_device(format.upload.device);
 	MemoryContextSwitchTo(caller);
-	/* This checks the handle at once, so that a false one holds no channel. */
+	/* Asking for the count checks the handle at once, so a call with a false handle ends here. */
 	upload_row_count(&format.upload, state->lease);
 	rows_begin(&state->rows, state->lease, &format);
 	return state;

@@ -37,7 +37,7 @@ needs_executor(Node *node, void *context)
 		   expression_tree_walker(node, needs_executor, context);
 }
 
-/* Replaces each variable by the target that it names. */
+/* Replaces each variable by the expression at its position in a plan node's target list. */
 static Node *
 substitute(Node *node, void *targets)
 {
@@ -66,8 +66,10 @@ is_heap(Oid relid)
 }
 
 /*
- * The variables in `above` are positions in this node's output. `gates` are the conditions without
- * variables that the nodes above test before they ask for any row.
+ * Appends a TableScan for each table under the plan node, or returns false if the node is of any
+ * kind but the four that are named here. The variables in `above` are positions in this node's
+ * output. `gates` are the conditions without variables that the nodes above test before they ask
+ * for any row.
  */
 static bool
 collect_scans(const PlannedStmt *statement, Plan *plan, List *gates, TableScan above, List **scans)

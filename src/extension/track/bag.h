@@ -4,11 +4,11 @@
 
 #include "columns/packing.h"
 
-/* It starts where the one before ends. */
+/* A row's bytes start where those of the previous row end. */
 typedef struct BagRow
 {
 	int end;
-	int count; /* negative if it was removed; may be 0 after bag_cancel */
+	int count; /* how often the row was added, less how often it was removed */
 } BagRow;
 
 typedef struct Bag
@@ -23,7 +23,7 @@ typedef struct Bag
 
 extern Bag *bag_create(void);
 
-/* Makes a row of what has been appended to `bytes` since the last one. */
+/* Makes a row of what has been appended to `bytes` since the last row. */
 extern void bag_end_row(Bag *bag, int count);
 
 /* Whether every row has cancelled. */

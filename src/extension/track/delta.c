@@ -8,6 +8,7 @@
 #include "optimizer/optimizer.h"
 #include "source/table_scans.h"
 #include "track/delta.h"
+#include "utils/hsearch.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
@@ -17,50 +18,69 @@
 /* One table's written rows, with only the columns that its scans use. */
 typedef struct TableDelta
 {
-	Oid relid;
-	TupleDesc layout;
+	Oid relid; /* the key in Delta.tables */
 	List *scans;
+
+	/* These are set when the table's first write is added. */
+	TupleDesc layout;
 	int column_count;
-	PackedColumn *columns; /* ascending */
+	PackedColumn *columns; /* in the table's order */
 	Bag *rows;
 } TableDelta;
 
 struct Delta
 {
-	const Source *source;
-	int64 rows_allowed;
-	List *tables;
+	int64 rows_allowed; /* how many more may be added */
+	HTAB *tables;		/* a TableDelta for each table that the source scans */
+	List *written;		/* those of them that have writes */
 };
+
+static TableDelta *
+find_table(Delta *delta, Oid relid)
+{
+	bool was_found;
+	TableDelta *table = hash_search(delta->tables, &relid, HASH_ENTER, &was_found);
+
+	if (!was_found)
+		*table = (TableDelta){.relid = relid};
+	return table;
+}
 
 Delta *
 delta_begin(const Source *source, int64 most_rows)
 {
 	Delta *delta = palloc(sizeof(Delta));
+	HASHCTL options = {
+		.keysize = sizeof(Oid), .entrysize = sizeof(TableDelta), .hcxt = CurrentMemoryContext};
+	ListCell *cell;
 
 	Assert(source->scans != NIL);
-	*delta = (Delta){.source = source, .rows_allowed = most_rows};
+	*delta = (Delta){.rows_allowed = most_rows,
+					 .tables = hash_create("gpugraph written tables", list_length(source->scans),
+										   &options, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT)};
+	foreach (cell, source->scans)
+	{
+		TableDelta *table = find_table(delta, ((TableScan *) lfirst(cell))->relid);
+
+		table->scans = lappend(table->scans, lfirst(cell));
+	}
 	return delta;
 }
 
-static TableDelta *
-make_table_delta(const Source *source, Oid relid)
+static void
+prepare_for_writes(TableDelta *table)
 {
-	TableDelta *table = palloc0(sizeof(TableDelta));
-	Relation relation = table_open(relid, NoLock);
+	Relation relation = table_open(table->relid, NoLock);
 	Bitmapset *used = NULL;
 	ListCell *cell;
 
-	table->relid = relid;
 	table->layout = CreateTupleDescCopy(RelationGetDescr(relation));
 	table->rows = bag_create();
 	table_close(relation, NoLock);
-	foreach (cell, source->scans)
+	foreach (cell, table->scans)
 	{
 		const TableScan *scan = lfirst(cell);
 
-		if (scan->relid != relid)
-			continue;
-		table->scans = lappend(table->scans, lfirst(cell));
 		pull_varattnos((Node *) list_make2(scan->conditions, scan->outputs), 1, &used);
 	}
 	table->columns = palloc(bms_num_members(used) * sizeof(PackedColumn));
@@ -71,21 +91,23 @@ make_table_delta(const Source *source, Oid relid)
 		table->columns[table->column_count++] =
 			packed_column(TupleDescAttr(table->layout, number - 1)->atttypid, number);
 	}
+}
+
+static TableDelta *
+written_table(Delta *delta, Oid relid)
+{
+	TableDelta *table = find_table(delta, relid);
+
+	if (table->rows == NULL)
+	{
+		prepare_for_writes(table);
+		delta->written = lappend(delta->written, table);
+	}
 	return table;
 }
 
-/* Searched from the end, since one table's writes mostly come together. */
-static TableDelta *
-table_delta(Delta *delta, Oid relid)
-{
-	for (int i = list_length(delta->tables); i-- > 0;)
-		if (((TableDelta *) list_nth(delta->tables, i))->relid == relid)
-			return list_nth(delta->tables, i);
-	delta->tables = lappend(delta->tables, make_table_delta(delta->source, relid));
-	return llast(delta->tables);
-}
-
-/* Marks the logged columns that the table's scans use. Returns the first that is not among them. */
+/* Marks the logged columns that the scans use. Returns a used column that was not logged, or NULL.
+ */
 static const PackedColumn *
 match_columns(const TableDelta *table, const PackedColumn *logged, uint32 count, bool *is_used)
 {
@@ -103,7 +125,7 @@ match_columns(const TableDelta *table, const PackedColumn *logged, uint32 count,
 const char *
 delta_add(Delta *delta, Oid relid, bool is_undone, Unread *columns, Unread *rows)
 {
-	TableDelta *table = table_delta(delta, relid);
+	TableDelta *table = written_table(delta, relid);
 	uint32 count;
 
 	memcpy(&count, take_bytes(columns, sizeof count), sizeof count);
@@ -117,7 +139,7 @@ delta_add(Delta *delta, Oid relid, bool is_undone, Unread *columns, Unread *rows
 	if (missing != NULL)
 		return psprintf("column \"%s\" was not logged",
 						NameStr(TupleDescAttr(table->layout, missing->number - 1)->attname));
-	/* Growing it row by row would touch twice the pages. */
+	/* A buffer that grew row by row would be copied, and touch twice as much memory. */
 	enlargeStringInfo(&table->rows->bytes, (int) (rows->end - rows->next));
 	while (rows->next < rows->end)
 	{
@@ -204,7 +226,7 @@ delta_finish(Delta *delta, ParamListInfo values, const RowFormat *format)
 	ListCell *cell, *scan;
 
 	describe_outputs(format, outputs);
-	foreach (cell, delta->tables)
+	foreach (cell, delta->written)
 	{
 		TableDelta *table = lfirst(cell);
 

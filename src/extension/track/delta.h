@@ -3,8 +3,8 @@
  *
  * Equal rows of a table cancel first, so a row that came and went never meets a view's expressions.
  * The rest go through the table's scans, and cancel again, so an update that changes no output
- * leaves nothing. Errors are the caller's to catch: it then reads afresh, and SQL has the last
- * word.
+ * leaves nothing. The caller must catch any error and then read the relation afresh, so that only
+ * the errors that SQL would raise reach the user.
  */
 #ifndef GPUGRAPH_DELTA_H
 #define GPUGRAPH_DELTA_H
@@ -15,7 +15,7 @@
 
 typedef struct Delta Delta;
 
-/* In the current memory context. The source has scans. */
+/* The source must have scans. The delta lives in the current memory context. */
 extern Delta *delta_begin(const Source *source, int64 most_rows);
 
 /*
@@ -25,7 +25,7 @@ extern Delta *delta_begin(const Source *source, int64 most_rows);
 extern const char *delta_add(Delta *delta, Oid relid, bool is_undone, Unread *columns,
 							 Unread *rows);
 
-/* The source's rows, packed as the format's types. */
+/* Returns the rows that the source loses and gains, packed as the format's types. */
 extern Bag *delta_finish(Delta *delta, ParamListInfo values, const RowFormat *format);
 
 /* Sends the rows with this sign, and returns how many. */
