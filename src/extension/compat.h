@@ -15,7 +15,8 @@
 
 #if PG_VERSION_NUM >= 160000
 #include "varatt.h"
-#define check_table_privileges(plan) ExecCheckPermissions((plan)->rtable, (plan)->permInfos, true)
+#define share_range_table(to, from) \
+	((to)->rtable = (from)->rtable, (to)->permInfos = (from)->permInfos)
 #define owns_relation(relid, role) object_ownercheck(RelationRelationId, relid, role)
 #define check_execute(function, role) \
 	object_aclcheck(ProcedureRelationId, function, role, ACL_EXECUTE)
@@ -23,7 +24,7 @@
 #define expression_pathkey(root, expr, op, relids) \
 	build_expression_pathkey(root, expr, op, relids, false)
 #else
-#define check_table_privileges(plan) ExecCheckRTPerms((plan)->rtable, true)
+#define share_range_table(to, from) ((to)->rtable = (from)->rtable)
 #define owns_relation(relid, role) pg_class_ownercheck(relid, role)
 #define check_execute(function, role) pg_proc_aclcheck(function, role, ACL_EXECUTE)
 #define check_usage(schema, role) pg_namespace_aclcheck(schema, role, ACL_USAGE)

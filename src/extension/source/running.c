@@ -20,3 +20,20 @@ run_plan(PlannedStmt *plan, const char *sql, ParamListInfo values, DestReceiver 
 	ExecutorEnd(query);
 	FreeQueryDesc(query);
 }
+
+/*
+ * ExecCheckPermissions alone would be quicker still, but its hooks may assume that an executor is
+ * starting. So this starts a plan that has the same relations and scans none of them.
+ */
+void
+check_relations_of(const PlannedStmt *plan, const char *sql)
+{
+	PlannedStmt *empty = makeNode(PlannedStmt);
+
+	empty->commandType = CMD_SELECT;
+	empty->queryId = plan->queryId;
+	empty->canSetTag = true;
+	empty->planTree = (Plan *) makeNode(Result);
+	share_range_table(empty, plan);
+	run_plan(empty, sql, NULL, NULL);
+}

@@ -13,4 +13,10 @@
 extern void run_plan(PlannedStmt *plan, const char *sql, ParamListInfo values,
 					 DestReceiver *receiver);
 
+/*
+ * Checks only the privileges on the plan's relations, and costs little however large the plan is.
+ * Other extensions, such as pgaudit, see a statement start and end that reads those relations.
+ */
+extern void check_relations_of(const PlannedStmt *plan, const char *sql);
+
 #endif

@@ -5,16 +5,16 @@
 #include "postgres.h"
 
 #include "access/table.h"
-#include "compat.h"
-#include "executor/executor.h"
 #include "lib/ilist.h"
 #include "miscadmin.h"
 #include "partitioning/partdesc.h"
+#include "source/running.h"
 #include "source/source_cache.h"
 #include "storage/lmgr.h"
 #include "utils/guc.h"
 #include "utils/inval.h"
 #include "utils/memutils.h"
+#include "utils/rel.h"
 #include "utils/rls.h"
 #include "utils/syscache.h"
 
@@ -201,7 +201,7 @@ source_for(Oid relid, const char *sql)
 		if (is_current_once_locked(entry))
 		{
 			/* A change to a function's privileges would have outdated it. */
-			check_table_privileges(entry->source->plan);
+			check_relations_of(entry->source->plan, sql);
 			return entry->source;
 		}
 	}
