@@ -95,13 +95,11 @@
 #define EXECUTOR_RUN_ARGUMENTS query, direction, count
 #define run_to_completion(query) ExecutorRun(query, ForwardScanDirection, 0)
 #define run_without_moving(query) ExecutorRun(query, NoMovementScanDirection, 0)
-#define set_rows_less_than(test) ((test)->cmptype = COMPARE_LT)
 #else
 #define EXECUTOR_RUN_PARAMETERS QueryDesc *query, ScanDirection direction, uint64 count, bool once
 #define EXECUTOR_RUN_ARGUMENTS query, direction, count, once
 #define run_to_completion(query) ExecutorRun(query, ForwardScanDirection, 0, true)
 #define run_without_moving(query) ExecutorRun(query, NoMovementScanDirection, 0, false)
-#define set_rows_less_than(test) ((test)->rctype = ROWCOMPARE_LT)
 #endif
 
 #endif

@@ -36,6 +36,8 @@ def serial_rows(db, sql):
         f"SELECT sum(id) FROM gpugraph.subgraph('g', ARRAY(SELECT node FROM {HOPS}))",
         f"SELECT sum(id) FROM {EDGES} UNION ALL SELECT sum(hop) FROM {HOPS}",
         f"SELECT count(*) FROM {EDGES} a JOIN {EDGES} b ON a.id = b.dst",
+        f"SELECT (SELECT sum(id) FROM g), max(h::text) FROM {HOPS} h",
+        f"SELECT to_jsonb(e) FROM (SELECT e, id FROM {EDGES} e ORDER BY id) sorted",
         "SELECT count(*) FROM gpugraph.edges(NULL)",
         f"SELECT count(*) FROM {EDGES} WHERE id < 0",
     ],
@@ -50,7 +52,6 @@ def test_a_query_with_calls_is_parallel(db, query):
     [
         "SELECT (SELECT sum(id) FROM g), count(*) FROM generate_series(1, 3) i, gpugraph.k_hop('g', ARRAY[i], 1)",
         "SELECT sum(id), (SELECT count(*) FROM gpugraph.k_hop('g', ARRAY[dst], 1)) FROM g GROUP BY dst ORDER BY 1",
-        f"SELECT (SELECT sum(id) FROM g), max(h::text) FROM {HOPS} h",
         f"SELECT (SELECT sum(id) FROM g), max(ordinality) FROM {HOPS} WITH ORDINALITY",
         f"SELECT sum(id), gpugraph.lookup('g', ARRAY[5]) FROM {EDGES}",
         f"SELECT sum(unsafe(id)) FROM {EDGES}",

@@ -138,8 +138,8 @@ def test_estimates_are_near_the_truth(db, g, is_resident):
         "count_keys('g', 7)": 1,
         "k_hop('g', ARRAY[5], 1)": 2,
         "k_hop('g', ARRAY[5, 6], 3, 'both')": 3,
-        "k_hop('g', ARRAY[5], NULL)": 1.2,
-        "distances('g', ARRAY[5, 6])": 1.2,
+        "k_hop('g', ARRAY[5], 10)": 1.2,
+        "distances('g', ARRAY[5, 6], max_distance => 9)": 1.2,
         "distances('g', ARRAY[5, 6, 7], max_distance => 2, per_start => true)": 3,
         "random_walks('g', ARRAY[5, 5, 6], 9)": 1,
         "sample('g', ARRAY[5, 6, 7], ARRAY[2, 3], 'out')": 2,
@@ -195,10 +195,11 @@ def test_planning_starts_no_engine_and_reads_nothing(device):
                CREATE VIEW v AS SELECT src / (dst - 2) AS key FROM g"""
         )
         for query in [
-            f"SELECT * FROM g WHERE src = ANY ({lookup})",
-            f"SELECT * FROM unnest({lookup})",
-            f"SELECT * FROM gpugraph.subgraph('g', {lookup}) LIMIT ({lookup})[1]",
-            "SELECT * FROM g WHERE src < (gpugraph.reverse_lookup('v', ARRAY[1]))[1]",
+            f"SELECT {lookup}",
+            f"SELECT * FROM {lookup}",
+            f"SELECT * FROM g WHERE src = ANY ((SELECT {lookup})::bigint[])",
+            f"SELECT * FROM gpugraph.subgraph('g', {lookup})",
+            "SELECT * FROM g WHERE src IN (SELECT idx FROM gpugraph.remap('v', ARRAY[1]))",
         ]:
             # A new connection each time, since its first statement misses the library's hooks.
             with cluster.connect(device) as db:
@@ -206,10 +207,11 @@ def test_planning_starts_no_engine_and_reads_nothing(device):
                 assert not db.rows("SELECT FROM pg_stat_activity WHERE backend_type ~ 'gpugraph'")
 
 
-def test_a_call_that_is_hidden_from_estimates_still_serves_an_index(db, g):
+def test_a_call_in_a_condition_is_a_plain_stable_function(db, g):
     db.execute("CREATE INDEX ON g (src); SET enable_seqscan = off")
     query = "SELECT count(*) FROM g WHERE src = ANY (gpugraph.lookup('g', ARRAY[3, -1], 7))"
-    assert "Index Cond" in plan(db, query)
+    assert "Index Cond: (src = ANY (gpugraph.lookup('g'::regclass, '{3,-1}'" in plan(db, query)
+    assert "CASE" not in plan(db, query)
     assert db.value(query) == 10
 
 
@@ -256,3 +258,82 @@ def test_a_cursor_reads_as_the_definer_who_opened_it(db, connect, role, g):
     assert db.status("builds") == builds + 1
     with raises("42501"):
         caller.execute("SELECT * FROM gpugraph.nodes('g')")
+
+
+ROUTE = "SELECT node FROM gpugraph.shortest_paths('roads', '{1}', '{3}')"
+OPEN_ROADS = "WITH roads AS (SELECT * FROM roads WHERE id <> 2)"
+
+
+@pytest.fixture
+def roads(db):
+    db.execute("CREATE TABLE roads (id, src, dst) AS VALUES (1, 1, 2), (2, 2, 3)")
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        f"{OPEN_ROADS} {ROUTE}",
+        f"{OPEN_ROADS} {ROUTE} WITH ORDINALITY",
+        f"{OPEN_ROADS} SELECT * FROM ({ROUTE}) r",
+        f"{OPEN_ROADS} SELECT ARRAY({ROUTE})",
+        f"{OPEN_ROADS}, route AS ({ROUTE}) TABLE route",
+        f"{OPEN_ROADS}, route AS MATERIALIZED ({ROUTE}) TABLE route",
+        f"{OPEN_ROADS} {ROUTE} UNION ALL SELECT 1",
+        f"{OPEN_ROADS} SELECT gpugraph.lookup('roads', '{{1}}')",
+        f"{OPEN_ROADS} SELECT gpugraph.csr('roads')",
+        f"{OPEN_ROADS} SELECT * FROM gpugraph.edges('roads'::text::regclass)",
+        f"{OPEN_ROADS} SELECT * FROM gpugraph.negative_sample('other', '{{1}}', 1, 'roads')",
+        f"{OPEN_ROADS} DELETE FROM other WHERE src IN ({ROUTE})",
+        f"PREPARE p (regclass) AS {OPEN_ROADS} SELECT * FROM gpugraph.edges($1); EXECUTE p('roads')",
+        f"""SET plan_cache_mode = force_generic_plan;
+            PREPARE p (regclass) AS {OPEN_ROADS} SELECT * FROM gpugraph.edges($1); EXECUTE p('roads')""",
+        f"{OPEN_ROADS} SELECT * FROM (VALUES ('other'), ('roads')) v (n), gpugraph.edges(n::regclass)",
+        f"""{OPEN_ROADS} SELECT * FROM gpugraph.mini_batch(
+              '{{"edges": {{"e": {{"src": "n", "dst": "n", "relation": "roads", "fanouts": [1]}}}}}}',
+              'n', ARRAY[1]::bigint[])""",
+        f"CREATE VIEW route AS {OPEN_ROADS} {ROUTE}; TABLE route",
+        """WITH RECURSIVE roads (n) AS (SELECT 1 UNION SELECT n FROM roads)
+           SELECT * FROM gpugraph.edges('roads')""",
+    ],
+)
+def test_a_with_query_cannot_stand_for_a_relation(db, roads, query):
+    db.execute("CREATE TABLE other AS TABLE roads")
+    with raises("42P09", 'WITH query "roads"', "view"):
+        db.execute(query)
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        f"{OPEN_ROADS} {ROUTE} WHERE EXISTS (TABLE roads)",
+        f"WITH unused AS (TABLE roads) {ROUTE}",
+        f"WITH roads AS (DELETE FROM roads WHERE id = 2) {ROUTE}",
+        f"WITH roads AS ({ROUTE}) TABLE roads",
+    ],
+)
+def test_a_with_query_that_has_a_use_may_share_a_relations_name(db, roads, query):
+    assert db.rows(query) == [(1,), (2,), (3,)]
+
+
+@pytest.mark.parametrize("shortcuts", [0, 2])
+@pytest.mark.parametrize(
+    "call",
+    [
+        "k_hop('tree', '{9999}', NULL)",
+        "k_hop('tree', '{9999}', 1000000)",
+        "distances('tree', '{9999}')",
+    ],
+)
+def test_a_search_without_a_limit_joins_through_an_index_if_there_is_one(db, call, shortcuts):
+    """That is within a small factor of a hash join for any reach, and the reverse is not."""
+    db.execute(
+        f"""CREATE TABLE people AS SELECT i node, i age FROM generate_series(0, 49999) i;
+            CREATE TABLE tree AS SELECT node / (4 + n) src, node dst
+              FROM people, generate_series(0, {shortcuts}) n WHERE node > 0;
+            ANALYZE people, tree; SELECT gpugraph.track('tree')"""
+    )
+    db.execute("SELECT gpugraph.prewarm('tree')")
+    query = f"SELECT sum(age) FROM gpugraph.{call} JOIN people USING (node)"
+    assert "Hash Join" in node_types(db, query)
+    db.execute("CREATE UNIQUE INDEX ON people (node)")
+    assert node_types(db, query) == ["Aggregate", "Custom Scan", "Index Scan", "Nested Loop"]

@@ -1,9 +1,12 @@
 """Both ways out: the custom scan must behave as the function scan that it replaces."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from harness.checks import raises
 from harness.cluster import wait_until
+from harness.processes import wait_until_blocked
 
 SUBGRAPH = "subgraph('g', ARRAY[5, 3, 1, 2, 8])"
 
@@ -38,8 +41,11 @@ def plan(db, sql):
             "SELECT x FROM g LEFT JOIN (SELECT id, coalesce(dst, 0) x FROM @) e USING (id) ORDER BY 1",
             True,
         ),
-        ("SELECT e::text FROM @ e", False),
-        ("SELECT g.id FROM @ e JOIN g ON length(e::text) = g.id ORDER BY 1", False),
+        ("SELECT e::text FROM @ e", True),
+        ("SELECT id, to_json(e), dst FROM @ e (a) WHERE dst > 0", True),
+        ("SELECT g.id FROM @ e JOIN g ON length(e::text) = g.id ORDER BY 1", True),
+        ("SELECT e::text FROM g LEFT JOIN @ e USING (id) ORDER BY id", True),
+        ("SELECT e::text FROM (SELECT e FROM @ e UNION ALL SELECT e FROM @ e) u", True),
         ("SELECT * FROM @ WITH ORDINALITY", False),
         ("SELECT * FROM ROWS FROM (@, generate_series(1, 3))", False),
         ("SELECT (@).*", False),
@@ -164,3 +170,117 @@ def test_merged_scans_claim_no_order_on_a_column_that_they_leave_out(db):
     edges = "SELECT * FROM gpugraph.edges('h')"
     query = f"SELECT src_idx FROM ({edges} UNION ALL {edges}) u WHERE dst_idx = id ORDER BY 1"
     assert db.rows(query) == [(i // 2,) for i in range(2000)]
+
+
+@pytest.mark.parametrize("size", [300, 150000])
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "SELECT node, community n FROM gpugraph.communities('ring', random_seed => NULL)",
+        "SELECT node, hop n FROM gpugraph.k_hop('ring', ARRAY[(random() * 299)::int], NULL)",
+        "SELECT src node, dst n FROM gpugraph.edges('shuffled')",
+    ],
+)
+def test_a_rescan_gives_the_same_answer(db, rows, size):
+    """Only the larger results are worth freeing after their last row."""
+    db.execute(
+        f"""CREATE TABLE ring AS SELECT i src, (i + 1) % {size} dst
+              FROM generate_series(0, {size} - 1) i;
+            CREATE VIEW shuffled AS SELECT src, (random() * 1e6)::int dst FROM ring"""
+    )
+    answers = db.rows(
+        f"SELECT (SELECT sum(node * n) FROM ({rows}) r WHERE node + i > 0) FROM generate_series(1, 4) i"
+    )
+    assert len(set(answers)) == 1
+
+
+@pytest.mark.parametrize("size", [49800, 150000])
+def test_a_result_that_is_kept_gives_up_its_channel(db, size):
+    db.execute(f"INSERT INTO g SELECT 0, i FROM generate_series(1, {size}) i")
+    scans = " UNION ALL ".join(["SELECT dst FROM gpugraph.sample('g', '{0}', '{-1}', 'out')"] * 70)
+    assert db.value(f"SELECT count(*) FROM ({scans}) all_scans") == 70 * (size + 18)
+
+
+@pytest.fixture
+def scores(db):
+    """A graph on which only the sums of weights fail, and a table to write a feature to."""
+    db.execute(
+        """CREATE TABLE h (src, dst, weight) AS VALUES (1, 2, 1.0), (1, 3, NULL), (2, 3, 1);
+           CREATE TABLE scores AS SELECT generate_series(1, 3) node, 0::bigint score"""
+    )
+    return db
+
+
+WITH_ROW_MARKS = [
+    "UPDATE scores s SET score = score + out_degree FROM @ WHERE f.node = s.node",
+    """MERGE INTO scores s USING @ ON f.node = s.node
+       WHEN MATCHED THEN UPDATE SET score = score + out_degree""",
+    "DELETE FROM scores s USING @ WHERE f.node = s.node AND score <= out_degree + 9",
+    """UPDATE scores s SET score = locked.sum FROM (SELECT node, score + out_degree sum
+         FROM scores LEFT JOIN @ USING (node) FOR UPDATE OF scores) locked WHERE locked.node = s.node""",
+]
+
+
+@pytest.mark.parametrize("is_contended", [False, True])
+@pytest.mark.parametrize("statement", WITH_ROW_MARKS)
+def test_a_writing_statement_computes_only_the_columns_that_it_uses(
+    scores, connect, statement, is_contended
+):
+    """After waiting for a row, PostgreSQL joins its new version to the call's row again."""
+
+    def outcome(rows):
+        scores.execute("UPDATE scores SET score = 0")
+        with ThreadPoolExecutor() as pool:
+            with other.transaction():
+                other.execute("UPDATE scores SET score = 10")
+                if is_contended:
+                    done = pool.submit(scores.execute, statement.replace("@", rows))
+                    wait_until_blocked(watcher, scores, "Lock")
+            if not is_contended:
+                done = pool.submit(scores.execute, statement.replace("@", rows))
+            done.result()
+        return scores.rows("TABLE scores ORDER BY node")
+
+    other, watcher = connect(), connect()
+    plain = "(VALUES (1, 2), (2, 1), (3, 0)) f (node, out_degree)"
+    assert outcome("gpugraph.node_features('h') f") == outcome(plain)
+
+
+def test_a_recheck_makes_no_second_call(db, connect):
+    db.execute("CREATE TABLE picked AS SELECT 0 node, 0::bigint id; CREATE SEQUENCE calls")
+    other, watcher = connect(), connect()
+    update = """UPDATE picked p SET id = s.id
+                FROM gpugraph.sample('g', ARRAY[0 * nextval('calls')], '{1}', 'out') s
+                WHERE s.src = p.node RETURNING p.id % 11"""
+    with ThreadPoolExecutor() as pool, other.transaction():
+        other.execute("UPDATE picked SET id = -1")
+        done = pool.submit(db.rows, update)
+        wait_until_blocked(watcher, db, "Lock")
+    assert done.result() == [(0,)]
+    assert db.value("SELECT last_value FROM calls") == 1
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "UPDATE scores s SET score = 1 FROM @ WHERE f.node = s.node RETURNING f::text",
+        "UPDATE scores s SET score = length(f::text) FROM @ WHERE f.node = s.node RETURNING score",
+        "UPDATE scores s SET score = 1 FROM @ WHERE length(f::text) = s.node + 8 RETURNING s.node",
+        "UPDATE scores s SET score = 1 FROM @ WHERE f::text = '(1,0,2,0)' RETURNING s.node",
+        """MERGE INTO scores s USING @ ON f.node = s.node
+           WHEN MATCHED THEN UPDATE SET score = length(f::text); TABLE scores""",
+        "SELECT to_json(f)::text FROM scores JOIN @ USING (node) FOR UPDATE OF scores",
+        "SELECT j::text FROM scores JOIN @ USING (node), to_json(f) j FOR UPDATE OF scores",
+        """SELECT x FROM scores LEFT JOIN (SELECT node, coalesce(f::text, '') x FROM @) y USING (node)
+           FOR UPDATE OF scores""",
+    ],
+)
+def test_a_whole_row_that_the_statement_uses_has_every_column(scores, statement):
+    def outcome(rows):
+        with scores.transaction(force_rollback=True):
+            cursor = scores.execute(statement.replace("@", f"{rows} f (node, a)"))
+            cursor.nextset()
+            return sorted(cursor.fetchall())
+
+    scores.execute("CREATE TABLE stored AS SELECT * FROM gpugraph.nodes('h')")
+    assert outcome("(SELECT * FROM stored)") == outcome("gpugraph.nodes('h')") != []

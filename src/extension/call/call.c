@@ -48,6 +48,7 @@ call_create(const char *operator_name, FunctionCallInfo fcinfo, MemoryContext pa
 	call->fcinfo = fcinfo;
 	call->names = argument_names(fcinfo->flinfo->fn_oid);
 	call->keys = key_type_of_function(fcinfo->flinfo->fn_oid);
+	call->role = GetUserId();
 	call->memory = memory;
 	strlcpy(call->operation.name, operator_name, sizeof call->operation.name);
 	call->operation.key_type = call->keys->column;
@@ -251,6 +252,7 @@ call_run(Call *call)
 		if (input == NULL)
 			continue;
 		call->arguments[i].value.integer = (int64) input->handle;
+		input->circumstances = copy_circumstances(input->circumstances, call->memory);
 		if (input->obstacle != NULL)
 			input->obstacle = MemoryContextStrdup(call->memory, input->obstacle);
 		if (input->why_not_merged != NULL)
@@ -265,4 +267,29 @@ call_run(Call *call)
 
 	if (call->reply.warning.sqlstate[0] != '\0' && is_new_warning(call->reply.warning.message))
 		report_failure(WARNING, &call->reply.warning);
+}
+
+bool
+call_is_current(const Call *call)
+{
+	ListCell *cell;
+
+	if (call->inputs != NIL && call->role != GetUserId())
+		return false;
+	foreach (cell, call->inputs)
+		if (!circumstances_hold(((const Input *) lfirst(cell))->circumstances))
+			return false;
+	return true;
+}
+
+bool
+call_is_repeatable(const Call *call)
+{
+	ListCell *cell;
+
+	/* Such a relation may be a view that calls random(). */
+	foreach (cell, call->inputs)
+		if (((const Input *) lfirst(cell))->circumstances != NULL)
+			return false;
+	return !call->is_random;
 }

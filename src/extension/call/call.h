@@ -27,6 +27,7 @@ typedef struct Call
 	FunctionCallInfo fcinfo; /* valid until the call has run */
 	char **names;			 /* of the SQL arguments */
 	const KeyType *keys;
+	Oid role;
 	MemoryContext memory; /* deleting it ends the call and frees what the engine holds */
 	bool is_null;		  /* a NULL relation or array: there is no result */
 	bool is_random;		  /* it has no seed, so the same call again would give other rows */
@@ -59,5 +60,10 @@ extern void call_add_column(Call *call, const char *name, ColumnInfo column, Ele
 extern Input *call_add_relation(Call *call, const char *name, Oid relid, Wanted wanted);
 
 extern void call_run(Call *call);
+
+/* After it has run: whether its relations still show the current role the rows that it used. */
+extern bool call_is_current(const Call *call);
+/* Likewise, whether running it again with the same arguments is sure to give the same rows. */
+extern bool call_is_repeatable(const Call *call);
 
 #endif

@@ -72,7 +72,10 @@ value_bytes(const ColumnInfo *column)
 	return column_has_values(column) ? column->rows * column_row_bytes(column) : 0;
 }
 
-/* Of a column that is all in this chunk. Its words end with its last key. */
+/*
+ * The size of a text column's keys, for a result that is a single chunk. The keys lie in the order
+ * of their rows, so they end where the last row's key ends.
+ */
 static size_t
 word_bytes(const Output *output)
 {
@@ -134,33 +137,41 @@ is_one_chunk(const Call *call)
 	return !call->is_null && call->reply.handle == 0;
 }
 
-static void
-detach_if_small(CallResult *result)
+void
+result_release_channel(CallResult *result)
 {
-	if (!is_one_chunk(result->call))
+	Call *call = result->call;
+
+	if (call->lease == NULL)
 		return;
+	if (is_one_chunk(call))
+	{
+		char *block = MemoryContextAlloc(call->memory, walk_parts(result, (Packing){MEASURE}));
 
-	size_t bytes = walk_parts(result, (Packing){MEASURE});
-
-	if (bytes > SMALL_RESULT_BYTES)
-		return;
-
-	char *block = MemoryContextAlloc(result->call->memory, bytes);
-
-	walk_parts(result, (Packing){PACK, block});
-	walk_parts(result, (Packing){POINT_AT, block});
-	lease_end(result->call->lease);
+		walk_parts(result, (Packing){PACK, block});
+		walk_parts(result, (Packing){POINT_AT, block});
+	}
+	else
+		result->first = result->last = -1;
+	lease_end(call->lease);
+	call->lease = NULL;
 }
 
-/* With no chunk at hand. */
+bool
+result_is_small(const CallResult *result)
+{
+	return result->call->lease == NULL && result->call->reply.handle == 0;
+}
+
+/* Makes a result that has no chunk yet. */
 static CallResult *
 describe_outputs(Call *call, TupleDesc wanted, List *numbers)
 {
 	CallResult *result = MemoryContextAllocZero(call->memory, sizeof(CallResult));
 
 	result->call = call;
-	result->output_count = wanted->natts;
-	for (int i = 0; i < wanted->natts; i++)
+	result->output_count = list_length(numbers);
+	for (int i = 0; i < result->output_count; i++)
 	{
 		int column = list_nth_int(numbers, i) - 1;
 
@@ -184,7 +195,8 @@ result_open(Call *call, TupleDesc wanted, List *numbers)
 
 	if (!call->is_null)
 		point_at_chunk(result, 0, call->reply.rows);
-	detach_if_small(result);
+	if (is_one_chunk(call) && walk_parts(result, (Packing){MEASURE}) <= SMALL_RESULT_BYTES)
+		result_release_channel(result);
 	return result;
 }
 

@@ -42,6 +42,12 @@ extern CallResult *result_open(Call *call, TupleDesc wanted, List *numbers);
 
 extern void fetch_chunk_with(CallResult *result, int64 row);
 
+/* Lets other calls use the channel. The result can still be read, and then leases one if need be.
+ */
+extern void result_release_channel(CallResult *result);
+/* Whether all of the result is in this process's own memory, so that keeping it costs little. */
+extern bool result_is_small(const CallResult *result);
+
 /*
  * A result can be read by several processes. Its owner describes it in shared memory, and must keep
  * it open while the others, which fetch their own chunks, are attached with the same outputs.

@@ -3,6 +3,7 @@
 #define GPUGRAPH_ACQUISITION_H
 
 #include "columns/columns.h"
+#include "input/circumstances.h"
 #include "track/freshness.h"
 
 typedef enum InputOrigin
@@ -24,6 +25,7 @@ typedef struct Input
 
 	uint64 handle; /* pinned for as long as the current memory context, at least */
 	int64 bytes;
+	Circumstances *circumstances; /* in which the handle has the right rows */
 
 	/* for EXPLAIN */
 	InputOrigin origin;

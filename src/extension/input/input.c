@@ -1,7 +1,8 @@
 /*
  * Locking a call's relations, choosing one snapshot for them, and getting an object for each.
  *
- * What cannot be shared is read for this statement alone, and is remembered until it ends.
+ * What cannot be shared is read for this statement alone. The statement remembers it, for as long
+ * as its circumstances hold.
  */
 #include "postgres.h"
 
@@ -24,48 +25,81 @@
 #define ROWS_WORTH_TRACKING 100000
 #define READS_BEFORE_NOTICE 3
 
-/* An object that a running statement has read for itself. It lives in that statement's memory. */
+/* An object that a running statement has read for itself. */
 typedef struct Remembered
 {
 	dlist_node link;
 	MemoryContextCallback callback;
-	MemoryContext statement;
-	bool depends_only_on_snapshot;
+	MemoryContext memory; /* a child of the statement's; deleting it ends the entry and its pin */
+	Pin *pin;
+	const char *obstacle;
+
+	/* what it was read for */
+	MemoryContext statement; /* NULL once it is retired */
 	CommandId command;
 	Oid relid;
 	Oid role;
 	Device device;
 	InputKind kind;
-	const char *obstacle;
-	Pin *pin;
+	const char *sql;
+	Circumstances *circumstances;
 } Remembered;
 
 static dlist_head remembered = DLIST_STATIC_INIT(remembered);
 
+static Remembered *
+find_remembered(const Acquisition *acquisition, const FmgrInfo *caller)
+{
+	const Input *input = acquisition->input;
+	dlist_iter each;
+
+	dlist_foreach (each, &remembered)
+	{
+		Remembered *entry = dlist_container(Remembered, link, each.cur);
+
+		if (entry->statement != NULL && entry->relid == input->relid &&
+			entry->role == GetUserId() && entry->kind == input->projection.kind &&
+			entry->device == lease_device_of(acquisition->lease) &&
+			entry->command == GetActiveSnapshot()->curcid &&
+			strcmp(entry->sql, input->projection.sql) == 0 &&
+			entry->statement == statement_memory(caller, entry->circumstances == NULL))
+			return entry;
+	}
+	return NULL;
+}
+
+/*
+ * Frees the object when the current call ends, so that a statement which goes through many tenants
+ * does not keep the rows of each. An earlier input of this call may still be using the object.
+ */
+static void
+retire(Remembered *entry)
+{
+	entry->statement = NULL;
+	MemoryContextSetParent(entry->memory, CurrentMemoryContext);
+}
+
+/* Gives the input the object that its statement has read, if that still has the right rows. */
 static bool
 recall(const Acquisition *acquisition, const FmgrInfo *caller)
 {
 	Input *input = acquisition->input;
-	dlist_iter each;
+	Remembered *entry = input->only_if_resident ? NULL : find_remembered(acquisition, caller);
 
-	if (input->only_if_resident)
+	if (entry == NULL)
 		return false;
-	dlist_foreach (each, &remembered)
+	if (!circumstances_hold(entry->circumstances))
 	{
-		const Remembered *entry = dlist_container(Remembered, link, each.cur);
-
-		if (entry->relid != input->relid || entry->role != GetUserId() ||
-			entry->kind != input->projection.kind ||
-			entry->device != lease_device_of(acquisition->lease) ||
-			entry->command != GetActiveSnapshot()->curcid ||
-			entry->statement != statement_memory(caller, entry->depends_only_on_snapshot))
-			continue;
-		input->handle = pinned_handle(entry->pin);
-		input->origin = FROM_STATEMENT;
-		input->obstacle = input->handle != 0 ? entry->obstacle : NULL;
-		break;
+		retire(entry);
+		return false;
 	}
-	return input->handle != 0;
+	input->handle = pinned_handle(entry->pin);
+	if (input->handle == 0)
+		return false;
+	input->origin = FROM_STATEMENT;
+	input->obstacle = entry->obstacle;
+	input->circumstances = entry->circumstances;
+	return true;
 }
 
 static void
@@ -74,38 +108,50 @@ forget(void *entry)
 	dlist_delete(&((Remembered *) entry)->link);
 }
 
-/* Pins the input's handle for the statement, or if there is none, for the call. */
+static void
+note_input_circumstances(const Acquisition *acquisition)
+{
+	acquisition->input->circumstances =
+		note_circumstances(acquisition->source, acquisition->freshness.values);
+}
+
+/* Pins the input's handle until the statement ends. Outside any statement, until the call ends. */
 static void
 pin_and_remember(const Acquisition *acquisition, const FmgrInfo *caller)
 {
 	const Input *input = acquisition->input;
-	const Source *source = acquisition->source;
-	bool depends_only_on_snapshot = source->stability.obstacle == NULL &&
-									!source->stability.uses_time_zone && source->values == NULL;
-	MemoryContext statement = statement_memory(caller, depends_only_on_snapshot);
-	Pin *pin = pin_handle(acquisition->lease, input->handle,
-						  statement != NULL ? statement : CurrentMemoryContext);
+	MemoryContext memory =
+		AllocSetContextCreate(CurrentMemoryContext, "gpugraph read", ALLOCSET_SMALL_SIZES);
+	Pin *pin = pin_handle(acquisition->lease, input->handle, memory);
+
+	/* Noted after the read, since a view's own functions may have written or changed a setting. */
+	note_input_circumstances(acquisition);
+
+	MemoryContext statement = statement_memory(caller, input->circumstances == NULL);
 
 	if (statement == NULL)
 		return;
 
-	Remembered *entry = MemoryContextAlloc(statement, sizeof(Remembered));
+	Remembered *entry = MemoryContextAlloc(memory, sizeof(Remembered));
 
 	*entry = (Remembered){.callback = {.func = forget, .arg = entry},
+						  .memory = memory,
+						  .pin = pin,
+						  .obstacle = MemoryContextStrdup(memory, input->obstacle),
 						  .statement = statement,
-						  .depends_only_on_snapshot = depends_only_on_snapshot,
 						  .command = GetActiveSnapshot()->curcid,
 						  .relid = input->relid,
 						  .role = GetUserId(),
 						  .device = lease_device_of(acquisition->lease),
 						  .kind = input->projection.kind,
-						  .obstacle = MemoryContextStrdup(statement, input->obstacle),
-						  .pin = pin};
+						  .sql = MemoryContextStrdup(memory, input->projection.sql),
+						  .circumstances = copy_circumstances(input->circumstances, memory)};
 	dlist_push_head(&remembered, &entry->link);
-	MemoryContextRegisterResetCallback(statement, &entry->callback);
+	MemoryContextRegisterResetCallback(memory, &entry->callback);
+	MemoryContextSetParent(memory, statement);
 }
 
-/* Once a session for each relation. */
+/* Raises the notice at most once a session for each relation. */
 static void
 suggest_tracking(const Input *input)
 {
@@ -212,7 +258,7 @@ assess_all(Acquisition *acquisitions, int count)
 	return snapshot;
 }
 
-/* Returns whether the statement must keep the object itself. */
+/* Returns whether the object was read for this statement alone, and so has yet to be pinned. */
 static bool
 acquire(Acquisition *acquisition, bool may_have_waited)
 {
@@ -268,6 +314,8 @@ acquire_inputs(List *inputs, Lease *lease, const FmgrInfo *caller)
 		PopActiveSnapshot();
 		if (is_private)
 			pin_and_remember(each, caller);
+		else
+			note_input_circumstances(each);
 		if (is_private && each->freshness.obstacle.duration == UNTIL_TRACKED)
 			suggest_tracking(each->input);
 	}

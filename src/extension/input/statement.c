@@ -1,4 +1,16 @@
-/* Keeping track of the executors that are running, one inside another. */
+/*
+ * Keeping track of the executors that are running, one inside another.
+ *
+ * The executor's hooks do not tell everything, so this file, and no other, also looks into
+ * ActivePortal. It relies on these habits of pquery.c and portalcmds.c:
+ *
+ * - `queryDesc` is set while a portal runs a single SELECT, and is NULL for other statements;
+ * - `portalSnapshot` is the active snapshot while a portal runs a utility command;
+ * - PortalStart makes the portal active while it starts the executor, and the portal's status is
+ *   then still PORTAL_DEFINED;
+ * - `stmts` holds the very plans that are run, and only a portal that can outlive its statement has
+ *   a name.
+ */
 #include "postgres.h"
 
 #include "compat.h"
@@ -108,4 +120,11 @@ statement_reads_any(const List *relids)
 			if (list_member_oid(relids, lfirst_node(RangeTblEntry, cell)->relid))
 				return true;
 	return false;
+}
+
+bool
+is_opening_cursor(const PlannedStmt *statement)
+{
+	return ActivePortal != NULL && ActivePortal->status == PORTAL_DEFINED &&
+		   ActivePortal->name[0] != '\0' && list_member_ptr(ActivePortal->stmts, statement);
 }

@@ -3,20 +3,23 @@
 #define GPUGRAPH_STATEMENT_H
 
 #include "fmgr.h"
-#include "nodes/pg_list.h"
+#include "nodes/plannodes.h"
 
 extern void statement_install_hook(void);
 
 /*
- * The memory of the statement within which a relation's rows stay the same, or NULL.
+ * The memory of the statement that may reuse rows which this call has read, or NULL.
  *
- * Rows that depend only on the snapshot do so throughout the outermost statement that has it.
- * Others may depend on settings, which a nested function can change, so for them only the
- * statement that makes the call directly counts.
+ * Rows that depend only on the snapshot serve the outermost statement that has the snapshot. Other
+ * rows serve only the statement that makes the call directly, since a nested function may have
+ * state of its own.
  */
 extern MemoryContext statement_memory(const FmgrInfo *caller, bool depends_only_on_snapshot);
 
 /* Whether a running statement that has the active snapshot reads one of these tables itself. */
 extern bool statement_reads_any(const List *relids);
+
+/* While a statement's executor is being started: whether that is to open a cursor on it. */
+extern bool is_opening_cursor(const PlannedStmt *statement);
 
 #endif

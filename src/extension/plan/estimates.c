@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-#include "call/call.h"
+#include "call/function.h"
 #include "catalog/pg_type.h"
 #include "compat.h"
 #include "nodes/nodeFuncs.h"
@@ -19,13 +19,23 @@
 #define USUAL_LIMIT 10
 #define USUAL_DRAWS 100
 
-/* A constant, if the planner can make one of it. */
+static bool
+contains_call(Node *node, void *context)
+{
+	if (node == NULL)
+		return false;
+	return (IsA(node, FuncExpr) && function_by_oid(((FuncExpr *) node)->funcid) != NULL) ||
+		   expression_tree_walker(node, contains_call, context);
+}
+
+/* An argument, as a constant if the planner can work it out without making another call. */
 static Node *
 argument(const PlannedCall *call, const char *name)
 {
-	int position = argument_position(call->names, list_length(call->arguments), name);
+	Node *value = list_nth(call->arguments,
+						   argument_position(call->names, list_length(call->arguments), name));
 
-	return estimate_expression_value(call->root, list_nth(call->arguments, position));
+	return contains_call(value, NULL) ? value : estimate_expression_value(call->root, value);
 }
 
 static bool
@@ -145,13 +155,28 @@ mean_degree(const PlannedCall *call, RelationSize graph)
 	return (is_both ? 2 : 1) * graph.rows / graph.nodes;
 }
 
+/* 1 + degree + ... + degree^hops. Near a degree of 1, as along a path, each hop adds one node. */
+static double
+nodes_within(double degree, double hops)
+{
+	return fabs(degree - 1) < 0.01 ? hops + 1 : (pow(degree, hops + 1) - 1) / (degree - 1);
+}
+
+/*
+ * A search that its limit does not stop reaches anything from a few nodes to the whole graph, and
+ * the mean degree cannot say which. The two mistakes are not equally dear. Looking up every node in
+ * an index takes a few times as long as a hash join, but hashing a whole table for a few nodes can
+ * take hundreds of times as long as looking them up. So such a search gets the cube root of the
+ * nodes: few enough for an index if there is one, and too many for a nested loop without one.
+ */
 double
 estimate_reach(const PlannedCall *call, double starts, double hops)
 {
 	RelationSize graph = size_of_relation(argument(call, "graph"));
 	double degree = mean_degree(call, graph);
-	/* 1 + degree + ... + degree^hops. Near 1, as along a path, it grows by a node a hop. */
-	double each = fabs(degree - 1) < 0.01 ? hops + 1 : (pow(degree, hops + 1) - 1) / (degree - 1);
+	/* A limit of twice the hops that would cover the graph is only there as a guard. */
+	bool is_unlimited = nodes_within(degree, hops / 2) >= graph.nodes;
+	double each = is_unlimited ? cbrt(graph.nodes) : nodes_within(degree, hops);
 
 	return Min(Max(starts, 1) * each, Max(graph.nodes, starts));
 }

@@ -6,19 +6,15 @@
 #include "access/htup_details.h"
 #include "access/table.h"
 #include "call/function.h"
-#include "catalog/pg_operator.h"
-#include "catalog/pg_opfamily.h"
 #include "catalog/pg_statistic.h"
 #include "catalog/pg_type.h"
-#include "compat.h"
-#include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "nodes/supportnodes.h"
 #include "optimizer/optimizer.h"
 #include "plan/estimates.h"
 #include "plan/planner_support.h"
 #include "plan/result_order.h"
-#include "utils/lsyscache.h"
+#include "plan/with_queries.h"
 #include "utils/rel.h"
 #include "utils/selfuncs.h"
 
@@ -49,52 +45,20 @@ estimate_rows(SupportRequestRows *request)
 	return true;
 }
 
-/* ROW(0) < ROW(1). The planner works out no comparison of rows, even of constant ones. */
-static Expr *
-opaque_truth(void)
+/* The custom scan checks all of its relations as it runs. Other calls get only this check. */
+static void
+check_constant_relations(const SupportRequestSimplify *request)
 {
-	RowCompareExpr *test = makeNode(RowCompareExpr);
+	List *names = unused_with_queries(request->root);
+	ListCell *cell;
 
-	set_rows_less_than(test);
-	test->opnos = list_make1_oid(Int4LessOperator);
-	test->opfamilies = list_make1_oid(INTEGER_BTREE_FAM_OID);
-	test->inputcollids = list_make1_oid(InvalidOid);
-	test->largs = list_make1(makeConst(INT4OID, -1, InvalidOid, 4, Int32GetDatum(0), false, true));
-	test->rargs = list_make1(makeConst(INT4OID, -1, InvalidOid, 4, Int32GetDatum(1), false, true));
-	return (Expr *) test;
-}
+	foreach (cell, request->fcall->args)
+	{
+		const Const *argument = lfirst(cell);
 
-/*
- * For an estimate, the planner evaluates any STABLE function of constants that returns one value,
- * which would read its relation while planning. It cannot, if the last argument is wrapped in
- * CASE WHEN <always true, but opaque>. Returns the call with that, or NULL to leave it as it is.
- */
-static FuncExpr *
-hide_from_estimates(FuncExpr *call)
-{
-	if (call->funcretset || call->funcresulttype == RECORDOID || call->args == NIL ||
-		func_volatile(call->funcid) != PROVOLATILE_STABLE ||
-		contain_var_clause((Node *) call->args))
-		return NULL;
-
-	CaseExpr *last = llast(call->args);
-
-	if (IsA(last, CaseExpr) && equal(linitial_node(CaseWhen, last->args)->expr, opaque_truth()))
-		return NULL;
-
-	CaseWhen *always = makeNode(CaseWhen);
-	CaseExpr *wrapped = makeNode(CaseExpr);
-
-	always->expr = opaque_truth();
-	always->result = (Expr *) last;
-	always->location = wrapped->location = -1;
-	wrapped->casetype = exprType((Node *) last);
-	wrapped->casecollid = exprCollation((Node *) last);
-	wrapped->args = list_make1(always);
-	wrapped->defresult = (Expr *) makeNullConst(wrapped->casetype, -1, wrapped->casecollid);
-	call = copyObject(call);
-	llast(call->args) = wrapped;
-	return call;
+		if (IsA(argument, Const) && argument->consttype == REGCLASSOID && !argument->constisnull)
+			check_not_with_query(DatumGetObjectId(argument->constvalue), names);
+	}
 }
 
 /* Being called at all loads this library before paths are made, in time for the custom scan. */
@@ -104,7 +68,7 @@ gpugraph_planner_support(PG_FUNCTION_ARGS)
 	Node *request = (Node *) PG_GETARG_POINTER(0);
 
 	if (IsA(request, SupportRequestSimplify))
-		PG_RETURN_POINTER(hide_from_estimates(((SupportRequestSimplify *) request)->fcall));
+		check_constant_relations((SupportRequestSimplify *) request);
 	if (IsA(request, SupportRequestRows) && estimate_rows((SupportRequestRows *) request))
 		PG_RETURN_POINTER(request);
 	PG_RETURN_POINTER(NULL);

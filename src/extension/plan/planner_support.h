@@ -1,4 +1,4 @@
-/* What the planner is told of a call: its rows, its unique columns, and not to evaluate it. */
+/* What the planner is told of a call: how many rows it has, and which columns are unique. */
 #ifndef GPUGRAPH_PLANNER_SUPPORT_H
 #define GPUGRAPH_PLANNER_SUPPORT_H
 

@@ -56,7 +56,7 @@ typedef struct PushdownState
 
 extern PushdownState pushdown_begin(Pushdown plan, PlanState *scan);
 
-/* For ExtraArguments, on a PushdownState: evaluates the expressions and adds the arguments. */
-extern List *pushdown_pass(const void *state, Call *call);
+/* Evaluates the expressions and adds the arguments. Returns the numbers of the columns used. */
+extern List *pushdown_pass(const PushdownState *pushdown, Call *call);
 
 #endif

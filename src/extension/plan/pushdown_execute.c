@@ -159,9 +159,8 @@ rows_needed(const PushdownState *pushdown)
 }
 
 List *
-pushdown_pass(const void *state, Call *call)
+pushdown_pass(const PushdownState *pushdown, Call *call)
 {
-	const PushdownState *pushdown = state;
 	List *columns = NIL;
 	ListCell *cell;
 	ListCell *value;

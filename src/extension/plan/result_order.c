@@ -6,16 +6,30 @@
 #include "plan/result_order.h"
 #include "utils/varlena.h"
 
+static bool
+is_call(const RangeTblFunction *function)
+{
+	return IsA(function->funcexpr, FuncExpr) &&
+		   function_by_oid(((const FuncExpr *) function->funcexpr)->funcid) != NULL;
+}
+
+bool
+has_call(const RangeTblEntry *entry)
+{
+	ListCell *cell;
+
+	foreach (cell, entry->functions)
+		if (is_call(lfirst(cell)))
+			return true;
+	return false;
+}
+
 FuncExpr *
 call_in_from(const RangeTblEntry *entry)
 {
-	if (entry->rtekind != RTE_FUNCTION || entry->funcordinality ||
-		list_length(entry->functions) != 1)
+	if (entry->funcordinality || list_length(entry->functions) != 1 || !has_call(entry))
 		return NULL;
-
-	FuncExpr *call = (FuncExpr *) linitial_node(RangeTblFunction, entry->functions)->funcexpr;
-
-	return IsA(call, FuncExpr) && function_by_oid(call->funcid) != NULL ? call : NULL;
+	return (FuncExpr *) linitial_node(RangeTblFunction, entry->functions)->funcexpr;
 }
 
 static List *

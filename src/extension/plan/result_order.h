@@ -4,6 +4,9 @@
 
 #include "nodes/parsenodes.h"
 
+/* Whether the entry calls a gpugraph function, alone or in ROWS FROM. */
+extern bool has_call(const RangeTblEntry *entry);
+
 /* NULL unless the entry is a single call of a gpugraph function, without ORDINALITY. */
 extern FuncExpr *call_in_from(const RangeTblEntry *entry);
 

@@ -7,18 +7,22 @@
 #include "postgres.h"
 
 #include "access/parallel.h"
+#include "access/xact.h"
 #include "call/arrays.h"
 #include "call/function.h"
 #include "catalog.h"
 #include "catalog/objectaccess.h"
 #include "executor/executor.h"
+#include "input/statement.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
+#include "optimizer/optimizer.h"
 #include "plan/relation_tree.h"
 #include "plan/scan.h"
 #include "plan/scan_explain.h"
-#include "tcop/pquery.h"
+#include "plan/whole_rows.h"
+#include "plan/with_queries.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
@@ -44,9 +48,15 @@ typedef struct GpugraphScan
 	List *open_relations; /* see hold_relations */
 	bool cannot_wait_for_fetch;
 
+	WholeRow *whole_row; /* NULL unless the plan has one */
+
 	CallResult *result; /* NULL until the first row is wanted */
-	bool keeps_result;	/* it may be read again, so it is not freed after the last row */
-	bool is_finished;
+	/* What the arguments and the engine's conditions were evaluated under, if that matters. */
+	Circumstances *settings;
+	bool is_definers; /* the result was made for a cursor, by the definer who opened it */
+	bool is_reading; /* the first row has been asked for, since the scan was started or restarted */
+	bool keeps_result; /* it is likely to be read again, so it stays as it is after the last row */
+	bool is_finished;  /* it has been read to its end and freed */
 	int64 rows;
 	int64 position; /* of the row last returned; -1 before the first, `rows` after the last */
 	int64 marked_position;
@@ -58,13 +68,6 @@ typedef struct GpugraphScan
 } GpugraphScan;
 
 static const CustomExecMethods execute_methods;
-
-bool
-is_opening_cursor(const PlannedStmt *statement)
-{
-	return ActivePortal != NULL && ActivePortal->status == PORTAL_DEFINED &&
-		   ActivePortal->name[0] != '\0' && list_member_ptr(ActivePortal->stmts, statement);
-}
 
 /*
  * A cursor's call runs at its first FETCH. Until then this keeps its relations from being truncated
@@ -123,10 +126,33 @@ begin_scan(CustomScanState *node, EState *state, int flags)
 	InitFunctionCallInfoData(*scan->fcinfo, &scan->info, list_length(call->args), call->inputcollid,
 							 NULL, NULL);
 	scan->position = -1;
-	scan->keeps_result = (flags & (EXEC_FLAG_REWIND | EXEC_FLAG_BACKWARD | EXEC_FLAG_MARK)) != 0 ||
-						 func_volatile(call->funcid) == PROVOLATILE_VOLATILE;
+	scan->keeps_result = (flags & (EXEC_FLAG_REWIND | EXEC_FLAG_BACKWARD | EXEC_FLAG_MARK)) != 0;
+	if (scan->plan.has_whole_row)
+		scan->whole_row = whole_row_begin(node, call, scan->plan.columns);
 	if (is_opening_cursor(state->es_plannedstmt))
 		hold_relations(scan);
+}
+
+/* For ExtraArguments. By now the call's relations are known, and none has been read. */
+static List *
+complete_call(const void *state, Call *call)
+{
+	const GpugraphScan *scan = state;
+	ListCell *cell;
+
+	foreach (cell, call->inputs)
+		check_not_with_query(((const Input *) lfirst(cell))->relid, scan->plan.unused_with_queries);
+	return pushdown_pass(&scan->pushdown, call);
+}
+
+/* A volatile argument is evaluated only once, as in a function scan. */
+static bool
+expressions_read_settings(const ScanPlan *plan)
+{
+	Node *expressions =
+		(Node *) list_make3(plan->call->args, plan->pushdown.values, plan->pushdown.limit);
+
+	return contain_mutable_functions(expressions) && !contain_volatile_functions(expressions);
 }
 
 static void
@@ -142,13 +168,17 @@ run_function(GpugraphScan *scan)
 		argument->value = ExecEvalExprSwitchContext(lfirst(cell), context, &argument->isnull);
 	}
 
-	Call *call =
-		function_run(scan->function, scan->fcinfo, scan->plan.columns,
-					 &(ExtraArguments){pushdown_pass, &scan->pushdown}, scan->info.fn_mcxt);
+	Call *call = function_run(scan->function, scan->fcinfo, scan->plan.columns,
+							  &(ExtraArguments){complete_call, scan}, scan->info.fn_mcxt);
 
 	scan->result =
 		result_open(call, scan->node.ss.ss_ScanTupleSlot->tts_tupleDescriptor, scan->plan.columns);
 	scan->rows = scan->info.fn_retset ? scan->result->rows : 1;
+
+	MemoryContext caller = MemoryContextSwitchTo(call->memory);
+
+	scan->settings = expressions_read_settings(&scan->plan) ? note_settings() : NULL;
+	MemoryContextSwitchTo(caller);
 	if (scan->node.ss.ps.instrument != NULL && !call->is_null)
 		record_call(&scan->times, call, scan->info.fn_mcxt);
 	if (scan->plan.is_fixed)
@@ -162,6 +192,7 @@ run_early(GpugraphScan *scan)
 	if (scan->result != NULL)
 		return;
 	run_function(scan);
+	scan->is_definers = InLocalUserIdChange();
 	scan->times.ran_early = true;
 }
 
@@ -241,17 +272,58 @@ take_piece(GpugraphScan *scan)
 	scan->piece_end = Min(first + size, scan->rows);
 }
 
+/*
+ * Whether a result from before this pass over the rows is still what the call would see. Settings
+ * cannot change in parallel mode, and a definer's call cannot be made again by whoever fetches.
+ */
+static bool
+result_is_current(const GpugraphScan *scan)
+{
+	return IsInParallelMode() || scan->is_definers ||
+		   (circumstances_hold(scan->settings) && call_is_current(scan->result->call));
+}
+
+static void
+start_reading(GpugraphScan *scan)
+{
+	if (scan->result != NULL && !result_is_current(scan))
+		drop_result(scan);
+	if (scan->result == NULL)
+		run_function(scan);
+	scan->is_reading = true;
+}
+
+/*
+ * After the last row, when no rescan is expected. One may come all the same, as in a correlated
+ * subquery, and must get the same rows. So a result is freed only if a second call would give them.
+ */
+static void
+finish_reading(GpugraphScan *scan)
+{
+	if (result_is_small(scan->result))
+		return;
+	scan->is_finished = call_is_repeatable(scan->result->call) &&
+						!contain_volatile_functions((Node *) scan->plan.call);
+	if (scan->is_finished)
+	{
+		drop_result(scan);
+		scan->is_reading = false;
+	}
+	else
+		result_release_channel(scan->result);
+}
+
 static TupleTableSlot *
 next_tuple(ScanState *node)
 {
 	GpugraphScan *scan = (GpugraphScan *) node;
 	TupleTableSlot *slot = ExecClearTuple(node->ss_ScanTupleSlot);
 
-	if (unlikely(scan->result == NULL))
+	if (unlikely(!scan->is_reading))
 	{
 		if (scan->is_finished)
 			return slot;
-		run_function(scan);
+		start_reading(scan);
 	}
 	if (ScanDirectionIsBackward(node->ps.state->es_direction))
 		scan->position = Max(scan->position - 1, -1);
@@ -261,9 +333,8 @@ next_tuple(ScanState *node)
 		take_piece(scan);
 	if (scan->position < 0 || scan->position == scan->rows)
 	{
-		scan->is_finished = !scan->keeps_result;
-		if (scan->is_finished)
-			drop_result(scan);
+		if (!scan->keeps_result)
+			finish_reading(scan);
 		return slot;
 	}
 
@@ -273,15 +344,30 @@ next_tuple(ScanState *node)
 		result_row(scan->result, scan->position, slot->tts_values, slot->tts_isnull);
 	else
 		result_arrays(scan->result, slot->tts_values, slot->tts_isnull);
+	if (scan->whole_row != NULL)
+		form_whole_row(scan->whole_row, slot);
 	MemoryContextSwitchTo(caller);
 	return ExecStoreVirtualTuple(slot);
 }
 
-/* With no table of its own, the scan must itself supply the rows that EvalPlanQual rechecks. */
+/*
+ * With no table of its own, the scan must itself supply the rows that EvalPlanQual rechecks: its
+ * row mark if it has one, and otherwise all of them.
+ */
 static bool
 recheck_tuple(ScanState *node, TupleTableSlot *slot)
 {
-	return !TTS_EMPTY(next_tuple(node));
+	const WholeRow *row = ((GpugraphScan *) node)->whole_row;
+
+	if (!is_rechecking_row_mark(row, node->ps.state))
+		return !TTS_EMPTY(next_tuple(node));
+
+	MemoryContext caller = MemoryContextSwitchTo(node->ps.ps_ExprContext->ecxt_per_tuple_memory);
+
+	if (fetch_marked_row(row, node->ps.state, ExecClearTuple(slot)))
+		ExecStoreVirtualTuple(slot);
+	MemoryContextSwitchTo(caller);
+	return !TTS_EMPTY(slot);
 }
 
 static TupleTableSlot *
@@ -299,7 +385,10 @@ execute_scan(CustomScanState *node)
 	return ExecScan(&node->ss, next_tuple, recheck_tuple);
 }
 
-/* As in a function scan, unchanged arguments give the same rows again, even from a sampler. */
+/*
+ * As in a function scan, unchanged arguments give the same rows again, even from a sampler. Unlike
+ * there, start_reading calls again if the relations have come to show other rows.
+ */
 static void
 restart_scan(CustomScanState *node)
 {
@@ -309,7 +398,7 @@ restart_scan(CustomScanState *node)
 		(node->ss.ps.chgParam != NULL && node->ss.ps.subPlan != NIL && !scan->plan.is_fixed))
 		drop_result(scan);
 	scan->keeps_result |= scan->position >= 0;
-	scan->is_finished = false;
+	scan->is_reading = scan->is_finished = false;
 	scan->position = -1;
 	scan->piece_end = 0;
 	ExecScanReScan(&node->ss);

@@ -7,6 +7,15 @@
  * to run early, and the plan is parallel, the statement is planned again without any of this.
  *
  * The statement during which this library is loaded has missed the hook, and stays serial.
+ *
+ * No hook is meant for this, so this file overrules the planner's `parallelModeOK`. It relies on
+ * these habits of planner.c and allpaths.c:
+ *
+ * - standard_planner decides by the conditions that could_be_parallel repeats;
+ * - nothing reads the decision before the planner has met the first table or call;
+ * - `maxParallelHazard` stays "unsafe", so is_parallel_safe still examines each expression, and no
+ *   other use of such a function is sent to a worker;
+ * - the query may be changed for the length of max_parallel_hazard, as nothing else is reading it.
  */
 #include "postgres.h"
 

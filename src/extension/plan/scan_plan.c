@@ -22,6 +22,8 @@
 #include "plan/result_order.h"
 #include "plan/scan.h"
 #include "plan/scan_parallel.h"
+#include "plan/whole_rows.h"
+#include "plan/with_queries.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
@@ -69,20 +71,25 @@ static void
 store_plan(CustomScan *scan, ScanPlan plan)
 {
 	scan->custom_exprs = list_make3(plan.call, plan.pushdown.values, plan.pushdown.limit);
-	scan->custom_private = list_make4(plan.columns, plan.pushdown.conditions,
-									  plan.pushdown.sort_keys, makeBoolean(plan.is_fixed));
+	scan->custom_private =
+		list_make5(plan.columns, plan.pushdown.conditions, plan.pushdown.sort_keys,
+				   list_make2_int(plan.is_fixed, plan.has_whole_row), plan.unused_with_queries);
 }
 
 ScanPlan
 scan_plan_of(const CustomScan *scan)
 {
+	const List *flags = lfourth(scan->custom_private);
+
 	return (ScanPlan){.call = linitial_node(FuncExpr, scan->custom_exprs),
 					  .columns = linitial(scan->custom_private),
 					  .pushdown = {.conditions = lsecond(scan->custom_private),
 								   .values = lsecond(scan->custom_exprs),
 								   .sort_keys = lthird(scan->custom_private),
 								   .limit = lthird(scan->custom_exprs)},
-					  .is_fixed = boolVal(lfourth(scan->custom_private))};
+					  .is_fixed = linitial_int(flags),
+					  .has_whole_row = lsecond_int(flags),
+					  .unused_with_queries = llast(scan->custom_private)};
 }
 
 static Plan *
@@ -100,6 +107,11 @@ make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *targets, L
 	scan->flags = path->flags;
 	scan->methods = &gpugraph_scan_methods;
 	plan.columns = used_columns(&path->path, scan->scan.plan.qual);
+	plan.has_whole_row = list_member_int(plan.columns, InvalidAttrNumber);
+	plan.columns = list_delete_int(plan.columns, InvalidAttrNumber);
+	if (plan.has_whole_row && !is_only_row_marked(root, rel))
+		for (int number = 1; number <= choices->columns->natts; number++)
+			plan.columns = list_append_unique_int(plan.columns, number);
 	store_plan(scan, plan);
 	foreach (cell, plan.columns)
 	{
@@ -107,6 +119,10 @@ make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *targets, L
 
 		scan->custom_scan_tlist = add_to_flat_tlist(scan->custom_scan_tlist, list_make1(column));
 	}
+	if (plan.has_whole_row)
+		scan->custom_scan_tlist = add_to_flat_tlist(
+			scan->custom_scan_tlist, list_make1(makeWholeRowVar(planner_rt_fetch(rel->relid, root),
+																(int) rel->relid, 0, false)));
 	return &scan->scan.plan;
 }
 
@@ -340,16 +356,20 @@ replace_paths(PlannerInfo *root, RelOptInfo *rel, ScanPlan plan, bool may_be_par
 	}
 }
 
-static bool
-needs_whole_row(RelOptInfo *rel)
+/*
+ * Memoize reuses a LATERAL call's rows for equal arguments. That is wrong for a sampler, and for
+ * any call if a volatile function such as set_config runs in between. The planner refuses to
+ * memoize a relation whose output is marked volatile.
+ */
+static void
+forbid_memoizing_if_volatile(const PlannerInfo *root, RelOptInfo *rel)
 {
-	List *conditions = list_concat_copy(rel->baserestrictinfo, rel->joininfo);
-
-	return list_member_int(
-		used_columns(linitial(rel->pathlist), extract_actual_clauses(conditions, false)), 0);
+	for (; root != NULL && !bms_is_empty(rel->lateral_relids); root = root->parent_root)
+		if (contain_volatile_functions((Node *) root->parse))
+			rel->reltarget->has_volatile_expr = VOLATILITY_VOLATILE;
 }
 
-/* ORDINALITY, ROWS FROM and whole-row references stay with the function scan. */
+/* ORDINALITY and ROWS FROM stay with the function scan. */
 static void
 replace_function_scan(PlannerInfo *root, RelOptInfo *rel, Index relid, RangeTblEntry *entry)
 {
@@ -357,14 +377,14 @@ replace_function_scan(PlannerInfo *root, RelOptInfo *rel, Index relid, RangeTblE
 
 	if (call != NULL && !IS_DUMMY_REL(rel))
 	{
-		bool is_scannable = !needs_whole_row(rel);
 		ScanPlan plan = {.call = call,
+						 .unused_with_queries = unused_with_queries(root),
 						 .is_fixed = is_fixed_for_statement(root, (Node *) call->args)};
-		bool may_be_parallel = note_planned_call(root, call, is_scannable && plan.is_fixed);
 
-		if (is_scannable)
-			replace_paths(root, rel, plan, may_be_parallel);
+		replace_paths(root, rel, plan, note_planned_call(root, call, plan.is_fixed));
 	}
+	if (has_call(entry))
+		forbid_memoizing_if_volatile(root, rel);
 	if (previous_hook != NULL)
 		previous_hook(root, rel, relid, entry);
 }

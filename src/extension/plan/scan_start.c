@@ -13,9 +13,9 @@
 
 #include "compat.h"
 #include "executor/executor.h"
+#include "input/statement.h"
 #include "miscadmin.h"
 #include "plan/scan.h"
-#include "plan/scan_start.h"
 
 static ExecutorStart_hook_type previous_start;
 static ExecutorRun_hook_type previous_run;

@@ -6,7 +6,6 @@
 #include "plan/planner_support.h"
 #include "plan/scan.h"
 #include "plan/scan_parallel.h"
-#include "plan/scan_start.h"
 #include "settings.h"
 #include "track/commit.h"
 
