@@ -1,13 +1,11 @@
 """A list that a view or policy searches for each row is hashed, whatever the two types are."""
 
 import itertools
-import os
-import subprocess
 
 import pytest
 
-from harness.cluster import ROOT
 from harness.freshness import assert_merges, is_exact
+from harness.modules import build_module
 
 # For each family of types that compare with each other: its types, its i-th ordinary value, and
 # values that some of those types cannot hold, or that convert in unusual ways.
@@ -49,12 +47,7 @@ MEMBERS = "SELECT x FROM members WHERE current_setting('app.who') = 'me'"
 
 @pytest.fixture(scope="module")
 def module(cluster):
-    built, pg_config = cluster.home / "prepared.so", os.environ.get("PG_CONFIG", "pg_config")
-    folders = subprocess.check_output([pg_config, "--includedir-server", "--includedir"], text=True)
-    headers = [f"-I{folder}" for folder in folders.splitlines()]
-    source = ROOT / "test" / "modules" / "prepared_functions.c"
-    subprocess.run(["cc", "-shared", "-fPIC", *headers, source, "-o", built], check=True)
-    return built
+    return build_module(cluster, "prepared_functions")
 
 
 def make_tables(db, row, member, value, unusual):

@@ -1,22 +1,14 @@
 """Tables whose rows another extension's custom scan brings from elsewhere, as Citus's does."""
 
-import os
-import subprocess
-
 import pytest
 
-from harness.cluster import ROOT
 from harness.freshness import origin
+from harness.modules import build_module
 
 
 @pytest.fixture(scope="module")
 def module(cluster):
-    built, pg_config = cluster.home / "sharding.so", os.environ.get("PG_CONFIG", "pg_config")
-    folders = subprocess.check_output([pg_config, "--includedir-server", "--includedir"], text=True)
-    headers = [f"-I{folder}" for folder in folders.splitlines()]
-    source = ROOT / "test" / "modules" / "sharding.c"
-    subprocess.run(["cc", "-shared", "-fPIC", *headers, source, "-o", built], check=True)
-    return built
+    return build_module(cluster, "sharding")
 
 
 @pytest.mark.parametrize(
