@@ -5,17 +5,17 @@
 #include <tbb/global_control.h>
 #include <tbb/parallel_for.h>
 #include <tbb/task_arena.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
+#include <cmath>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
 
 #include "runtime/backend.h"
-#include "runtime/cgroup.h"
 #include "runtime/error.h"
+#include "runtime/machine.h"
 
 namespace gpugraph::backend {
 namespace {
@@ -47,18 +47,16 @@ DeviceInfo open(int /*ordinal*/, int threads) {
   // can reuse and malloc_trim does not fully return.
   mallopt(M_ARENA_MAX, 1);
 
-  const CgroupLimits limits = cgroup_limits();
   double cores = tbb::this_task_arena::max_concurrency();
-  threads_in_use = static_cast<int>(std::min(cores, std::ceil(limits.cores)));
+  threads_in_use = static_cast<int>(std::min(cores, std::ceil(cores_allowed())));
   if (threads > 0) threads_in_use = std::min(threads_in_use, threads);
   static const tbb::global_control pool_size(tbb::global_control::max_allowed_parallelism,
                                              threads_in_use);
 
-  auto ram = static_cast<double>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
   DeviceInfo info{};
   snprintf(info.name, sizeof info.name, "%d CPU thread%s", threads_in_use,
            threads_in_use == 1 ? "" : "s");
-  info.default_memory_limit = static_cast<int64_t>(std::min(ram, limits.memory_bytes) / 4);
+  info.default_memory_limit = default_memory_limit(0);
   return info;
 }
 

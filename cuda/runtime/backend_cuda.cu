@@ -14,6 +14,7 @@
 
 #include "runtime/backend.h"
 #include "runtime/error.h"
+#include "runtime/machine.h"
 #include "runtime/platform.h"
 
 namespace gpugraph::backend {
@@ -127,7 +128,9 @@ DeviceInfo open(int ordinal, int /*threads*/) {
   // CUDA and nvidia-smi number the GPUs differently, but agree on this address.
   snprintf(info.name, sizeof info.name, "%.60s at PCI %08X:%02X:%02X.0", properties.name,
            properties.pciDomainID, properties.pciBusID, properties.pciDeviceID);
-  info.default_memory_limit = static_cast<int64_t>(properties.totalGlobalMem / 5 * 4);
+  // An integrated GPU reports all of the host's memory as its own.
+  info.default_memory_limit = default_memory_limit(
+      properties.integrated != 0 ? 0 : static_cast<int64_t>(properties.totalGlobalMem));
   return info;
 }
 

@@ -53,6 +53,21 @@ CGROUPS = {
         RAM,
         CORES,
     ),
+    "throttled below its maximum": (
+        "0::/a/b\n",
+        {"a/memory.high": 200 * MB, "a/b/memory.high": "max", "a/b/memory.max": 400 * MB},
+        200 * MB,
+        CORES,
+    ),
+    "version 1, with a parent that is not mounted": (
+        V1,
+        {
+            "memory/memory.limit_in_bytes": 9223372036854771712,
+            "memory/memory.stat": f"cache 4096\nhierarchical_memory_limit {200 * MB}\nrss 8192",
+        },
+        200 * MB,
+        CORES,
+    ),
     "none": ("", {}, RAM, CORES),
 }
 

@@ -3,21 +3,30 @@
 // A group is bound by its ancestors too, so the least limit on the way up counts. Files that do not
 // exist are no limit. That also serves a container that is told its group's path on the host, but
 // has that group mounted as the top.
+#include "runtime/machine.h"
+
+#include <unistd.h>
+
 #include <algorithm>
+#include <cmath>
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <string>
-
-#include "runtime/cgroup.h"
 
 namespace gpugraph {
 namespace {
 
 using std::filesystem::path;
 
+// Infinite where there is no limit.
+struct CgroupLimits {
+  double memory_bytes = INFINITY;
+  double cores = INFINITY;
+};
+
 // The next number in the file. "max", -1 and a missing file all mean no limit.
-double read_limit(std::istream &&file) {
+double read_limit(std::istream &file) {
   double limit = 0;
   return file >> limit && limit > 0 ? limit : INFINITY;
 }
@@ -32,11 +41,17 @@ void apply_group(const path &folder, CgroupLimits &limits) {
   std::ifstream both(folder / "cpu.max");
   std::ifstream quota(folder / "cpu.cfs_quota_us"), period(folder / "cpu.cfs_period_us");
   limits.cores = std::min({limits.cores, read_cores(both, both), read_cores(quota, period)});
-  for (const char *name : {"memory.max", "memory.limit_in_bytes"})
-    limits.memory_bytes = std::min(limits.memory_bytes, read_limit(std::ifstream(folder / name)));
+  // Past memory.high nothing is killed, but the kernel throttles the whole group.
+  for (const char *name : {"memory.max", "memory.high", "memory.limit_in_bytes"}) {
+    std::ifstream file(folder / name);
+    limits.memory_bytes = std::min(limits.memory_bytes, read_limit(file));
+  }
+  // In version 1 this line also covers the ancestors that a container cannot see.
+  std::ifstream statistics(folder / "memory.stat");
+  for (std::string word; statistics >> word;)
+    if (word == "hierarchical_memory_limit")
+      limits.memory_bytes = std::min(limits.memory_bytes, read_limit(statistics));
 }
-
-}  // namespace
 
 CgroupLimits cgroup_limits() {
   // Tests lay out both trees under a folder of their own.
@@ -53,6 +68,16 @@ CgroupLimits cgroup_limits() {
     for (const path &step : path(group).relative_path()) apply_group(folder /= step, limits);
   }
   return limits;
+}
+
+}  // namespace
+
+double cores_allowed() { return cgroup_limits().cores; }
+
+int64_t default_memory_limit(int64_t dedicated_bytes) {
+  if (dedicated_bytes > 0) return dedicated_bytes / 5 * 4;
+  const auto ram = static_cast<double>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+  return static_cast<int64_t>(std::min(ram, cgroup_limits().memory_bytes) / 4);
 }
 
 }  // namespace gpugraph
