@@ -31,6 +31,9 @@ void summarize(EdgeLengths &edges) {
   edges.mean_length =
       reduce(lengths.size(), 0.0, [=] DEVICE(int64_t i) { return lengths[i] / count; }).read(0);
 
+  edges.least_length =
+      reduce(lengths.size(), double{INFINITY}, Items<double>{lengths}, Least{}).read(0);
+
   auto whole_or_infinite = [=] DEVICE(int64_t i) {
     return lengths[i] == floor(lengths[i]) ? lengths[i] : INFINITY;
   };
@@ -45,7 +48,7 @@ void summarize(EdgeLengths &edges) {
 EdgeLengths build_edge_lengths(const Graph &graph, const Adjacency &all) {
   require_lengths(graph);
   const Array<double> weights = graph.weights.values;
-  EdgeLengths edges{all.csr, all.edges.empty() ? weights : gather(weights, all.edges), 0, 0, 0};
+  EdgeLengths edges{all.csr, all.edges.empty() ? weights : gather(weights, all.edges), 0, 0, 0, 0};
   drop_infinite_edges(edges);
   summarize(edges);
   return edges;

@@ -9,6 +9,7 @@ struct EdgeLengths {
   Csr csr;                // without the infinite edges
   Array<double> lengths;  // by entry
   double mean_length;
+  double least_length;
   // Where all lengths are whole, and small enough to leave spare bits in any path's sum, a search
   // adds this fraction for each edge. Sums stay exact, and among equally long paths the one with
   // the fewest edges is then the shortest. Otherwise it is 0.

@@ -1,116 +1,215 @@
 // Unweighted paths between pairs, by a breadth-first search from each end (Pohl, 1971). The side
-// with fewer edges ahead goes next.
+// with fewer edges ahead goes next. That is chosen for the whole batch, or for each search alone
+// when a hub lies ahead. So a search's hops are read from its steps, and not from the level.
 //
-// Where the two meet depends on that order, which is chosen for a whole batch. So the path is not
-// joined there: the forward search goes on to the goal, through only those nodes that the backward
-// search shows to be on a shortest path. It finds the same parents as it would have alone.
+// Where the sides meet depends on that order. So the path is not joined there: the forward search
+// goes on to the goal, through only those nodes that the backward search shows to be on a shortest
+// path. It finds the same parents as it would have alone.
+#include "search/hubs.h"
 #include "search/search_methods.h"
 
 namespace gpugraph {
 namespace {
 
-// One side. It has met the other once it has reached a place that the other has.
+DEVICE int32_t hops_in(Step step) { return static_cast<int32_t>(step >> 32); }
+
+// One side. The sides meet when one reaches a place that the other has reached.
 struct Side : OverPlaces {
+  struct Visit : OverPlaces::Visit {
+    int32_t hops;
+  };
+
   Array<Step> other_steps;
-  // For each search, INT32_MAX until the sides have met: the length of its shortest path, and how
-  // many hops this side and the other had taken by then.
-  Array<int32_t> lengths;
-  Array<int32_t> hops_at_meeting;
-  Array<int32_t> other_hops_at_meeting;
-  bool goes_on_to_goal;
-  int64_t last_level;  // for the searches that have not met
-
-  static DEVICE int32_t hops_in(Step step) { return static_cast<int32_t>(step >> 32); }
-
-  // The level in which the sides meet is completed as if they had not, so that it does not matter
-  // when a thread sees the meeting.
-  DEVICE bool is_past_meeting(int32_t search, int32_t level) const {
-    return level > cached_load(hops_at_meeting[search]);
-  }
+  // For each search: how many levels each side has taken, and the most edges that a path may have.
+  // A meeting lowers that limit to its own length. The level of the meeting is then still within
+  // the limit, so it does not matter when a thread sees the change, and no later level is.
+  Array<int32_t> depths;
+  Array<int32_t> other_depths;
+  Array<int32_t> limits;
 
   DEVICE Visit visit(Place place) const {
-    Visit edges = OverPlaces::visit(place);
-    const int32_t level = hops_in(steps[place]) + 1;
-    const bool is_useful = is_past_meeting(edges.search, level)
-                               ? goes_on_to_goal && hops_in(other_steps[place]) > 0
-                               : level <= last_level;
-    if (!is_useful) edges.count = 0;
-    return edges;
+    Visit from{OverPlaces::visit(place), hops_in(atomic_load(steps[place]))};
+    if (int64_t{from.hops} + other_depths[from.search] >= cached_load(limits[from.search]))
+      from.count = 0;
+    return from;
   }
+  DEVICE int64_t degree(Place place) const { return visit(place).count; }
 
-  DEVICE Join relax(const Visit &from, Offset edge, int32_t level) const {
-    if (is_past_meeting(from.search, level)) {
-      Place place = places.find(from.search, csr.targets[edge]);
-      return Join::next_if(place != no_place &&
-                               hops_in(other_steps[place]) == lengths[from.search] - level &&
-                               take_step(place, from.node, level),
-                           place);
-    }
-    Place place = places.add(from.search, csr.targets[edge]);
+  DEVICE Join relax(const Visit &from, Offset edge, int32_t) const {
+    const Place place = places.add(from.search, csr.targets[edge]);
     if (place == no_place) return Join::halt();
-    if (!take_step(place, from.node, level)) return Join::none();
-    note_any_meeting(from.search, place, level);
-    return Join::next_if(true, place);
+    const int32_t hops = from.hops + 1;
+    if (!take_step(place, from.node, hops)) return Join::none();
+    if (cached_load(depths[from.search]) != hops) atomic_store(depths[from.search], hops);
+    return meet_or_join(from.search, place, hops);
   }
 
-  // All meetings within a level are alike: an earlier level would have found any shorter one.
-  DEVICE void note_any_meeting(int32_t search, Place place, int32_t level) const {
-    if (other_steps[place] == no_step) return;
-    atomic_store(lengths[search], level + hops_in(other_steps[place]));
-    atomic_store(hops_at_meeting[search], level);
-    atomic_store(other_hops_at_meeting[search], hops_in(other_steps[place]));
+  // All meetings within a level are equally long: an earlier level would have found a shorter one.
+  DEVICE Join meet_or_join(int32_t search, Place place, int32_t hops) const {
+    if (other_steps[place] == no_step) return Join::next_if(true, place);
+    atomic_store(limits[search], hops + hops_in(other_steps[place]));
+    return Join::none();
   }
 };
 
 void begin(Frontier &frontier, const Side &side, const Array<Node> &ends) {
   offer(frontier, side, ends.size(), [=] DEVICE(int64_t i) {
     auto search = static_cast<int32_t>(i);
-    Join join = side.start(search, ends[i]);
-    if (join.kind == Join::Kind::next) side.note_any_meeting(search, join.item, 0);
-    return join;
+    const Join join = side.start(search, ends[i]);
+    return join.kind == Join::Kind::next ? side.meet_or_join(search, join.item, 0) : join;
   });
   frontier.turn();
+}
+
+// For each search, the edges of the side's current level.
+Array<int64_t> edges_ahead(const Frontier &frontier, const Side &side) {
+  const Array<Place> items = frontier.items();
+  const Array<int64_t> edges = zeros<int64_t>(side.limits.size());
+  for_each(items.size(), [=] DEVICE(int64_t i) {
+    const Side::Visit from = side.visit(items[i]);
+    if (from.count > 0) atomic_add(edges[from.search], from.count);
+  });
+  return edges;
+}
+
+// Takes a level in each search in which this side is the cheaper. The other searches' items wait
+// for the next level, unless a side has no edges left and so their search is over.
+//
+// `waited` counts the items that each search has kept waiting. A side goes anyway once that has
+// cost as much as its edges would, so waiting can only double the work.
+void advance_where_cheaper(Frontier &frontier, const Side &side, const Array<int64_t> &own_edges,
+                           const Array<int64_t> &other_edges, const Array<int64_t> &waited) {
+  enum class Move : uint8_t { end, wait, go };
+  const Array<Move> moves = tabulate<Move>(waited.size(), [=] DEVICE(int64_t search) {
+    if (own_edges[search] == 0 || other_edges[search] == 0) return Move::end;
+    return own_edges[search] > other_edges[search] + waited[search] ? Move::wait : Move::go;
+  });
+  const Array<Place> items = frontier.items().clone();
+  offer(frontier, side, items.size(), [=] DEVICE(int64_t i) {
+    return Join::next_if(moves[side.places.at(items[i]).search] == Move::go, items[i]);
+  });
+  frontier.turn();
+  offer(frontier, side, items.size(), [=] DEVICE(int64_t i) {
+    const int32_t search = side.places.at(items[i]).search;
+    if (moves[search] == Move::wait) atomic_add(waited[search], int64_t{1});
+    return Join::next_if(moves[search] == Move::wait, items[i]);
+  });
+  if (frontier.empty()) {
+    frontier.turn();
+  } else {
+    advance(frontier, side, {1});
+  }
+}
+
+// Returns false if the table fills.
+bool search_until_met(Frontier &front, const Side &forward, Frontier &back, const Side &backward) {
+  // Changing sides costs a launch, so a side keeps its turn until it has this many more edges.
+  constexpr int64_t slack = on_gpu ? 4096 : 16;
+  const int64_t searches = forward.limits.size();
+  const Array<int64_t> waited = zeros<int64_t>(searches > 1 ? searches : 0);
+  while (!front.halted() && !back.halted()) {
+    if (front.edges() == 0 || back.edges() == 0) return true;
+    const bool goes_forward = front.edges() <= back.edges();
+    Frontier &cheaper = goes_forward ? front : back, &dearer = goes_forward ? back : front;
+    if (searches > 1 && cheaper.tally().widest > hub_degree) {
+      const Array<int64_t> ahead = edges_ahead(front, forward),
+                           behind = edges_ahead(back, backward);
+      advance_where_cheaper(front, forward, ahead, behind, waited);
+      if (!front.halted()) advance_where_cheaper(back, backward, behind, ahead, waited);
+    } else {
+      advance(cheaper, goes_forward ? forward : backward, {INT32_MAX, 2 * dearer.edges() + slack});
+    }
+  }
+  return false;
+}
+
+// The forward search after the meeting. Each step must be one hop nearer to the goal.
+struct TowardsGoal : OverPlaces {
+  struct Visit : OverPlaces::Visit {
+    int32_t hops;
+    int32_t hops_left;
+    bool walks_shortlist;
+  };
+
+  Array<Step> steps_from_goal;
+  Shortlists shortlists;
+
+  DEVICE Visit visit(Place place) const {
+    Visit from{OverPlaces::visit(place), hops_in(atomic_load(steps[place])),
+               hops_in(steps_from_goal[place]), false};
+    if (from.hops_left == 0) from.count = 0;
+    if (shortlists.is_quicker(from.search, from.count)) {
+      from.first = shortlists.offsets[from.search];
+      from.count = shortlists.size(from.search);
+      from.walks_shortlist = true;
+    }
+    return from;
+  }
+  DEVICE int64_t degree(Place place) const { return visit(place).count; }
+
+  DEVICE Join relax(const Visit &from, Offset entry, int32_t) const {
+    const Node next = from.walks_shortlist ? shortlists.nodes[entry] : csr.targets[entry];
+    const Place place = places.find(from.search, next);
+    if (place == no_place || hops_in(steps_from_goal[place]) != from.hops_left - 1)
+      return Join::none();
+    if (from.walks_shortlist && find_edge(csr, from.node, next) < 0) return Join::none();
+    return Join::next_if(take_step(place, from.node, from.hops + 1), place);
+  }
+};
+
+void go_on_to_goals(Frontier &frontier, TowardsGoal rule, int64_t searches) {
+  frontier.restart();
+  offer(frontier, rule, rule.places.size, [=] DEVICE(int64_t place) {
+    return Join::next_if(rule.steps[place] != no_step && rule.steps_from_goal[place] != no_step,
+                         place);
+  });
+  frontier.turn();
+
+  // Making the shortlists takes a pass over the places, which a level of this many edges repays.
+  int64_t worth_shortlists = rule.places.size / 4;
+  while (frontier.edges() > 0) {
+    if (frontier.edges() <= worth_shortlists || frontier.tally().widest <= hub_degree) {
+      advance(frontier, rule, {INT32_MAX, worth_shortlists});
+      continue;
+    }
+    rule.shortlists = shortlists_of({rule.places, rule.steps_from_goal, {}}, searches);
+    worth_shortlists = INT64_MAX;
+    // The same level again, so that its tally no longer counts all of a hub's edges.
+    const Array<Place> items = frontier.items();
+    offer(frontier, rule, items.size(),
+          [=] DEVICE(int64_t i) { return Join::next_if(true, items[i]); });
+    frontier.turn();
+  }
 }
 
 }  // namespace
 
 std::optional<Reached> search_from_both_ends(const Graph &graph, const SearchTerms &terms,
                                              const Origins &origins, const Places &places) {
-  // Changing sides costs a launch, so a side keeps its turn until it has this many more edges.
-  constexpr int64_t slack = on_gpu ? 4096 : 16;
-  const int64_t searches = origins.searches(), most = most_hops(terms);
+  const int64_t searches = origins.searches();
   const Array<Step> steps = filled(2 * places.size, no_step);
   const Array<Step> ahead = steps.slice(0, places.size);
   const Array<Step> behind = steps.slice(places.size, places.size);
-  const Array<int32_t> meetings = filled<int32_t>(3 * searches, INT32_MAX);
+  const Array<int32_t> depths = zeros<int32_t>(2 * searches);
+  const Array<int32_t> limits = filled(searches, static_cast<int32_t>(most_hops(terms)));
   auto make_side = [&](Direction direction, bool is_forward) {
     return Side{{adjacency(graph, direction).csr, places, is_forward ? ahead : behind, INT64_MAX},
                 is_forward ? behind : ahead,
-                meetings.slice(0, searches),
-                meetings.slice(is_forward ? searches : 2 * searches, searches),
-                meetings.slice(is_forward ? 2 * searches : searches, searches),
-                is_forward,
-                most};
+                depths.slice(is_forward ? 0 : searches, searches),
+                depths.slice(is_forward ? searches : 0, searches),
+                limits};
   };
-  Side forward = make_side(terms.direction, true);
+  const Side forward = make_side(terms.direction, true);
   const Side backward = make_side(opposite(terms.direction), false);
   Frontier front(places.size), back(places.size);
   begin(back, backward, origins.goals);
   begin(front, forward, origins.starts);
+  if (!search_until_met(front, forward, back, backward)) return std::nullopt;
 
-  while (!front.empty() && !front.halted() && !back.halted()) {
-    const int64_t levels_left = most - front.level() - back.level();
-    if (!back.empty() && levels_left > 0 && back.edges() < front.edges()) {
-      advance(back, backward, {levels_left, 2 * front.edges() + slack});
-      // A search that has not met by the time that the backward side ends never will.
-      forward.last_level = back.empty() ? 0 : most - back.level();
-    } else {
-      bool is_alone = back.empty() || levels_left <= 0;
-      advance(front, forward, {INT32_MAX, is_alone ? INT64_MAX : 2 * back.edges() + slack});
-    }
-  }
-  if (front.halted() || back.halted()) return std::nullopt;
-  return Reached{places, ahead, {}, false, 31, front.total_edges() + back.total_edges()};
+  const int64_t edges_followed =
+      front.total_edges() - front.edges() + back.total_edges() - back.edges();
+  go_on_to_goals(front, {{forward.csr, places, ahead, INT64_MAX}, behind, {}}, searches);
+  return Reached{places, ahead, {}, false, 31, edges_followed};
 }
 
 }  // namespace gpugraph

@@ -8,41 +8,108 @@
 //
 // Parents are found afterwards, among the tight edges: those whose length is exactly the
 // difference between their ends' distances.
+//
+// In a graph with hubs, a search for a goal first looks backwards from the goal as far as the
+// nearest hub, so that it can pass that hub by a shortlist (hubs.h).
 #include <cfloat>
 
 #include "forms/edge_lengths.h"
 #include "graph/node_sets.h"
 #include "primitives/reduce.h"
+#include "search/hubs.h"
 #include "search/search_methods.h"
 
 namespace gpugraph {
 // Named, as nvcc otherwise warns of the members that only the CPU engine calls.
 inline namespace nearest_first {
 
+// What small searches backwards from the goals have found. Each stops at hubs, and ends at its
+// horizon, which lies a little past its nearest hub. It has missed only ways that pass through a
+// hub or are longer than the horizon.
+struct GoalSide {
+  Reached reached;
+  Shortlists shortlists;
+  NearestHubs hubs;
+  Array<uint64_t> horizons;  // by search, as bits
+  double rounding = 0;       // a bound on the relative error of a path's length, several times over
+
+  // Whether every way from `node` to the goal that was missed is longer than one that was found,
+  // however the sums round. Only edges to the shortlist can then lie on a shortest path.
+  DEVICE bool knows_best_ways(int32_t search, Node node, double distance_so_far,
+                              double least_length) const {
+    const double missed = lesser(bit_cast<double>(horizons[search]),
+                                 hubs.distance_avoiding(search, &node, 1) + least_length);
+    if (missed == INFINITY) return true;
+    const Place place = reached.places.find(search, node);
+    return place != no_place && missed - bit_cast<double>(reached.lengths[place]) >
+                                    rounding * (distance_so_far + missed);
+  }
+};
+
 struct OverLengths : OverPlaces {
   struct Visit : OverPlaces::Visit {
     double distance;
     double farthest;
+    bool walks_shortlist;
   };
 
   Array<double> lengths;
   double hop_length;
+  double least_length;        // with the hop_length
   Array<uint64_t> distances;  // as bits
   double max_distance;
-  Array<Place> goals;  // may be empty
+  Array<Place> goals;       // may be empty
+  GoalSide goal_side = {};  // may be empty, even if there are goals
+  // Only the searches that make a GoalSide have these. A horizon lies `past_hub` beyond a hub.
+  Array<uint64_t> horizons = {};
+  double past_hub = 0;
 
   DEVICE double distance(Place place) const {
     return bit_cast<double>(cached_load(distances[place]));
   }
   // Nothing beyond this is of use to the search.
   DEVICE double farthest(int32_t search) const {
+    if (!horizons.empty())
+      return lesser(max_distance, bit_cast<double>(cached_load(horizons[search])));
     return goals.empty() ? max_distance : lesser(max_distance, distance(goals[search]));
   }
-  DEVICE Visit visit(Place place) const {
-    Visit from{OverPlaces::visit(place), distance(place), 0};
-    from.farthest = farthest(from.search);
-    if (from.distance > from.farthest) from.count = 0;
+
+  // The place's edges, or its search's shortlist. Their count never rises as the place gets nearer.
+  DEVICE Visit entries_of(Place place) const {
+    Visit from{OverPlaces::visit(place), 0, 0, false};
+    if (!goals.empty() && place == goals[from.search]) from.count = 0;
+    if (goal_side.shortlists.is_quicker(from.search, from.count) &&
+        goal_side.knows_best_ways(from.search, from.node, distance(place), least_length)) {
+      from.first = goal_side.shortlists.offsets[from.search];
+      from.count = goal_side.shortlists.size(from.search);
+      from.walks_shortlist = true;
+    }
     return from;
+  }
+  DEVICE int64_t degree(Place place) const { return entries_of(place).count; }
+  DEVICE Visit visit(Place place) const {
+    Visit from = entries_of(place);
+    from.distance = distance(place);
+    if (!horizons.empty() && csr.degree(from.node) > max_degree)
+      lower_to(horizons[from.search], bit_cast<uint64_t>(from.distance + past_hub));
+    from.farthest = farthest(from.search);
+    if (from.distance + least_length > from.farthest) from.count = 0;
+    return from;
+  }
+
+  // The edge that an entry of the visit stands for. For a node of the shortlist, that is the
+  // shortest edge to the node, or -1. So many parallel edges that they make the node a hub also
+  // give -1, which bounds the loop: knows_best_ways() has ruled out the ways through other hubs.
+  DEVICE Offset edge_of(const Visit &from, Offset entry) const {
+    if (!from.walks_shortlist) return entry;
+    const Node next = goal_side.shortlists.nodes[entry];
+    const Offset first = find_edge(csr, from.node, next), last = csr.offsets[from.node + 1];
+    if (first < 0 || (first + hub_degree < last && csr.targets[first + hub_degree] == next))
+      return -1;
+    Offset shortest = first;
+    for (Offset edge = first + 1; edge < last && csr.targets[edge] == next; edge++)
+      if (lengths[edge] < lengths[shortest]) shortest = edge;
+    return shortest;
   }
   DEVICE double distance_by(const Visit &from, Offset edge) const {
     return from.distance + (lengths[edge] + hop_length);
@@ -53,7 +120,7 @@ struct OverLengths : OverPlaces {
   }
   // Whether the edge may be, or tie with, the best way to its end.
   DEVICE bool is_promising(const Visit &from, Offset edge, int32_t) const {
-    return places.is_hashed() ||
+    return places.is_hashed() ||  // as they always are with a shortlist
            distance_by(from, edge) <= distance(places.find(from.search, csr.targets[edge]));
   }
 };
@@ -63,7 +130,9 @@ struct NearAndFar : OverLengths {
   Array<int32_t> last_levels;  // negated: the last level that each place joined by improving
   NodeSet piled;
 
-  DEVICE Join relax(const Visit &from, Offset edge, int32_t level) const {
+  DEVICE Join relax(const Visit &from, Offset entry, int32_t level) const {
+    const Offset edge = edge_of(from, entry);
+    if (edge < 0) return Join::none();
     const double offered = distance_by(from, edge);
     if (offered > from.farthest) return Join::none();
     const Place place = places.add(from.search, csr.targets[edge]);
@@ -165,7 +234,8 @@ struct Waiting {
   DEVICE bool needs_relaxing(const NearAndFar &rule, int64_t i) const {
     const double distance = rule.distance(places[i]);
     return (i >= piled || distance >= old_threshold) &&
-           (rule.goals.empty() || distance <= rule.farthest(rule.places.at(places[i]).search));
+           ((rule.goals.empty() && rule.horizons.empty()) ||
+            distance <= rule.farthest(rule.places.at(places[i]).search));
   }
 };
 
@@ -249,7 +319,9 @@ struct AlongTightEdges : OverLengths {
   // place that has a choice also halts the search. With `next` it is a breadth-first search.
   Join::Kind mode;
 
-  DEVICE Join relax(const Visit &from, Offset edge, int32_t level) const {
+  DEVICE Join relax(const Visit &from, Offset entry, int32_t level) const {
+    const Offset edge = edge_of(from, entry);
+    if (edge < 0) return Join::none();
     const double offered = distance_by(from, edge);
     if (offered > from.farthest || csr.targets[edge] == from.node) return Join::none();
     const Place place = places.find(from.search, csr.targets[edge]);
@@ -283,17 +355,66 @@ double limit_of(const SearchTerms &terms, const EdgeLengths &edges) {
   return std::nextafter(std::floor(terms.max_distance) + 1, 0);
 }
 
+OverLengths rule_over(const EdgeLengths &edges, const SearchTerms &terms, const Places &places) {
+  return {{edges.csr, places, filled(places.size, no_step), terms.max_degree},
+          edges.lengths,
+          edges.hop_length,
+          edges.least_length + edges.hop_length,
+          filled(places.size, Reached::infinite_length),
+          limit_of(terms, edges),
+          {}};
+}
+
+// Empty if the searches do not fit in as many places as the forward searches have.
+GoalSide search_from_goals(const EdgeLengths &inward, const Array<Node> &goals,
+                           int64_t table_size) {
+  const Csr csr = inward.csr;
+  const Places places = Places::hashed(table_size, csr.node_count());
+  OverLengths over = rule_over(inward, {Direction::in, true, INFINITY, hub_degree}, places);
+  const Array<uint64_t> horizons = over.horizons = Array<uint64_t>(goals.size());
+  over.past_hub = inward.mean_length + inward.hop_length;
+  // A goal that is itself a hub gets no search, and a horizon of 0.
+  const Array<Node> starts = tabulate<Node>(goals.size(), [=] DEVICE(int64_t search) {
+    const bool is_hub = csr.degree(goals[search]) > hub_degree;
+    horizons[search] = is_hub ? 0 : Reached::infinite_length;
+    return is_hub ? no_node : goals[search];
+  });
+
+  Frontier frontier(places.size, places.size);
+  if (!find_distances(frontier, over, {starts, true, {}, {}}, Window(inward))) return {};
+  const Reached reached{places, over.steps, over.distances};
+  // Sums of whole lengths are exact. Otherwise each edge of a path adds an error of up to 2^-53.
+  const double rounding =
+      inward.hop_length > 0 ? 0 : static_cast<double>(csr.node_count()) * 0x1p-49;
+  return {reached, shortlists_of(reached, goals.size()), nearest_hubs(reached, goals.size(), csr),
+          horizons, rounding};
+}
+
+// A GoalSide only saves time, so the search does without one that it has no memory for.
+GoalSide goal_side_if_useful(const Graph &graph, const SearchTerms &terms, const Origins &origins,
+                             const Places &places) {
+  // With a place for every node, clearing the places has already cost more than any hub will.
+  if (origins.goals.empty() || !places.is_hashed() || !has_hubs(graph, terms.direction)) return {};
+  // A sum might overflow in one order of addition and not in the other.
+  const EdgeLengths &outward = edge_lengths(graph, terms.direction);
+  if (outward.mean_length * static_cast<double>(outward.csr.edge_count()) > DBL_MAX / 4) return {};
+  try {
+    return search_from_goals(edge_lengths(graph, opposite(terms.direction)), origins.goals,
+                             places.size);
+  } catch (const Error &error) {
+    if (strcmp(error.failure.sqlstate, sqlstate::out_of_memory) != 0) throw;
+    return {};
+  }
+}
+
 }  // namespace nearest_first
 
 std::optional<Reached> search_nearest_first(const Graph &graph, const SearchTerms &terms,
                                             const Origins &origins, const Places &places) {
   const EdgeLengths &all = edge_lengths(graph, terms.direction);
-  const OverLengths over{{all.csr, places, filled(places.size, no_step), terms.max_degree},
-                         all.lengths,
-                         all.hop_length,
-                         filled(places.size, Reached::infinite_length),
-                         limit_of(terms, all),
-                         Array<Place>(origins.goals.size())};
+  OverLengths over = rule_over(all, terms, places);
+  over.goals = Array<Place>(origins.goals.size());
+  over.goal_side = goal_side_if_useful(graph, terms, origins, places);
   Frontier frontier(places.size, places.size);
   if (!find_distances(frontier, over, origins, Window(all))) return std::nullopt;
   const int64_t edges_followed = frontier.total_edges();

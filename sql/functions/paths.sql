@@ -19,12 +19,12 @@ COMMENT ON FUNCTION @schema@.shortest_paths IS
   'the steps of one shortest path for each position of the two lists';
 
 CREATE OR REPLACE FUNCTION @schema@.cycles(graph regclass, nodes @key@[], max_length bigint,
-    top bigint DEFAULT 1000)
+    top bigint DEFAULT NULL)
   RETURNS TABLE (start @key@, nodes @key@[], ids bigint[])
   AS 'MODULE_PATHNAME', 'gpugraph_cycles'
   LANGUAGE c STABLE COST 10000 SUPPORT planner_support;
 COMMENT ON FUNCTION @schema@.cycles IS
-  'the shortest simple directed cycles through each listed node';
+  'the simple directed cycles through each listed node, shortest first';
 
 CREATE OR REPLACE FUNCTION @schema@.random_walks(graph regclass, nodes @key@[], length bigint,
     direction text DEFAULT 'out', weighted boolean DEFAULT false, p float8 DEFAULT 1,

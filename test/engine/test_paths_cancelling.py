@@ -6,7 +6,8 @@ from harness.cluster import wait_until
 GRAPHS = """
     CREATE MATERIALIZED VIEW ring AS
       SELECT i src, (i + 1) % 100000 dst, 1.5::float8 weight FROM generate_series(0, 99999) i;
-    CREATE MATERIALIZED VIEW star AS SELECT 0 src, i dst FROM generate_series(1, 50000) i;
+    CREATE MATERIALIZED VIEW dense AS
+      SELECT 2 * i src, 2 * j + 1 dst FROM generate_series(0, 399) i, generate_series(0, 399) j;
     CREATE MATERIALIZED VIEW tangle AS
       SELECT i % 30000 src, abs(hashint4(i) % 30000) dst FROM generate_series(1, 120000) i"""
 MANY = "ARRAY(SELECT generate_series(0, 29999))"
@@ -16,13 +17,13 @@ CALLS = [
     f"distances('ring', {MANY}, weighted => true, per_start => true)",
     f"shortest_paths('ring', {MANY}, array_fill(99999, ARRAY[30000]))",
     f"cycles('tangle', {MANY}, 12, 500)",
-    "random_walks('star', ARRAY[1], 100000, 'both', p => 1e99, q => 1e50)",
+    "random_walks('dense', ARRAY[1], 100000, 'both', p => 1e99, q => 1e50)",
 ]
 
 
 def test_a_timeout_ends_the_work(db):
     db.execute(GRAPHS)
-    for graph in "ring", "star", "tangle":
+    for graph in "ring", "dense", "tangle":
         db.execute(f"SELECT gpugraph.prewarm('{graph}')")
 
     def working_memory():

@@ -68,8 +68,13 @@ def test_a_clique_stops_at_the_top(db):
     db.table("g", PAIRS, clique(range(30)))
     rests = (rest for size in range(1, 12) for rest in itertools.permutations(range(1, 30), size))
     expected = [[0, *rest] for rest in itertools.islice(rests, 40000)]
-    assert nodes_only(db, 0, max_length=12) == expected[:1000]
+    assert nodes_only(db, 0, max_length=12, top=1000) == expected[:1000]
     assert nodes_only(db, 0, max_length=12, top=40000) == expected
+
+
+def test_the_default_is_every_cycle(db):
+    db.table("g", PAIRS, [pair for i in range(1, 1339) for pair in [(0, i), (i, 0)]])
+    assert nodes_only(db, 0, max_length=3) == [[0, i] for i in range(1, 1339)]
 
 
 def test_all_cycles_of_a_clique_take_several_blocks(db):
@@ -105,4 +110,4 @@ def test_errors(db):
     with raises("22023", "top"):
         call(db, "cycles", [1], max_length=2, top=-2)
     with raises("54000", "cycles", "top"):
-        call(db, "cycles", [1], max_length=12, top=None)
+        call(db, "cycles", [1], max_length=12)

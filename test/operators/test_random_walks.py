@@ -88,10 +88,22 @@ def test_the_biases_of_node2vec(db):
 
 
 def test_a_step_that_takes_several_launches(db):
-    """From the hub every edge is rejected, and so one pass over them all decides."""
-    db.execute("CREATE TABLE g AS SELECT 0 src, i dst FROM generate_series(1, 9000) i")
-    counts = count_walks(db, 1, 100, "2, 'both', p => 1e30, q => 1e20")
-    assert len(counts) > 90 and all(walk[1] == 0 and walk[2] > 1 for walk in counts)
+    """Between two hubs every edge is rejected, and their alternating leaves make the pass long."""
+    db.table("g", COLUMNS, [(0, 1, 1e15, 0)] + [(i % 2, i, 1, i) for i in range(2, 12000)])
+    counts = count_walks(db, 0, 100, "2, weighted => true, q => 1e20")
+    assert len(counts) > 90 and all(walk[1] == 1 and walk[2] % 2 == 1 for walk in counts)
+
+
+@pytest.mark.parametrize("p, q", [(0.5, 100), (1e6, 1e6)])
+def test_the_chances_of_a_pass_over_runs_of_edges(db, p, q):
+    """The start and its few neighbours cut the second node's many edges into runs."""
+    rows = [(20, 0, 50, 0), (20, 7, 1, 0), (20, 8, 1, 0), (20, 55, 1, 0), (20, 99, 1, 0)]
+    rows += [(0, i, 0.01 if i in (7, 8, 55) else i % 4, 0) for i in [*range(1, 60), 7, 20, 21]]
+    rows += [(0, 20, 0.5, 0)]
+    db.table("g", COLUMNS, rows)
+    for weighted in False, True:
+        counts = count_walks(db, 20, 50000, f"2, 'out', {weighted}, {p}, {q}")
+        assert_follows(counts, chances_of_walks(steps_from(rows, "out", weighted), (20,), 2, p, q))
 
 
 def test_a_dead_end_ends_the_array(db):

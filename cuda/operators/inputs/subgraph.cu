@@ -1,5 +1,6 @@
 // Induced subgraphs: look the nodes up, expand their edges, keep those that end in the list, and
-// sort by the list's numbers. The work follows the listed nodes' edges, not the graph's size.
+// sort by the list's numbers. The work follows the listed nodes' edges, not the graph's size. A
+// node with far more edges than the list has nodes looks each listed node up instead.
 #include "dispatch/operator.h"
 #include "graph/graph.h"
 #include "graph/node_sets.h"
@@ -56,9 +57,58 @@ struct Induced {
   Array<Offset> edges;
 };
 
+// The edges that may end in the list, as ranges. A source has one range of all its edges, or else
+// one for each item of the list, with the edges to that item.
+struct Candidates {
+  Expansion edges;
+  Segments ranges;  // of each source; without offsets if each has one
+
+  DEVICE int64_t source_of(int64_t range) const {
+    return ranges.offsets.empty() ? range : ranges.owner(range);
+  }
+  DEVICE Offset first_of(int64_t source) const {
+    return edges.segments.offsets[ranges.offsets.empty() ? source : ranges.offsets[source]];
+  }
+};
+
+Candidates find_candidates(const Csr &csr, const Array<Node> &sources, const Array<Node> &targets) {
+  // Looking a node up costs about as much as testing this many edges.
+  constexpr int64_t cost_of_lookup = 16;
+  constexpr int64_t cost_of_launches = 4096;
+  const Array<Offset> firsts(sources.size());
+  const Array<Offset> offsets = offsets_from_sizes(sources.size(), [=] DEVICE(int64_t source) {
+    firsts[source] = sources[source] == no_node ? 0 : csr.offsets[sources[source]];
+    return csr.degree(sources[source]);
+  });
+  const int64_t total = offsets.read(sources.size());
+  if (total <= 4 * cost_of_lookup * targets.size() + cost_of_launches)
+    return {{segments_from_offsets(offsets, total), firsts}, {}};
+
+  auto looks_up = [=] DEVICE(int64_t source) {
+    return csr.degree(sources[source]) > cost_of_lookup * targets.size();
+  };
+  const Segments ranges = segments_from_sizes(
+      sources.size(), [=] DEVICE(int64_t source) { return looks_up(source) ? targets.size() : 1; });
+  const Array<Offset> first_edges(ranges.total);
+  const Segments edges = segments_from_sizes(ranges.total, [=] DEVICE(int64_t range) {
+    const int64_t source = ranges.owner(range);
+    Offset first = firsts[source], last = first + csr.degree(sources[source]);
+    if (looks_up(source)) {
+      // No edge ends at no_node, so that gives an empty range.
+      const Node target = targets[range - ranges.offsets[source]];
+      first = lower_bound(csr.targets, first, last, target);
+      last = lower_bound(csr.targets, first, last, target + 1);
+    }
+    first_edges[range] = first;
+    return last - first;
+  });
+  return {{edges, first_edges}, ranges};
+}
+
 Induced induce(const Csr &csr, const FoundList &from, const FoundList &to) {
   const Membership members = to.members;
-  Expansion candidates = expand(csr, from.positions);
+  const Candidates found = find_candidates(csr, from.positions, to.positions);
+  const Expansion candidates = found.edges;
   Selection kept = select(candidates.size(), [=] DEVICE(int64_t i) {
     return members.nodes.contains(csr.targets[candidates.edge(candidates.owner(i), i)]);
   });
@@ -66,14 +116,13 @@ Induced induce(const Csr &csr, const FoundList &from, const FoundList &to) {
   PairPacking packing(from.list.size(), to.list.size());
   Array<uint64_t> pairs(kept.count), edges(kept.count);
   for_each_selected(kept, [=] DEVICE(int64_t i, int64_t rank) {
-    int64_t source = candidates.owner(i);
-    Offset edge = candidates.edge(source, i);
-    pairs[rank] = packing.pack(source, members.items[csr.targets[edge]]);
+    int64_t range = candidates.owner(i);
+    Offset edge = candidates.edge(range, i);
+    pairs[rank] = packing.pack(found.source_of(range), members.items[csr.targets[edge]]);
     edges[rank] = edge;
   });
-  sort_groups(pairs, edges, packing, from.list.size(), [=] DEVICE(int64_t source) {
-    return kept.rank(candidates.segments.offsets[source]);
-  });
+  sort_groups(pairs, edges, packing, from.list.size(),
+              [=] DEVICE(int64_t source) { return kept.rank(found.first_of(source)); });
   return {packing, pairs, edges.as<Offset>()};
 }
 

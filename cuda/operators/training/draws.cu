@@ -1,5 +1,7 @@
-// Drawing edges evenly, by units or by a race. Each draw is a thread's own work, whatever the
-// degree or the fan-out. Only weighted draws without replacement look at all of a node's edges.
+// Drawing edges evenly or by weight, in time that follows the draws and not the degrees.
+//
+// The exception is a weighted draw without replacement, for which all of a node's edges race. A hub
+// with a small fan-out avoids that by drawing its edges one by one.
 #include "operators/training/draws.h"
 
 #include "primitives/random.h"
@@ -8,6 +10,29 @@
 
 namespace gpugraph {
 namespace {
+
+// A node with more edges than this is a hub.
+constexpr int64_t most_racing_edges = 4096;
+// Drawing one by one costs a thread the square of the fan-out.
+constexpr int64_t most_one_by_one = 128;
+
+// Rounding costs each edge up to one unit. That must stay negligible beside the units that are left
+// after the heaviest edges have been drawn, so a hub needs many edges that have many units.
+Array<uint8_t> find_one_by_one(const Csr &csr, const Array<int64_t> &units_before,
+                               const Array<int64_t> &drawable) {
+  constexpr int64_t many_units = int64_t{1} << 24;
+  auto is_hub = [=] DEVICE(int64_t node) {
+    return csr.degree(static_cast<Node>(node)) > most_racing_edges;
+  };
+  if (find_first(csr.node_count(), is_hub) < 0) return {};
+  const Marks has_many = mark(csr.edge_count(), [=] DEVICE(int64_t entry) {
+    return units_before[entry + 1] - units_before[entry] >= many_units;
+  });
+  return tabulate<uint8_t>(csr.node_count(), [=] DEVICE(int64_t node) {
+    const int64_t count = has_many.rank(csr.offsets[node + 1]) - has_many.rank(csr.offsets[node]);
+    return is_hub(node) && count >= greater(2 * most_one_by_one, drawable[node] / 16);
+  });
+}
 
 SamplingWeights build_sampling_weights(const Graph &graph, const Adjacency &adjacency) {
   graph.require_proportions();
@@ -31,7 +56,7 @@ SamplingWeights build_sampling_weights(const Graph &graph, const Adjacency &adja
   });
   Array<int64_t> drawable = reduce_segments(
       csr.offsets, int64_t{0}, [=] DEVICE(int64_t entry) { return weight(entry) > 0 ? 1 : 0; });
-  return {units_before, drawable, weights};
+  return {units_before, drawable, find_one_by_one(csr, units_before, drawable), weights};
 }
 
 Segments count_draws(const DrawRules &rules, const Array<Node> &nodes, int64_t fanout,
@@ -130,6 +155,55 @@ Array<Offset> draw_by_race(const DrawRules &rules, const Array<Node> &nodes,
   });
 }
 
+// Fills `drawn` with `count` distinct entries of [first, last), ascending. Each draw picks one of
+// the units that are left, and finds its place by stepping over the units of the entries already
+// drawn.
+DEVICE void draw_one_by_one(const Array<int64_t> &before, Offset first, Offset last,
+                            const Random &random, Offset *drawn, int64_t count) {
+  int64_t units_left = before[last] - before[first];
+  for (int64_t done = 0; done < count; done++) {
+    int64_t unit = before[first] + random.below(units_left, done), place = 0;
+    for (; place < done && before[drawn[place]] <= unit; place++)
+      unit += before[drawn[place] + 1] - before[drawn[place]];
+    const Offset entry =
+        partition_point(first, last, [&](Offset i) { return before[i + 1] <= unit; });
+    for (int64_t i = done; i > place; i--) drawn[i] = drawn[i - 1];
+    drawn[place] = entry;
+    units_left -= before[entry + 1] - before[entry];
+    INVARIANT(units_left > 0 && (place == done || entry < drawn[place + 1]));
+  }
+}
+
+Array<Offset> draw_distinct_by_weight(const DrawRules &rules, const Array<Node> &nodes,
+                                      const Segments &draws, int64_t fanout) {
+  const Array<uint8_t> one_by_one = rules.sampling->draws_one_by_one;
+  if (one_by_one.empty() || fanout < 0 || fanout > most_one_by_one)
+    return draw_by_race(rules, nodes, draws);
+
+  const Array<Node> racers = tabulate<Node>(nodes.size(), [=] DEVICE(int64_t i) {
+    return nodes[i] == no_node || one_by_one[nodes[i]] != 0 ? no_node : nodes[i];
+  });
+  const Segments races = count_draws(rules, racers, fanout, false);
+  const Array<Offset> winners =
+      races.total > 0 ? draw_by_race(rules, racers, races) : Array<Offset>();
+
+  const Array<Offset> offsets = rules.adjacency.csr.offsets, entries(draws.total);
+  const Array<int64_t> before = rules.sampling->units_before;
+  const uint64_t seed = rules.seed;
+  auto fill = [=] DEVICE(int64_t i) {
+    const Node node = nodes[i];
+    Offset *drawn = entries.data() + draws.offsets[i];
+    const int64_t count = draws.offsets[i + 1] - draws.offsets[i];
+    if (racers[i] == node) {
+      for (int64_t k = 0; k < count; k++) drawn[k] = winners[races.offsets[i] + k];
+    } else {
+      draw_one_by_one(before, offsets[node], offsets[node + 1], Random(seed, node), drawn, count);
+    }
+  };
+  for_each(nodes.size(), fill, default_grain / most_one_by_one);
+  return entries;
+}
+
 }  // namespace
 
 const SamplingWeights *sampling_weights(const Graph &graph, Direction direction) {
@@ -145,7 +219,8 @@ Draws draw_edges(const DrawRules &rules, const Array<Node> &nodes, int64_t fanou
   if (draws.total == 0) return {draws, {}};
   if (rules.sampling == nullptr)
     return {draws, draw_evenly(rules.adjacency.csr, nodes, draws, replace, rules.seed)};
-  return {draws, replace ? draw_by_weight(rules, nodes, draws) : draw_by_race(rules, nodes, draws)};
+  return {draws, replace ? draw_by_weight(rules, nodes, draws)
+                         : draw_distinct_by_weight(rules, nodes, draws, fanout)};
 }
 
 }  // namespace gpugraph

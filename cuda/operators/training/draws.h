@@ -11,7 +11,9 @@ namespace gpugraph {
 struct SamplingWeights {
   Array<int64_t> units_before;  // for each entry of the adjacency, and then the total
   Array<int64_t> drawable;      // how many of each node's weights are positive
-  Array<double> weights;        // by edge
+  // For each node, 1 if it draws one by one (see draws.cu). Empty if no node does.
+  Array<uint8_t> draws_one_by_one;
+  Array<double> weights;  // by edge
 };
 
 struct Draws {

@@ -2,8 +2,12 @@
 //
 // With p or q other than 1 they are node2vec's (Grover and Leskovec, 2016), drawn by rejection, so
 // a step's cost does not follow the node's degree. The way back gets its excess chance apart, or a
-// small p would have nearly every other edge rejected (Yang and others, "KnightKing", 2019). After
-// as many rejections as the node has edges, one pass over them draws from the same distribution.
+// small p would have nearly every other edge rejected (Yang and others, "KnightKing", 2019).
+//
+// Extreme biases can still reject nearly every edge. So after enough rejections, one pass draws
+// from the same distribution. The pass takes a whole run of edges with one bias at a time, and a
+// run ends only at a neighbour of the previous node. A step between a hub and a leaf therefore
+// costs no more than the leaf's edges do.
 #include "dispatch/operator.h"
 #include "operators/training/draws.h"
 #include "primitives/random.h"
@@ -17,15 +21,16 @@ struct Walker {
   Node at;
   Node before;
   int32_t steps;
-  // The pass over the node's edges: what it has drawn so far, and their chances' sum.
+  // The pass over the node's edges: its draw so far, and the count and the chances of those passed.
   Node drawn;
+  int64_t passed;
   double chances;
   int64_t tries;  // at this step
 };
 
 struct WalkRules {
   Csr csr;
-  Array<int64_t> units;  // those before each entry; empty if each has one
+  Array<int64_t> units;  // SamplingWeights::units_before; empty if each entry has one unit
   double return_bias;    // 1 / p
   double outward_bias;   // 1 / q
 
@@ -68,18 +73,35 @@ struct WalkRules {
     return fraction(random, counter + 2) * ceiling < bias(before, next) ? next : no_node;
   }
 
+  // Where the entries from `entry` on stop having its bias, or sooner.
+  DEVICE Offset end_of_run(Node before, Offset entry, Offset last) const {
+    const Node next = csr.targets[entry];
+    const Offset last_near = csr.offsets[before + 1];
+    const Offset near = lower_bound(csr.targets, csr.offsets[before], last_near, next);
+    // The least node from `next` on that is not biased as an outward step.
+    Node special = near < last_near ? csr.targets[near] : INT32_MAX;
+    if (before >= next) special = lesser(special, before);
+    return lower_bound(csr.targets, entry, last, special == next ? next + 1 : special);
+  }
+
   // The next node, or no_node if it takes another try. The walker's node must not be a dead end.
   DEVICE Node try_step(const Random &random, Walker &walker, Offset first, Offset last) const {
     const int64_t counter = (int64_t{walker.steps} << 40) + walker.tries * draws_per_try;
     if (walker.before == no_node || (return_bias == 1 && outward_bias == 1))
       return draw(random, counter, first, last);
-    const Offset entry = first + walker.tries++ - greater(last - first, least_rejections);
-    if (entry < first) return draw_or_reject(random, counter, walker.before, first, last);
+    // By then the rejections have cost about as much as the pass will.
+    const int64_t most_rejections =
+        greater(lesser(last - first, csr.degree(walker.before)), least_rejections);
+    if (walker.tries++ < most_rejections)
+      return draw_or_reject(random, counter, walker.before, first, last);
 
-    const double chance = bias(walker.before, csr.targets[entry]) * units_in(entry, entry + 1);
+    const Offset entry = first + walker.passed, end = end_of_run(walker.before, entry, last);
+    const double chance = bias(walker.before, csr.targets[entry]) * units_in(entry, end);
     walker.chances += chance;
-    if (fraction(random, counter) * walker.chances < chance) walker.drawn = csr.targets[entry];
-    return entry + 1 == last ? walker.drawn : no_node;
+    if (fraction(random, counter) * walker.chances < chance)
+      walker.drawn = draw(random, counter + 1, entry, end);
+    walker.passed = end - first;
+    return end == last ? walker.drawn : no_node;
   }
 };
 
@@ -99,7 +121,7 @@ Walks begin_walks(const KeyMap &map, const Nullable<Key> &list, int64_t width) {
               width};
   for_each(count, [=] DEVICE(int64_t i) {
     walks.nodes[i * width] = list[positions[i]];
-    walks.walkers[i] = {map.find(list[positions[i]]), no_node, 0, no_node, 0, 0};
+    walks.walkers[i] = {map.find(list[positions[i]]), no_node, 0, no_node, 0, 0, 0};
   });
   return walks;
 }
@@ -123,7 +145,7 @@ bool continue_walks(const Walks &walks, const WalkRules &rules, const Array<Key>
       }
       const Node next = rules.try_step(random, walker, first, last);
       if (next == no_node) continue;
-      walker = {next, walker.at, walker.steps + 1, no_node, 0, 0};
+      walker = {next, walker.at, walker.steps + 1, no_node, 0, 0, 0};
       walks.nodes[i * walks.width + walker.steps] = keys[next];
     }
     walks.walkers[i] = walker;
