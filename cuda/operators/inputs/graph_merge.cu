@@ -2,15 +2,13 @@
 // by binary search, and every array is then copied once with those edits (primitives/splice.h).
 //
 // A node stays as long as a row names it: an edge out, an edge in, or a row whose other end is
-// NULL. Of the derived forms, the in-degrees and the inward adjacency are patched if the base has
-// them.
+// NULL. forms/graph_edits.h patches the forms that follow merges.
 //
 // The nodes that the changed rows name are numbered among themselves, ascending by key. Such a
 // number is called a change, as in keys/key_changes.h.
 #include "operators/inputs/graph_merge.h"
 
-#include "forms/matrix.h"
-#include "keys/key_changes.h"
+#include "forms/graph_edits.h"
 
 namespace gpugraph {
 namespace {
@@ -139,10 +137,7 @@ bool changes_pairs(const EdgeChanges &edges, const Rows &rows) {
          }) >= 0;
 }
 
-// merge_offsets and merge_targets serve both directions. Inward, an edge lies in its target's list
-// and names its source.
-Array<Offset> merge_offsets(const Csr &old, const KeyChanges &nodes, const Rows &rows,
-                            bool inward) {
+Array<Offset> merge_offsets(const Csr &old, const KeyChanges &nodes, const Rows &rows) {
   const Array<Tally> tallies = rows.tallies;
   Array<Offset> offsets(nodes.splice.size + 1);
   offsets.slice(nodes.splice.size, 1).set_bytes(0);
@@ -152,17 +147,17 @@ Array<Offset> merge_offsets(const Csr &old, const KeyChanges &nodes, const Rows 
       [=] DEVICE(int64_t change) {
         Node node =
             nodes.was_there(change) ? static_cast<Node>(nodes.old_position(change)) : no_node;
-        return old.degree(node) + (inward ? tallies[change].in_edges : tallies[change].out_edges);
+        return old.degree(node) + tallies[change].out_edges;
       });
   exclusive_scan(offsets);
   return offsets;
 }
 
 Array<Node> merge_targets(const Csr &old, const KeyChanges &nodes, const EdgeChanges &edges,
-                          const Rows &rows, bool inward) {
+                          const Rows &rows) {
   auto added = [=] DEVICE(int64_t edit) {
     int64_t row = edges.rows[edit];
-    return nodes.new_position(inward ? rows.src(row) : rows.dst(row));
+    return nodes.new_position(rows.dst(row));
   };
   return spliced<Node>(edges.splice, ItemsOr<Node>{old.targets}, added, moves_of(nodes.splice));
 }
@@ -184,60 +179,15 @@ Nullable<T> merge_column(const Nullable<T> &old, const Nullable<T> &changed,
   return merged;
 }
 
-// For a count that each node has: the in-degrees, or else the rows whose other end is NULL.
-Array<int64_t> merge_counts(const Array<int64_t> &old, const KeyChanges &nodes, const Rows &rows,
-                            bool of_in_edges) {
+Array<int64_t> merge_lone_rows(const Array<int64_t> &old, const KeyChanges &nodes,
+                               const Rows &rows) {
   const ItemsOr<int64_t> counts{old};
   const Array<Tally> tallies = rows.tallies;
   return spliced<int64_t>(nodes.splice, counts, [=] DEVICE(int64_t change) {
     const Tally tally = tallies[change];
-    return (nodes.was_there(change) ? counts(nodes.old_position(change)) : 0) +
-           (of_in_edges ? tally.in_edges : tally.lone_added - tally.lone_removed);
+    return (nodes.was_there(change) ? counts(nodes.old_position(change)) : 0) + tally.lone_added -
+           tally.lone_removed;
   });
-}
-
-// A node's inward entries ascend by their edges, so an edit's place among the edges tells its place
-// there. The result shares nothing with `old`, since a form's memory is counted when it is made.
-Adjacency merge_inward(const Adjacency &old, const KeyChanges &nodes, const EdgeChanges &edges,
-                       const Rows &rows) {
-  const int64_t count = edges.rows.size(), change_count = nodes.keys.size();
-  Order by_target = identity_order(count);
-  if (count > 1)
-    sort_order_by(by_target, bits_for(change_count + 1), [=] DEVICE(uint32_t edit) {
-      int64_t row = edges.rows[edit];
-      return rows.is_edge(row) ? int64_t{rows.dst(row)} : change_count;
-    });
-  Array<Edit> edits = tabulate<Edit>(count, [=] DEVICE(int64_t i) {
-    Edit edit = edges.splice.edits[by_target[i]];
-    int64_t row = edges.rows[by_target[i]];
-    if (!rows.is_edge(row)) return edit;
-    int64_t target = nodes.old_position(rows.dst(row));
-    Offset first = old.csr.offsets[target];
-    Offset last = nodes.was_there(rows.dst(row)) ? old.csr.offsets[target + 1] : first;
-    edit.place =
-        partition_point(first, last, [&](Offset entry) { return old.edges[entry] < edit.place; });
-    return edit;
-  });
-
-  const EdgeChanges entries{gather(edges.rows, by_target), plan_merge(old.csr.edge_count(), edits)};
-  auto added_edge = [=] DEVICE(int64_t i) {
-    return static_cast<uint32_t>(edges.splice.new_place(by_target[i]));
-  };
-  return {{merge_offsets(old.csr, nodes, rows, true),
-           merge_targets(old.csr, nodes, entries, rows, true)},
-          spliced<uint32_t>(entries.splice, ItemsOr<uint32_t>{old.edges}, added_edge,
-                            moves_of(edges.splice))};
-}
-
-void merge_forms(const Graph &base, const Graph &graph, const KeyChanges &nodes,
-                 const EdgeChanges &edges, const Rows &rows) {
-  if (const auto *degrees = base.derived_if_built<InDegrees>())
-    graph.derived<InDegrees>(
-        [&] { return InDegrees{merge_counts(degrees->counts, nodes, rows, true)}; });
-  const auto *inward = base.derived_if_built<Adjacency>(Direction::in);
-  if (inward == nullptr || graph.out.edge_count() > UINT32_MAX) return;
-  auto patch = [&] { return merge_inward(*inward, nodes, edges, rows); };
-  verify_transpose(graph.out, graph.derived<Adjacency>(Direction::in, patch));
 }
 
 void require_same_columns(const Graph &base, const EdgeValues &values) {
@@ -265,14 +215,14 @@ std::unique_ptr<Graph> merge_graph(const Graph &base, const Nullable<Key> &src,
   auto graph = std::make_unique<Graph>();
   graph->out = base.out;
   if (pairs_change || nodes.splice.moves)
-    graph->out.targets = merge_targets(base.out, nodes, edges, rows, false);
+    graph->out.targets = merge_targets(base.out, nodes, edges, rows);
   if (pairs_change || nodes.splice.resizes)
-    graph->out.offsets = merge_offsets(base.out, nodes, rows, false);
+    graph->out.offsets = merge_offsets(base.out, nodes, rows);
   graph->nodes = merge_key_map(base.nodes, nodes);
 
   graph->lone_rows = base.lone_rows;
   if (!src.nulls.empty() || !dst.nulls.empty() || (nodes.splice.resizes && !base.lone_rows.empty()))
-    graph->lone_rows = merge_counts(base.lone_rows, nodes, rows, false);
+    graph->lone_rows = merge_lone_rows(base.lone_rows, nodes, rows);
 
   EdgeValues merged{merge_column(base.weights, values.weights, edges),
                     merge_column(base.ids, values.ids, edges),
@@ -283,7 +233,7 @@ std::unique_ptr<Graph> merge_graph(const Graph &base, const Nullable<Key> &src,
   graph->times = merged.times;
   graph->verify();
 
-  merge_forms(base, *graph, nodes, edges, rows);
+  merge_forms(base, *graph, {nodes, edges.splice, edges.rows, rows.pairs, rows.packing});
   return graph;
 }
 
