@@ -14,6 +14,9 @@ bool finds_hub(const Csr &csr) {
          }) >= 0;
 }
 
+// The passes of nearest_hubs(). Each needs what the pass before has found.
+enum class Pass { nearest_distance, nearest_node, second_distance };
+
 }  // namespace
 
 bool has_hubs(const Graph &graph, Direction direction) {
@@ -44,8 +47,6 @@ NearestHubs nearest_hubs(const Reached &reached, int64_t searches, const Csr &cs
   const NearestHubs hubs{filled<Node>(searches, INT32_MAX),
                          filled(searches, Reached::infinite_length),
                          filled(searches, Reached::infinite_length)};
-  // Each pass needs what the one before has found.
-  enum class Pass { nearest_distance, nearest_node, second_distance };
   for (Pass pass : {Pass::nearest_distance, Pass::nearest_node, Pass::second_distance})
     for_each(reached.places.size, [=] DEVICE(int64_t i) {
       const auto place = static_cast<Place>(i);

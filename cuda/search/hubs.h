@@ -23,7 +23,7 @@ DEVICE inline Offset find_edge(const Csr &csr, Node node, Node target) {
 
 struct Shortlists {
   Array<Offset> offsets;  // by search; empty if there are no shortlists
-  Array<Node> nodes;      // each search's ascend
+  Array<Node> nodes;      // ascending within each search
 
   HOST_DEVICE bool empty() const { return offsets.empty(); }
   DEVICE int64_t size(int32_t search) const { return offsets[search + 1] - offsets[search]; }

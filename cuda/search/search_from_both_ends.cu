@@ -72,6 +72,8 @@ Array<int64_t> edges_ahead(const Frontier &frontier, const Side &side) {
   return edges;
 }
 
+enum class Move : uint8_t { end, wait, go };
+
 // Takes a level in each search in which this side is the cheaper. The other searches' items wait
 // for the next level, unless a side has no edges left and so their search is over.
 //
@@ -79,7 +81,6 @@ Array<int64_t> edges_ahead(const Frontier &frontier, const Side &side) {
 // cost as much as its edges would, so waiting can only double the work.
 void advance_where_cheaper(Frontier &frontier, const Side &side, const Array<int64_t> &own_edges,
                            const Array<int64_t> &other_edges, const Array<int64_t> &waited) {
-  enum class Move : uint8_t { end, wait, go };
   const Array<Move> moves = tabulate<Move>(waited.size(), [=] DEVICE(int64_t search) {
     if (own_edges[search] == 0 || other_edges[search] == 0) return Move::end;
     return own_edges[search] > other_edges[search] + waited[search] ? Move::wait : Move::go;
