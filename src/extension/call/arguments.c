@@ -1,4 +1,4 @@
-/* The input rules. See arguments.h. */
+/* Checking a SQL function's arguments, and passing them to its operator. See arguments.h. */
 #include "postgres.h"
 
 #include <math.h>

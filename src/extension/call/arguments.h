@@ -2,7 +2,7 @@
  * The input rules, one function for each kind of argument.
  *
  * Each takes the name of an argument of the SQL function, checks its value, and passes it to the
- * operator under the same name. So order is of no account, and a wrong name fails at once.
+ * operator under the same name. So their order does not matter, and a wrong name fails at once.
  */
 #ifndef GPUGRAPH_ARGUMENTS_H
 #define GPUGRAPH_ARGUMENTS_H
@@ -25,7 +25,7 @@ extern int64 pass_list(Call *call, const char *name);
 extern int64 pass_optional_list(Call *call, const char *name);
 /* Two lists that must be equally long. */
 extern void pass_list_pair(Call *call, const char *first, const char *second);
-/* Likewise, for an array that is not itself an argument. */
+/* As pass_list, for an array that is not itself a SQL argument. */
 extern int64 pass_array(Call *call, const char *name, ArrayType *array);
 
 /* These raise 22004 for NULL, and 22023 outside their bounds, which are inclusive. */
@@ -37,11 +37,11 @@ extern void pass_choice(Call *call, const char *name, const char *choices);
 
 /* NULL and -1 both reach the operator as -1. */
 extern void pass_limit(Call *call, const char *name);
-extern void pass_limits(Call *call, const char *name); /* a list of them */
+extern void pass_limits(Call *call, const char *name); /* a list of limits */
 
 extern void pass_optional_integer(Call *call, const char *name);
 
-/* The arguments of these names. `graph` is what pass_relation returned. */
+/* Each passes the argument that it is named for. `graph` is what pass_relation returned. */
 extern void pass_direction(Call *call);
 extern void pass_random_seed(Call *call);
 extern void pass_weighted(Call *call, Input *graph);

@@ -54,7 +54,7 @@ array_bytes(Oid array_type, Shape shape, bool has_bitmap)
 		   shape_elements(shape) * (array_type == FLOAT4ARRAYOID ? 4 : 8);
 }
 
-/* In `memory`, which has array_bytes. The caller fills the data, and any NULL bitmap. */
+/* Writes an array's header into `memory`. The caller fills in the data, and any NULL bitmap. */
 static ArrayType *
 start_array(void *memory, Oid array_type, Shape shape, bool has_bitmap)
 {
@@ -81,7 +81,7 @@ start_builder(const Output *output)
 	return initArrayResult(get_element_type(output->type), CurrentMemoryContext, true);
 }
 
-/* For keys and integers. */
+/* The elements must be keys or integers. */
 static void
 add_to_builder(ArrayBuildState *builder, const Output *output, int64 first, int64 count)
 {
@@ -177,7 +177,7 @@ finish_array(ArrayType *array, const char *end)
 	SET_VARSIZE(array, ARR_DATA_OFFSET(array) + data_bytes);
 }
 
-/* One column on its way to becoming a value. It has one of the first three, unless it is absent. */
+/* A column that is becoming one SQL value. Only an absent column has no array, builder or bytes. */
 typedef struct Assembly
 {
 	ArrayType *array;
@@ -249,7 +249,7 @@ add_chunk(const CallResult *result, const Output *output, Assembly *assembly)
 		memcpy(VARDATA(assembly->bytes) + result->first, output->values, count);
 }
 
-/* 0 for an absent column. */
+/* Returns 0 for an absent column. */
 static Datum
 finish_assembly(const Assembly *assembly)
 {

@@ -287,7 +287,7 @@ call_is_repeatable(const Call *call)
 {
 	ListCell *cell;
 
-	/* Such a relation may be a view that calls random(). */
+	/* A relation with circumstances may be a view that calls random(). */
 	foreach (cell, call->inputs)
 		if (((const Input *) lfirst(cell))->circumstances != NULL)
 			return false;

@@ -35,7 +35,7 @@ typedef struct Call
 	Operation operation;
 	Argument *arguments;
 	Attachment *attachments; /* one for each argument */
-	uint32 capacity;		 /* of those two */
+	uint32 capacity;		 /* of `arguments` and `attachments` */
 	List *inputs;
 
 	Lease *lease;
@@ -43,8 +43,9 @@ typedef struct Call
 	Reply reply;
 } Call;
 
-/* A SQL function's, with its input arguments first, and where a name is among the first `count`. */
+/* The names of a SQL function's arguments, with the input arguments first. */
 extern char **argument_names(Oid function);
+/* The position of a name, which must be among the first `count`. */
 extern int argument_position(char *const *names, int count, const char *name);
 
 /* Makes the call's memory as a child of `parent`. */
@@ -61,9 +62,9 @@ extern Input *call_add_relation(Call *call, const char *name, Oid relid, Wanted 
 
 extern void call_run(Call *call);
 
-/* After it has run: whether its relations still show the current role the rows that it used. */
+/* For a call that has run: whether the role, and the rows that it would see, are still the same. */
 extern bool call_is_current(const Call *call);
-/* Likewise, whether running it again with the same arguments is sure to give the same rows. */
+/* For a call that has run: whether a second one with the same arguments must give the same rows. */
 extern bool call_is_repeatable(const Call *call);
 
 #endif

@@ -40,7 +40,10 @@ point_at_chunk(CallResult *result, int64 first, int64 rows)
 	}
 }
 
-/* For a scan that goes backwards the chunk should end at the row, but text makes chunks vary. */
+/*
+ * For a scan that goes backwards, the new chunk should end at the row. Chunks of text differ in
+ * their numbers of rows, so the first guess at where to start may fall short of the row.
+ */
 void
 fetch_chunk_with(CallResult *result, int64 row)
 {
@@ -102,7 +105,7 @@ typedef struct Packing
 	size_t bytes;
 } Packing;
 
-/* Returns where the part is from now on. */
+/* Returns the address at which the part is to be read from now on. */
 static const void *
 next_part(Packing *packing, const void *part, size_t bytes)
 {

@@ -24,7 +24,7 @@ typedef struct CallResult
 {
 	Call *call;
 	int64 rows;	 /* of its longest column */
-	int64 first; /* the chunk at hand */
+	int64 first; /* the chunk at hand has the rows from `first` up to, but not including, `last` */
 	int64 last;
 	int output_count;
 	Output outputs[MAX_COLUMNS];
@@ -77,7 +77,7 @@ number_at(const Output *output, int64 i)
 												: ((const float *) output->values)[i];
 }
 
-/* A uuid or text key, which lasts until the next is read. */
+/* A uuid or text key, which is valid until the output's next key is read. */
 static inline Datum
 key_at(const Output *output, int64 i)
 {

@@ -19,11 +19,11 @@ typedef struct SqlFunction
 	 * on it. Where several orders hold at once, semicolons part them: "node; idx".
 	 */
 	const char *order;
-	/* Likewise, the columns whose values no two rows share. */
+	/* In the same notation, the sets of columns whose values no two rows share. */
 	const char *unique;
 	/*
-	 * A boolean argument that breaks both promises, unless it is the constant false. The rows then
-	 * have no order to rely on, and only these columns are unique.
+	 * A boolean argument that voids `order` and `unique`, unless it is the constant false. The rows
+	 * then have no order to rely on, and only these columns are unique.
 	 */
 	struct
 	{

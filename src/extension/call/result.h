@@ -4,7 +4,10 @@
 
 #include "call/chunk.h"
 
-/* Any one row, valid until the next. Values that need memory take it from the current context. */
+/*
+ * Makes the values of any row, which are valid until the next row is made. Those that need memory
+ * take it from the current context.
+ */
 extern void result_row(CallResult *result, int64 row, Datum *values, bool *nulls);
 
 #endif

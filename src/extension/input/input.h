@@ -5,10 +5,13 @@
 #include "fmgr.h"
 #include "input/acquisition.h"
 
-/* Locks the relation and finds its columns, once. For a function whose arguments depend on them. */
+/*
+ * Locks the relation and finds its columns, unless that has been done. A function calls this if it
+ * must check its other arguments against the columns.
+ */
 extern const Projection *input_projection(Input *input);
 
-/* Given the first three fields of each Input, fills in the rest, as the caller. */
+/* Gets an object for each Input, as the current role, and fills in the Input's other fields. */
 extern void acquire_inputs(List *inputs, Lease *lease, const FmgrInfo *caller);
 
 #endif

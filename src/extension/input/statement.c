@@ -46,7 +46,7 @@ run_executor(EXECUTOR_RUN_PARAMETERS)
 	PG_END_TRY();
 }
 
-/* This is where a WITH query that writes is run, if nothing reads it. */
+/* ExecutorFinish runs any WITH query that writes and that nothing reads. */
 static void
 finish_executor(QueryDesc *query)
 {

@@ -11,20 +11,24 @@ typedef struct PlannedCall
 	char **names;
 } PlannedCall;
 
-/* These each look at one argument. The rows of a relation, or the elements of an array: */
+/* Each of these looks at the argument of that name. */
+
+/* The rows of a relation, or the elements of an array. */
 extern double estimate_size(const PlannedCall *call, const char *name);
 /* The nodes or keys of a relation. */
 extern double estimate_nodes(const PlannedCall *call, const char *name);
-/* A bigint, which is infinite for NULL and -1. */
+/* A limit of type bigint. It is infinite for NULL and -1. */
 extern double estimate_limit(const PlannedCall *call, const char *name);
-/* Likewise, a float8. */
+/* The same for a limit of type float8. */
 extern double estimate_number_limit(const PlannedCall *call, const char *name);
 /* A boolean, which is taken as false unless it is known. */
 extern bool estimate_flag(const PlannedCall *call, const char *name);
 
-/* For functions of `graph` and `direction`: the nodes within `hops` steps of that many starts. */
+/* These look at the arguments `graph` and `direction`. */
+
+/* The nodes within `hops` steps of that many starts. */
 extern double estimate_reach(const PlannedCall *call, double starts, double hops);
-/* Likewise, the edges that `fanouts` draws from that many starts. */
+/* The edges that the argument `fanouts` draws from that many starts. */
 extern double estimate_draws(const PlannedCall *call, double starts);
 /* The edges of `graph` that lead from one set of nodes to another, of these sizes. */
 extern double estimate_induced(const PlannedCall *call, double sources, double targets);

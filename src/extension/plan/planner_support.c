@@ -61,7 +61,7 @@ check_constant_relations(const SupportRequestSimplify *request)
 	}
 }
 
-/* Being called at all loads this library before paths are made, in time for the custom scan. */
+/* The planner's first request also loads this library, in time for the custom scan's hook. */
 Datum
 gpugraph_planner_support(PG_FUNCTION_ARGS)
 {
@@ -92,7 +92,7 @@ distinct_statistics(double distinct)
 	return row;
 }
 
-/* The size of the smallest unique set of columns that has this one, or 0. */
+/* The size of the smallest unique set of columns that includes this column, or 0. */
 static int
 unique_set_size(FuncExpr *call, AttrNumber column)
 {

@@ -11,7 +11,7 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
-/* What a column is compared with. None is NULL, since NULL is equal to nothing. */
+/* The values that a column is compared with. NULLs are left out, since they match no row. */
 typedef struct Values
 {
 	Oid type;

@@ -17,7 +17,7 @@
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
 
-/* Each takes three of a call's arguments, and a pass over the rows. */
+/* Each condition takes three of a call's arguments, and a pass over the rows. */
 #define MAX_CONDITIONS 32
 #define NOT_NULL (COMPARES_LESS | COMPARES_EQUAL | COMPARES_GREATER)
 
@@ -190,7 +190,7 @@ pushdown_conditions(Pushdown *pushdown, PlannerInfo *root, RelOptInfo *rel)
 	return taken;
 }
 
-/* NIL if the engine cannot sort by it. */
+/* Returns NIL if the engine cannot sort by the clause. */
 static List *
 sort_key_of(PlannerInfo *root, RelOptInfo *rel, SortGroupClause *clause)
 {

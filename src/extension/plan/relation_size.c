@@ -71,7 +71,7 @@ planned_rows(const char *select_list, Oid relid)
 	return pg_plan_query(linitial(queries), sql, 0, NULL)->planTree->plan_rows;
 }
 
-/* 0 if there is no such column of keys, or it has no statistics. */
+/* Returns 0 if there is no such column of keys, or the column has no statistics. */
 static double
 distinct_keys(Oid relid, const char *name)
 {
@@ -85,7 +85,7 @@ distinct_keys(Oid relid, const char *name)
 	return distinct != DEFAULT_NUM_DISTINCT ? distinct : 0;
 }
 
-/* In a graph, by its more varied end. 0 if unknown. */
+/* A graph's nodes are counted at whichever end has more distinct keys. Returns 0 if unknown. */
 static double
 planned_nodes(Oid relid)
 {

@@ -2,7 +2,7 @@
 #ifndef GPUGRAPH_RELATION_SIZE_H
 #define GPUGRAPH_RELATION_SIZE_H
 
-/* Each is at least 1. */
+/* Both numbers are at least 1. */
 typedef struct RelationSize
 {
 	double rows;
@@ -10,7 +10,7 @@ typedef struct RelationSize
 } RelationSize;
 
 /*
- * It reads no row, starts no engine and waits for no lock, and tells the current role nothing that
+ * Reads no row, starts no engine and waits for no lock, and tells the current role nothing that
  * EXPLAIN and the view `resident` would not. Any OID will do: what is unknown gets a usual size.
  */
 extern RelationSize relation_size(Oid relid);

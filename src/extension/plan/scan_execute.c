@@ -26,13 +26,13 @@
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
-/* Enough to keep the workers busy until the end. A piece is also no longer than a chunk. */
+/* Enough pieces to keep all workers busy until the end. No piece is longer than a chunk. */
 #define PIECES_OF_RESULT 64
 
-/* In a parallel scan's shared memory, which goes on with the SharedResult. */
+/* The start of a parallel scan's shared memory. A SharedResult follows it. */
 typedef struct SharedScan
 {
-	pg_atomic_uint64 next_row; /* the first that nobody has taken */
+	pg_atomic_uint64 next_row; /* the first row that no process has taken */
 } SharedScan;
 
 typedef struct GpugraphScan
@@ -145,7 +145,10 @@ complete_call(const void *state, Call *call)
 	return pushdown_pass(&scan->pushdown, call);
 }
 
-/* A volatile argument is evaluated only once, as in a function scan. */
+/*
+ * Whether the arguments, or what the engine tests, could have other values under other settings. A
+ * call with a volatile argument does not count, as a function scan would evaluate that only once.
+ */
 static bool
 expressions_read_settings(const ScanPlan *plan)
 {

@@ -31,7 +31,7 @@
 #include "plan/scan_parallel.h"
 #include "utils/lsyscache.h"
 
-/* Calls that run early all hold their results at once, and each large one a channel. */
+/* Calls that run early all hold their results at once, and each large result holds a channel. */
 #define MAX_EARLY_CALLS 16
 
 typedef struct Planning
@@ -44,7 +44,7 @@ typedef struct Planning
 
 static planner_hook_type previous_planner;
 static get_relation_info_hook_type previous_relation_info;
-/* Of the innermost statement that is being planned, or NULL. */
+/* The state of the innermost statement that is being planned, or NULL. */
 static Planning *current;
 
 static bool
@@ -68,7 +68,7 @@ collect_calls(Node *node, void *calls)
 	return false;
 }
 
-/* Asks PostgreSQL's own test, while each call's arguments stand in for it. */
+/* Runs PostgreSQL's own test on the query, with each call replaced by its list of arguments. */
 static bool
 is_unsafe_only_by_calls(Query *query)
 {

@@ -129,7 +129,7 @@ make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *targets, L
 static const CustomPathMethods path_methods = {.CustomName = EXTENSION_NAME,
 											   .PlanCustomPath = make_plan};
 
-/* A list of the one pathkey, if the query has a use for this column's order in that collation. */
+/* A list of the column's pathkey in this collation, or NIL if the query has no use for it. */
 static List *
 pathkey_in(PlannerInfo *root, RelOptInfo *rel, Var *column, Oid collation)
 {
@@ -181,7 +181,7 @@ order_pathkeys(PlannerInfo *root, RelOptInfo *rel, TupleDesc columns, List *orde
 	return pathkeys;
 }
 
-/* The pathkeys of each order. There is at least one, which may be NIL. */
+/* A list of pathkeys for each order of the result. Without an order, there is one empty list. */
 static List *
 result_orders(PlannerInfo *root, RelOptInfo *rel, const Choices *choices)
 {
@@ -193,7 +193,7 @@ result_orders(PlannerInfo *root, RelOptInfo *rel, const Choices *choices)
 	return orders != NIL ? orders : list_make1(NIL);
 }
 
-/* Like the function scan, but only the rows that the engine keeps cost anything. */
+/* A path for all rows. It costs as the function scan does, less the rows that the engine drops. */
 static CustomPath *
 whole_path(PlannerInfo *root, RelOptInfo *rel, Choices *choices)
 {
@@ -218,7 +218,7 @@ whole_path(PlannerInfo *root, RelOptInfo *rel, Choices *choices)
 	return path;
 }
 
-/* A copy in this order, which returns that share of the rows. */
+/* A copy of the whole path that has these pathkeys, and returns this share of the rows. */
 static Path *
 vary_path(const CustomPath *whole, List *pathkeys, double share)
 {
@@ -268,9 +268,12 @@ only_joins_ordered_results(PlannerInfo *root)
 	return bms_membership(root->all_baserels) == BMS_MULTIPLE;
 }
 
-/* Those that lack a parallel form may depend on their input's order, and these four do. */
+/*
+ * An aggregate without a parallel form may depend on its input's order. array_agg and string_agg do
+ * so although newer servers can run them in parallel.
+ */
 static bool
-has_aggregate_of_order(PlannerInfo *root)
+has_order_dependent_aggregate(PlannerInfo *root)
 {
 	Node *expressions = (Node *) list_make2(root->processed_tlist, root->parse->havingQual);
 	ListCell *cell;
@@ -297,7 +300,7 @@ query_shows_row_order(PlannerInfo *root)
 	if (bms_membership(root->all_baserels) == BMS_MULTIPLE)
 		return false;
 	if (query->hasAggs || query->groupClause != NIL)
-		return has_aggregate_of_order(root);
+		return has_order_dependent_aggregate(root);
 	return query->hasWindowFuncs || query->hasDistinctOn ||
 		   (query->sortClause == NIL && query->distinctClause == NIL);
 }
@@ -312,7 +315,7 @@ may_share_rows(PlannerInfo *root, RelOptInfo *rel, const ScanPlan *plan)
 		   !only_joins_ordered_results(root);
 }
 
-/* NULL if the engine cannot apply the query's LIMIT. */
+/* Returns NULL if the engine cannot apply the query's LIMIT. */
 static Path *
 limited_path(PlannerInfo *root, const CustomPath *whole, List *orders, Choices *choices)
 {

@@ -1,6 +1,6 @@
 /*
- * The session's sources, most recently used first. One is dropped from the list when a catalog
- * that it was made from changes, and is freed when its last user is done too.
+ * The session's sources, most recently used first. A source is outdated when a catalog that it was
+ * made from changes, and is freed once no call is using it.
  */
 #include "postgres.h"
 
@@ -21,7 +21,7 @@
 /* A batch over many node and edge types uses all of their relations in each call. */
 #define CACHED_SOURCES 128
 
-/* It lives in its source's memory. */
+/* An entry lives in its source's memory. */
 typedef struct Entry
 {
 	dlist_node link;

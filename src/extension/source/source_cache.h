@@ -7,7 +7,8 @@
 /* As make_source. The source lasts at least as long as the current memory context. */
 extern Source *source_for(Oid relid, const char *sql);
 
-/* Whether a source from there has been outdated since, as by a new partition or a changed role. */
+/* Whether a source from source_for has been outdated since, as by a new partition or a changed
+ * role. */
 extern bool source_is_outdated(const Source *source);
 
 #endif

@@ -1,4 +1,4 @@
-/* Loads on first use; nothing needs shared_preload_libraries. */
+/* The library's start-up. It is loaded on first use, and needs no shared_preload_libraries. */
 #include "postgres.h"
 
 #include "fmgr.h"
@@ -21,7 +21,7 @@ _PG_init(void)
 	planner_support_install_hook();
 	scan_install_hook();
 	scan_parallel_install_hooks();
-	/* The later hook is the outer, so a call that runs early still belongs to its statement. */
+	/* A later hook wraps an earlier one, so a call that runs early is within its statement. */
 	scan_start_install_hooks();
 	statement_install_hook();
 }
