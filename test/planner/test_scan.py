@@ -246,6 +246,33 @@ def test_a_writing_statement_computes_only_the_columns_that_it_uses(
     assert outcome("gpugraph.node_features('h') f") == outcome(plain)
 
 
+@pytest.mark.parametrize(
+    "assignment, expected",
+    [
+        (
+            "(SELECT to_json(n) ->> 'in_degree' FROM gpugraph.nodes('h') n WHERE node = s.node)::int",
+            2,
+        ),
+        ("l[s.node] FROM gpugraph.lookup('h', '{3, 2, 3}') l", 2),
+        ("indptr[s.node] FROM gpugraph.csr('h')", 3),
+        ("n.in_degree FROM gpugraph_text.nodes('named') n WHERE n.node = s.node::text", 2),
+    ],
+)
+def test_any_call_can_be_rechecked(scores, connect, assignment, expected):
+    scores.execute(
+        """UPDATE h SET weight = 1; DELETE FROM scores WHERE node < 3;
+           CREATE VIEW named AS SELECT src::text, dst::text FROM h"""
+    )
+    other, watcher = connect(), connect()
+    with ThreadPoolExecutor() as pool, other.transaction():
+        other.execute("UPDATE scores SET score = 10")
+        done = pool.submit(
+            scores.rows, f"UPDATE scores s SET score = score + {assignment} RETURNING score"
+        )
+        wait_until_blocked(watcher, scores, "Lock")
+    assert done.result() == [(10 + expected,)]
+
+
 def test_a_recheck_makes_no_second_call(db, connect):
     db.execute("CREATE TABLE picked AS SELECT 0 node, 0::bigint id; CREATE SEQUENCE calls")
     other, watcher = connect(), connect()

@@ -58,7 +58,9 @@ whole_row_begin(const CustomScanState *scan, FuncExpr *call, List *numbers)
 	columns->tdtypmod = -1;
 	ExecTypeSetColNames(columns, exec_rt_fetch(relid, state)->eref->colnames);
 	*row = (WholeRow){.numbers = numbers, .relid = relid, .columns = BlessTupleDesc(columns)};
-	if (is_rechecking_row_mark(row, state))
+	/* A recheck starts its subplans before it lists its row marks, so any scan may need the slot.
+	 */
+	if (state->es_epq_active != NULL)
 		row->marked = ExecInitExtraTupleSlot(state, columns, &TTSOpsVirtual);
 	return row;
 }
