@@ -6,11 +6,13 @@
 
 EXTENSION = gpugraph
 RELEASE := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" gpugraph.control)
+LAST_RELEASE = 0.2.0
 DATA = $(wildcard sql/gpugraph--*.sql)
-DATA_built = $(UPDATE_SCRIPT)
+DATA_built = $(WHOLE_SCRIPT) $(UPDATE_SCRIPT)
 
 BUILD ?= build
-UPDATE_SCRIPT = $(BUILD)/gpugraph--0.1.0--$(RELEASE).sql
+WHOLE_SCRIPT = $(BUILD)/gpugraph--$(RELEASE).sql
+UPDATE_SCRIPT = $(BUILD)/gpugraph--$(LAST_RELEASE)--$(RELEASE).sql
 SANITIZER_FLAGS = $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -g)
 
 MODULE_big = gpugraph

@@ -183,7 +183,8 @@ def checking_freshness(bench: Bench) -> Figures:
                 "DO $$BEGIN FOR i IN 1..100000 LOOP INSERT INTO g VALUES (1, i); COMMIT; END LOOP; END$$"
             )
             hit_time(session, "g")
-            compacting = "SELECT FROM pg_stat_activity WHERE backend_type = 'gpugraph compactor'"
-            wait_until(lambda: not session.rows(compacting))
+            covered = """SELECT max(transaction) FILTER (WHERE part < 0) = max(transaction)
+                         FROM gpugraph.writes WHERE relation = 'g'::regclass"""
+            wait_until(lambda: session.value(covered), 60)
             work = "A hit after 100,000 commits under one long transaction"
             yield Figure(work, hit_time(session, "g"), at_most=2)

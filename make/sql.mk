@@ -1,17 +1,25 @@
-# The script that takes the last release to this one. A new installation runs it too.
+# The two scripts of this release: one installs it whole, and one updates the last release to it.
 #
-# sql/update/ runs first, in order. Each file of sql/functions/ is then written out once for each key
-# type, and last come the grants.
+# Both have sql/common/, and each file of sql/functions/ once for each key type. What only one of them
+# needs comes before and after those, from sql/install/ or sql/update/. Both end with the grants.
 
 KEY_TYPES = gpugraph:bigint gpugraph_uuid:uuid gpugraph_text:text
-GRANTS = sql/update/99_grants.sql
-UPDATE_PARTS = $(filter-out $(GRANTS),$(sort $(wildcard sql/update/*.sql)))
+COMMON_PARTS = $(sort $(wildcard sql/common/*.sql))
 KEYED_PARTS = $(sort $(wildcard sql/functions/*.sql))
 
-$(UPDATE_SCRIPT): $(UPDATE_PARTS) $(KEYED_PARTS) $(GRANTS) sql/update sql/functions
+define write_script
 	@mkdir -p $(@D)
-	{ cat $(UPDATE_PARTS); \
+	{ cat $(1)/before.sql $(COMMON_PARTS); \
 	  for pair in $(KEY_TYPES); do \
 	    sed "s/@schema@/$${pair%:*}/g; s/@key@/$${pair#*:}/g" $(KEYED_PARTS); \
 	  done; \
-	  cat $(GRANTS); } >$@
+	  cat $(1)/after.sql sql/install/grants.sql; } >$@
+endef
+
+$(DATA_built): $(COMMON_PARTS) $(KEYED_PARTS) sql/install/grants.sql sql/common sql/functions
+
+$(WHOLE_SCRIPT): $(wildcard sql/install/*.sql)
+	$(call write_script,sql/install)
+
+$(UPDATE_SCRIPT): $(wildcard sql/update/*.sql)
+	$(call write_script,sql/update)

@@ -13,8 +13,9 @@
 
 #include "operation.h"
 
-/* The release, then a number that rises with each change to this file. Both sides must agree. */
-#define ENGINE_VERSION "0.2.0-1"
+#define RELEASE "0.3.0"
+/* The number rises with each change to this file. Both sides must agree. */
+#define ENGINE_VERSION RELEASE "-1"
 
 /* An engine gets commands on stdin, says this or why not on stdout, and accepts on descriptor 3. */
 #define ENGINE_READY "ready"

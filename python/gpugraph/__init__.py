@@ -24,4 +24,4 @@ else:
 
 
 __all__ = ["Graph", "LinkNeighborLoader", "NeighborLoader", "ServerWarning"]
-__version__ = "0.2.0"
+__version__ = "0.3.0"

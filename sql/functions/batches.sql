@@ -1,7 +1,7 @@
 -- Samples in time, features and negatives. sample_at has an overload for each type of time, since a
 -- polymorphic `since` could have no default.
 
-CREATE FUNCTION @schema@.sample_at(graph regclass, nodes @key@[], times bigint[],
+CREATE OR REPLACE FUNCTION @schema@.sample_at(graph regclass, nodes @key@[], times bigint[],
     fanouts bigint[], direction text DEFAULT 'in', strategy text DEFAULT 'uniform',
     since bigint[] DEFAULT NULL, inclusive boolean DEFAULT true, random_seed bigint DEFAULT NULL)
   RETURNS TABLE (seed bigint, src @key@, dst @key@, weight float8, id bigint, "time" bigint,
@@ -12,7 +12,7 @@ COMMENT ON FUNCTION @schema@.sample_at(regclass, @key@[], bigint[], bigint[], te
     bigint[], boolean, bigint) IS
   'a neighbourhood sample for each listed node, from the edges up to its time';
 
-CREATE FUNCTION @schema@.sample_at(graph regclass, nodes @key@[], times timestamptz[],
+CREATE OR REPLACE FUNCTION @schema@.sample_at(graph regclass, nodes @key@[], times timestamptz[],
     fanouts bigint[], direction text DEFAULT 'in', strategy text DEFAULT 'uniform',
     since timestamptz[] DEFAULT NULL, inclusive boolean DEFAULT true, random_seed bigint DEFAULT NULL)
   RETURNS TABLE (seed bigint, src @key@, dst @key@, weight float8, id bigint, "time" timestamptz,
@@ -23,7 +23,7 @@ COMMENT ON FUNCTION @schema@.sample_at(regclass, @key@[], timestamptz[], bigint[
     timestamptz[], boolean, bigint) IS
   'a neighbourhood sample for each listed node, from the edges up to its time';
 
-CREATE FUNCTION @schema@.sample_at(graph regclass, nodes @key@[], times timestamp[],
+CREATE OR REPLACE FUNCTION @schema@.sample_at(graph regclass, nodes @key@[], times timestamp[],
     fanouts bigint[], direction text DEFAULT 'in', strategy text DEFAULT 'uniform',
     since timestamp[] DEFAULT NULL, inclusive boolean DEFAULT true, random_seed bigint DEFAULT NULL)
   RETURNS TABLE (seed bigint, src @key@, dst @key@, weight float8, id bigint, "time" timestamp,
@@ -34,7 +34,7 @@ COMMENT ON FUNCTION @schema@.sample_at(regclass, @key@[], timestamp[], bigint[],
     timestamp[], boolean, bigint) IS
   'a neighbourhood sample for each listed node, from the edges up to its time';
 
-CREATE FUNCTION @schema@.sample_at(graph regclass, nodes @key@[], times date[],
+CREATE OR REPLACE FUNCTION @schema@.sample_at(graph regclass, nodes @key@[], times date[],
     fanouts bigint[], direction text DEFAULT 'in', strategy text DEFAULT 'uniform',
     since date[] DEFAULT NULL, inclusive boolean DEFAULT true, random_seed bigint DEFAULT NULL)
   RETURNS TABLE (seed bigint, src @key@, dst @key@, weight float8, id bigint, "time" date,
@@ -45,13 +45,13 @@ COMMENT ON FUNCTION @schema@.sample_at(regclass, @key@[], date[], bigint[], text
     date[], boolean, bigint) IS
   'a neighbourhood sample for each listed node, from the edges up to its time';
 
-CREATE FUNCTION @schema@.gather(features regclass, nodes @key@[], dtype text DEFAULT 'float32')
+CREATE OR REPLACE FUNCTION @schema@.gather(features regclass, nodes @key@[], dtype text DEFAULT 'float32')
   RETURNS bytea
   AS 'MODULE_PATHNAME', 'gpugraph_gather'
   LANGUAGE c STABLE COST 10000 SUPPORT planner_support;
 COMMENT ON FUNCTION @schema@.gather IS 'the features of the listed nodes, as a little-endian matrix';
 
-CREATE FUNCTION @schema@.negative_sample(graph regclass, src @key@[], amount bigint DEFAULT 1,
+CREATE OR REPLACE FUNCTION @schema@.negative_sample(graph regclass, src @key@[], amount bigint DEFAULT 1,
     candidates regclass DEFAULT NULL, random_seed bigint DEFAULT NULL)
   RETURNS TABLE (seed bigint, src @key@, dst @key@)
   AS 'MODULE_PATHNAME', 'gpugraph_negative_sample'

@@ -25,7 +25,7 @@ CREATE OR REPLACE FUNCTION @schema@.spmm64(graph regclass, features regclass,
 COMMENT ON FUNCTION @schema@.spmm64 IS
   'as spmm, in double precision';
 
-CREATE FUNCTION @schema@.neighbour_stats(graph regclass, vector regclass,
+CREATE OR REPLACE FUNCTION @schema@.neighbour_stats(graph regclass, vector regclass,
     direction text DEFAULT 'out')
   RETURNS TABLE (node @key@, count bigint, sum float8, mean float8, min float8, max float8)
   AS 'MODULE_PATHNAME', 'gpugraph_neighbour_stats'

@@ -8,11 +8,13 @@
 #include "catalog.h"
 #include "catalog/namespace.h"
 #include "catalog/objectaddress.h"
+#include "catalog/pg_extension.h"
 #include "catalog/pg_type.h"
 #include "common/hashfn.h"
 #include "compat.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
+#include "protocol.h"
 #include "rewrite/rewriteHandler.h"
 #include "settings.h"
 #include "storage/lmgr.h"
@@ -40,16 +42,6 @@ function_in_schema(Oid schema, const char *name, Oid argument_type)
 }
 
 Oid
-note_row_function(void)
-{
-	static const Oid types[] = {OIDOID, TIDOID};
-
-	return GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum("note_row"),
-						   PointerGetDatum(buildoidvector(types, lengthof(types))),
-						   ObjectIdGetDatum(extension_schema()));
-}
-
-Oid
 extension_function(const char *name, Oid argument_type)
 {
 	Oid function = function_in_schema(extension_schema(), name, argument_type);
@@ -57,6 +49,27 @@ extension_function(const char *name, Oid argument_type)
 	if (!OidIsValid(function))
 		elog(ERROR, "function gpugraph.%s is missing", name);
 	return function;
+}
+
+HeapTuple
+current_extension_row(Snapshot snapshot)
+{
+	Relation catalog = table_open(ExtensionRelationId, AccessShareLock);
+	ScanKeyData key;
+	bool is_null;
+
+	ScanKeyInit(&key, Anum_pg_extension_extname, BTEqualStrategyNumber, F_NAMEEQ,
+				CStringGetDatum(EXTENSION_NAME));
+	SysScanDesc scan = systable_beginscan(catalog, ExtensionNameIndexId, true, snapshot, 1, &key);
+	HeapTuple row = heap_copytuple(systable_getnext(scan));
+	bool is_current = row != NULL &&
+					  strcmp(TextDatumGetCString(heap_getattr(row, Anum_pg_extension_extversion,
+															  RelationGetDescr(catalog), &is_null)),
+							 RELEASE) == 0;
+
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	return is_current ? row : NULL;
 }
 
 char *

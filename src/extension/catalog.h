@@ -5,12 +5,17 @@
 #include "access/htup.h"
 #include "nodes/parsenodes.h"
 #include "utils/relcache.h"
+#include "utils/snapshot.h"
 
 /* The extension's own objects, whatever the search path. A function has one argument or none. */
 extern Oid extension_schema(void);
 extern Oid extension_function(const char *name, Oid argument_type);
-/* InvalidOid while the extension is still at 0.1.0. */
-extern Oid note_row_function(void);
+
+/*
+ * A copy of the extension's row in pg_extension, or NULL if that is of another release than this
+ * library. A NULL snapshot means the latest.
+ */
+extern HeapTuple current_extension_row(Snapshot snapshot);
 
 /* The relation's name with its schema, quoted for SQL. */
 extern char *qualified_name(Oid relid);

@@ -32,6 +32,14 @@
 	build_expression_pathkey(root, expr, NULL, op, relids, false)
 #endif
 
+#if PG_VERSION_NUM >= 160000
+#define set_trigger_firing(table, name, fires) \
+	EnableDisableTrigger(table, name, InvalidOid, fires, false, false, ShareRowExclusiveLock)
+#else
+#define set_trigger_firing(table, name, fires) \
+	EnableDisableTrigger(table, name, fires, false, ShareRowExclusiveLock)
+#endif
+
 #if PG_VERSION_NUM >= 170000
 #define holds_lock(tag, mode) LockHeldByMe(tag, mode, false)
 #define named_wait_event(name) WaitEventExtensionNew(name)

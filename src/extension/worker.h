@@ -9,7 +9,8 @@
 static inline BackgroundWorker
 describe_worker(const char *name, const char *function)
 {
-	BackgroundWorker worker = {.bgw_flags = BGWORKER_SHMEM_ACCESS,
+	BackgroundWorker worker = {.bgw_flags =
+								   BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION,
 							   .bgw_start_time = BgWorkerStart_ConsistentState,
 							   .bgw_restart_time = BGW_NEVER_RESTART};
 
@@ -18,6 +19,13 @@ describe_worker(const char *name, const char *function)
 	strlcpy(worker.bgw_library_name, EXTENSION_NAME, sizeof worker.bgw_library_name);
 	strlcpy(worker.bgw_function_name, function, sizeof worker.bgw_function_name);
 	return worker;
+}
+
+/* For a worker of all databases. From here on it must check for interrupts whenever it wakes. */
+static inline void
+show_in_activity(void)
+{
+	BackgroundWorkerInitializeConnection(NULL, NULL, 0);
 }
 
 #endif

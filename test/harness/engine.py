@@ -26,7 +26,7 @@ from harness.cluster import ROOT
 
 Array = np.ndarray[Any, Any]
 
-VERSION = re.findall(r'ENGINE_VERSION "(.*)"', (ROOT / "src/protocol.h").read_text())[0]
+VERSION = "".join(re.findall(r'RELEASE "(.*)"', (ROOT / "src/protocol.h").read_text()))
 BUFFER_BYTES = 4 << 20
 TYPES = [np.dtype(name) for name in ("i8", "f8", "i4", "f4", "u1", "V16", "u4")]
 UUID, TEXT = 5, 6

@@ -8,6 +8,7 @@ from harness.freshness import (
     Origin,
     assert_exact_and_private,
     assert_exact_and_resident,
+    assert_merges,
     is_exact,
     origin,
     track,
@@ -95,9 +96,10 @@ def test_a_table_that_is_in_use_can_still_be_attached(db, use):
     track(db)
     notices = db.listen_to_notices()
     db.execute(f"BEGIN; {use}; ALTER TABLE g ATTACH PARTITION top DEFAULT; COMMIT")
-    assert len(notices) == 1 and "was not tracked" in notices[0]
-    assert_exact_and_private(db, '"top" is not tracked')
-    track(db)
+    assert notices == []
+    assert_exact_and_resident(db)
+    db.execute("INSERT INTO top VALUES (5001, 1)")
+    assert_merges(db, 1)
 
 
 def test_a_tracked_partition_sees_writes_through_its_parent(db):
@@ -116,6 +118,8 @@ def test_inheritance(db, connect):
         db, connect, f"ALTER TABLE child NO INHERIT g; {swap}; ALTER TABLE child INHERIT g"
     )
     db.execute("CREATE TABLE late () INHERITS (g); INSERT INTO late VALUES (60, 61)")
+    assert_exact_and_resident(db)
+    db.execute("SELECT gpugraph.untrack('late'); INSERT INTO late VALUES (61, 62)")
     assert_exact_and_private(db, '"late" is not tracked')
     track(db)
 
@@ -250,7 +254,7 @@ def test_writes_behind_briefly_disabled_triggers_are_seen(db, connect):
         "INSERT ON g FOR EACH ROW WHEN (gpugraph.note_row(new.tableoid, new.ctid))",
         "INSERT OR UPDATE OF src ON g FOR EACH ROW WHEN (gpugraph.note_row(new.tableoid, new.ctid))",
         "INSERT OR UPDATE ON g FOR EACH ROW WHEN (gpugraph.note_row(new.tableoid, '(0,1)'))",
-        "INSERT OR UPDATE ON g FOR EACH ROW WHEN (gpugraph.note_change(new.tableoid))",
+        "INSERT ON g FOR EACH ROW WHEN (gpugraph.note_change(new.tableoid))",
     ],
 )
 def test_a_look_alike_trigger_does_not_count(db, definition):
@@ -318,15 +322,14 @@ def test_a_cursor_keeps_its_snapshot(db, connect):
         assert db.rows("FETCH c") == [(1,)]
 
 
-@pytest.mark.parametrize("log", ["changes", "writes"])
-def test_emptying_the_log_brings_no_old_version_back(db, log):
+def test_emptying_the_log_brings_no_old_version_back(db):
     db.execute(PLAIN)
     track(db)
     db.execute("UPDATE g SET dst = 0")
-    db.execute(f"REFRESH MATERIALIZED VIEW gpugraph.{log}")
+    db.execute("REFRESH MATERIALIZED VIEW gpugraph.writes")
     assert_exact_and_resident(db)
     with raises("42809"):
-        db.execute(f"DELETE FROM gpugraph.{log}")
+        db.execute("DELETE FROM gpugraph.writes")
 
 
 def test_a_function_that_changes_a_setting_gets_no_stale_rows(db):

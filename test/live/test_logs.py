@@ -1,4 +1,4 @@
-"""The logs stay small and private, and neither they nor tracking hold anyone up."""
+"""The log stays small and private, and neither it nor tracking holds anyone up."""
 
 import pytest
 
@@ -76,30 +76,65 @@ def test_a_summary_spares_readers_the_commits_under_a_long_transaction(db, conne
     assert_merges(db, 1)
 
 
-def test_the_token_log_of_the_first_release_is_compacted(db, connect):
-    db.execute(GRAPH)
-    for row, events in ("new", "INSERT OR UPDATE"), ("old", "DELETE"):
+def test_any_number_of_databases_share_two_worker_slots(device):
+    settings = {"max_worker_processes": 4, "gpugraph.log_retention": "2s"}
+    workers = "SELECT backend_type FROM pg_stat_activity WHERE backend_type ~ 'gpugraph'"
+    with Cluster(settings) as cluster, cluster.connect(device) as admin:
+        sessions = []
+        for i in range(6):
+            admin.execute(f"CREATE DATABASE d{i}")
+            sessions.append(cluster.connect(device, f"d{i}"))
+            sessions[-1].execute(f"CREATE EXTENSION gpugraph; {GRAPH}; SELECT gpugraph.track('g')")
+        for db in sessions:
+            db.execute("INSERT INTO g VALUES (1, 1)")
+        assert is_exact(db)
+        wait_until(lambda: ("gpugraph compactor launcher",) in admin.rows(workers))
+        # A database with a request that is yet to be served can still be dropped.
+        sessions.pop(0).close()
+        admin.execute("DROP DATABASE d0")
+        wait_until(lambda: all(db.value(ENTRIES) == 0 for db in sessions))
+        wait_until(lambda: admin.rows(workers) == [("gpugraph supervisor",)])
+        assert "no background worker slot" not in cluster.log.read_text()
+
+
+def test_a_log_under_maintenance_holds_up_no_other_database(device):
+    with Cluster({"gpugraph.log_retention": "1s"}) as cluster, cluster.session(device) as db:
+        db.execute("CREATE DATABASE other")
+        other = cluster.connect(device, "other")
+        other.execute("CREATE EXTENSION gpugraph")
+        for session in db, other:
+            session.execute(f"{GRAPH}; SELECT gpugraph.track('g')")
+        db.execute("INSERT INTO g VALUES (1, 1)")
+        with db.transaction():
+            db.execute("COMMENT ON MATERIALIZED VIEW gpugraph.writes IS 'locked'")
+            for _ in range(2):
+                other.execute("INSERT INTO g VALUES (1, 1)")
+                wait_until(lambda: other.value(ENTRIES) == 0)
+            assert db.value(ENTRIES) == 1
+        wait_until(lambda: db.value(ENTRIES) == 0)
+
+
+@pytest.mark.parametrize("plugin", ["test_decoding", "wal2json"])
+def test_trimming_is_not_decoded(plugin):
+    with Cluster({"wal_level": "logical", "gpugraph.log_retention": "1s"}) as cluster:
+        if not (cluster.path("pkglibdir") / f"{plugin}.so").exists():
+            pytest.skip(f"needs the optional peer {plugin}")
+        db = cluster.session("cpu")
+        db.execute(f"{GRAPH}; SELECT gpugraph.track('g')")
+        # Recent servers load only the plugins that this setting lists.
         db.execute(
-            f"""CREATE TRIGGER {row}_rows AFTER {events} ON g FOR EACH ROW
-                  WHEN (gpugraph.note_change({row}.tableoid)) EXECUTE FUNCTION gpugraph.tracking_trigger();
-                ALTER TABLE g ENABLE ALWAYS TRIGGER {row}_rows"""
+            "SELECT set_config(name, %s, false) FROM pg_settings WHERE name = 'output_plugin_libraries'",
+            (plugin,),
         )
-    assert_exact_and_resident(db)
-    db.execute(COMMITS.format(200))
-    assert_reads_again(db, "run gpugraph.track again")
-
-    def is_compacted():
-        db.execute("SELECT pg_current_xact_id()")
-        assert origin(db) == HIT
-        return (
-            db.value("SELECT count(*) FROM gpugraph.changes WHERE relation = 'g'::regclass") < 130
-        )
-
-    wait_until(is_compacted)
-    track(db)
-    db.execute("DELETE FROM g WHERE src = 20")
-    assert_merges(db, 1)
-    assert db.value("SELECT count(*) FROM pg_trigger WHERE tgrelid = 'g'::regclass") == 2
+        db.execute("SELECT pg_create_logical_replication_slot('peek', %s)", (plugin,))
+        db.execute(COMMITS.format(3))
+        wait_until(lambda: db.value(ENTRIES) == 0)
+        db.execute(COMMITS.format(1))
+        notices = db.listen_to_notices()
+        decoded = str(db.rows("SELECT data FROM pg_logical_slot_peek_changes('peek', NULL, NULL)"))
+        assert decoded.lower().count("insert") == 4
+        assert "writes" not in decoded and "delete" not in decoded.lower() and notices == []
+        assert db.rows("SELECT FROM pg_class WHERE relrewrite <> 0") == []
 
 
 def test_without_a_worker_slot_the_server_log_says_so():
@@ -139,26 +174,12 @@ def test_logged_rows_are_not_readable_or_decoded(db, connect, role):
     assert db.value(decoded, "%.m: INSERT%") == 2000 and db.value(decoded, "%writes: INSERT%") == 0
 
 
-def test_only_the_columns_that_an_input_could_use_are_logged(db):
-    db.execute(
-        """CREATE TABLE t (a int, b int, document text); CREATE VIEW g AS SELECT a src, b dst FROM t;
-           CREATE VIEW report AS TABLE t; SELECT gpugraph.track('g')"""
-    )
-    db.execute("INSERT INTO t VALUES (1, 2, repeat('x', 5000))")
-    assert (
-        db.value(
-            "SELECT sum(pg_column_size(payload)) FROM gpugraph.writes WHERE relation = 't'::regclass"
-        )
-        < 100
-    )
-
-
 @pytest.mark.parametrize(
     "command",
     [
-        "REFRESH MATERIALIZED VIEW gpugraph.changes; REFRESH MATERIALIZED VIEW gpugraph.writes",
+        "REFRESH MATERIALIZED VIEW gpugraph.writes",
         "REINDEX SCHEMA gpugraph",
-        "VACUUM FULL gpugraph.changes, gpugraph.writes",
+        "VACUUM FULL gpugraph.writes",
     ],
 )
 def test_an_open_writer_holds_up_no_maintenance(db, connect, command):
@@ -177,38 +198,8 @@ def test_an_untracked_read_does_not_wait_for_the_logs(db, connect):
     db.execute(f"{GRAPH}; SET lock_timeout = '1s'")
     keeper = connect()
     with keeper.transaction(force_rollback=True):
-        keeper.execute(
-            "REFRESH MATERIALIZED VIEW gpugraph.changes; REFRESH MATERIALIZED VIEW gpugraph.writes"
-        )
+        keeper.execute("REFRESH MATERIALIZED VIEW gpugraph.writes")
         assert is_exact(db)
-
-
-@pytest.mark.parametrize(
-    "addition",
-    [
-        "CREATE TABLE part PARTITION OF g DEFAULT",
-        "CREATE TABLE part (LIKE g); ALTER TABLE g ATTACH PARTITION part DEFAULT",
-        "CREATE TABLE middle PARTITION OF g DEFAULT PARTITION BY LIST (dst); CREATE TABLE part PARTITION OF middle DEFAULT",
-        """CREATE TABLE middle (LIKE g) PARTITION BY LIST (dst); CREATE TABLE "A part" PARTITION OF middle DEFAULT;
-           ALTER TABLE g ATTACH PARTITION middle DEFAULT""",
-        """BEGIN; CREATE TABLE middle (LIKE g) PARTITION BY LIST (dst);
-           CREATE TABLE part PARTITION OF middle DEFAULT; COMMIT AND CHAIN;
-           SAVEPOINT s; ALTER TABLE g ATTACH PARTITION middle DEFAULT; COMMIT""",
-    ],
-)
-def test_a_new_partition_is_tracked(connect, role, addition):
-    owner = connect(role)
-    owner.execute(
-        "CREATE TABLE g (src int, dst int) PARTITION BY LIST (src); SELECT gpugraph.track('g')"
-    )
-    owner.execute(addition)
-    assert_exact_and_resident(owner)
-    owner.execute("INSERT INTO g VALUES (1, 2)")
-    assert_merges(owner, 1)
-    owner.execute(
-        "SELECT gpugraph.untrack('g'); CREATE TABLE later PARTITION OF g FOR VALUES IN (9)"
-    )
-    assert owner.rows("SELECT FROM pg_trigger, pg_partition_tree('g') WHERE tgrelid = relid") == []
 
 
 def test_a_hardened_database(device):
@@ -218,7 +209,7 @@ def test_a_hardened_database(device):
             f"""{GRAPH}; CREATE ROLE app LOGIN; CREATE VIEW v AS SELECT DISTINCT * FROM g WHERE src > 1;
                 GRANT ALL ON g, v TO app; SELECT gpugraph.track('g');
                 REVOKE EXECUTE ON ALL FUNCTIONS IN SCHEMA gpugraph, gpugraph_uuid, gpugraph_text FROM PUBLIC;
-                GRANT EXECUTE ON FUNCTION gpugraph.note_row, gpugraph.note_change TO PUBLIC;
+                GRANT EXECUTE ON FUNCTION gpugraph.note_row TO PUBLIC;
                 GRANT EXECUTE ON FUNCTION gpugraph.nodes, gpugraph.use_gpu TO app"""
         )
         with cluster.connect(device, user="app") as app:

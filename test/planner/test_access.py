@@ -36,7 +36,7 @@ def test_every_function_needs_the_right_to_read(user):
     with raises("42501"):
         user.execute("SELECT gpugraph.prewarm('g')")
     with raises("42501"):
-        user.execute("TABLE gpugraph.changes")
+        user.execute("TABLE gpugraph.writes")
     assert visible(user) == set()
 
 

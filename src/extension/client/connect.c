@@ -1,9 +1,12 @@
-/* Reaching an engine, and starting the supervisor when nobody listens. */
+/* Reaching an engine, starting the supervisor when nobody listens, and ending outdated ones. */
 #include "postgres.h"
 
 #include <fcntl.h>
+#include <glob.h>
+#include <signal.h>
 #include <sys/file.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include "client/connect.h"
 #include "client/supervisor.h"
@@ -75,6 +78,7 @@ start_supervisor_and_connect(int socket, Device device, Failure *failure)
 	BackgroundWorkerHandle *handle = NULL;
 	pid_t pid;
 
+	strlcpy(worker.bgw_extra, ENGINE_VERSION, sizeof worker.bgw_extra);
 	for (int starts = 0; !try_connect(socket, device); pause_briefly())
 	{
 		if (handle != NULL && GetBackgroundWorkerPid(handle, &pid) != BGWH_STOPPED)
@@ -102,4 +106,48 @@ connect_to_engine(int socket, Device device, Failure *failure)
 
 	CloseTransientFile(lock);
 	return connected;
+}
+
+/* The process that made the socket, or 0 if nobody listens there. */
+static pid_t
+listener_at(const char *path)
+{
+	struct sockaddr_un address = {.sun_family = AF_UNIX};
+	int probe = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	struct ucred peer = {0};
+	socklen_t length = sizeof peer;
+
+	if (probe < 0)
+		ereport(ERROR, errcode_for_socket_access(), errmsg("could not create a socket: %m"));
+	strlcpy(address.sun_path, path, sizeof address.sun_path);
+	if (connect(probe, (struct sockaddr *) &address, sizeof address) == 0)
+		getsockopt(probe, SOL_SOCKET, SO_PEERCRED, &peer, &length);
+	close(probe);
+	return peer.pid;
+}
+
+/*
+ * Every release's supervisor listens for the CPU engine at an address of this form, and kills its
+ * engines before it exits. It cannot start again, since its library has been replaced.
+ */
+void
+retire_other_releases(void)
+{
+	struct sockaddr_un own = engine_address(DEVICE_CPU);
+	List *others = NIL;
+	ListCell *cell;
+	glob_t found;
+
+	if (!IsUnderPostmaster || glob(PG_STAT_TMP_DIR "/gpugraph-*-cpu.socket", 0, NULL, &found) != 0)
+		return;
+	for (size_t i = 0; i < found.gl_pathc; i++)
+		if (strcmp(found.gl_pathv[i], own.sun_path) != 0)
+			others = lappend(others, pstrdup(found.gl_pathv[i]));
+	globfree(&found);
+	foreach (cell, others)
+	{
+		for (pid_t supervisor; (supervisor = listener_at(lfirst(cell))) > 0; pause_briefly())
+			kill(supervisor, SIGTERM);
+		unlink(lfirst(cell));
+	}
 }

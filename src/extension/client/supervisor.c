@@ -25,6 +25,7 @@
 #include "utils/guc.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
+#include "worker.h"
 
 /* How long callers get the reason for a failed start before it is tried again. */
 #define REFUSAL_MILLISECONDS 5000
@@ -319,11 +320,18 @@ gpugraph_supervisor_main(Datum argument)
 {
 	MemoryContext turn = AllocSetContextCreate(TopMemoryContext, "gpugraph", ALLOCSET_SMALL_SIZES);
 
+	/* The caller waits at its own release's address, and gives up when this worker exits. */
+	if (strcmp(MyBgworkerEntry->bgw_extra, ENGINE_VERSION) != 0)
+		ereport(
+			FATAL,
+			errmsg("gpugraph: a connection has the library of another release than %s", RELEASE),
+			errhint("Its calls fail until it connects again."));
 	pqsignal(SIGHUP, SignalHandlerForConfigReload);
 	pqsignal(SIGTERM, SignalHandlerForShutdownRequest);
 	pqsignal(SIGQUIT, quit_immediately);
 	BackgroundWorkerUnblockSignals();
 	on_proc_exit(stop_engines, 0);
+	show_in_activity();
 
 	/* A caller that was cancelled while it waited for one supervisor may have left a second. */
 	int lock = BasicOpenFile(RUNTIME_PREFIX "-supervisor.lock", O_RDWR | O_CREAT | O_CLOEXEC);
@@ -340,6 +348,7 @@ gpugraph_supervisor_main(Datum argument)
 	{
 		Engine *engine = wait_for_event();
 
+		CHECK_FOR_INTERRUPTS();
 		if (ConfigReloadPending)
 			reload_settings();
 		else if (engine != NULL && engine->pid != 0)

@@ -11,6 +11,7 @@
 #include "input/merge.h"
 #include "track/delta.h"
 #include "track/row_log.h"
+#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
@@ -52,8 +53,9 @@ add_commits(const Merge *merge, Delta *delta)
 		const LoggedWrite *write = lfirst(cell);
 
 		version += write->is_undone ? -write->token : write->token;
-		if (write->rows.len == 0)
-			return "a transaction's rows were not logged, as happens past gpugraph.log_limit";
+		if (logged_row_loss(write) != NULL)
+			return psprintf("a transaction changed \"%s\", and %s", get_rel_name(write->relid),
+							logged_row_loss(write));
 	}
 	if (version != acquisition->label.version)
 		return "the log does not have all the writes since the last copy";
@@ -70,13 +72,13 @@ add_commits(const Merge *merge, Delta *delta)
 static const char *
 add_own_writes(const Merge *merge, Delta *delta)
 {
-	List *noted = notes_between(merge->merged, &merge->acquisition->freshness.own,
-								merge->acquisition->source->leaves);
+	List *own = own_rows_between(merge->merged, &merge->acquisition->freshness.own,
+								 merge->acquisition->source->leaves);
 	const char *refusal = NULL;
 
-	for (int i = 0; refusal == NULL && i < list_length(noted); i++)
+	for (int i = 0; refusal == NULL && i < list_length(own); i++)
 	{
-		NotedRows *rows = list_nth(noted, i);
+		OwnRows *rows = list_nth(own, i);
 
 		refusal = delta_add(delta, rows->relid, rows->is_undone, &rows->columns, &rows->rows);
 	}

@@ -10,6 +10,7 @@
 #include "input/merge.h"
 #include "input/shared.h"
 #include "miscadmin.h"
+#include "source/clock.h"
 #include "storage/lock.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
@@ -235,6 +236,12 @@ obtain_shared_copy(const Acquisition *acquisition)
 	bool has_own_writes = acquisition->freshness.own.token != 0 && !input->only_if_resident;
 
 	input->origin = FROM_COPY;
+	if (input->only_if_resident && values_follow_clock(acquisition->source))
+	{
+		input->obstacle =
+			"its rows depend on the current time, so no later transaction could use the copy";
+		return false;
+	}
 
 	PinnedCopy copy =
 		has_own_writes ? copy_with_own_writes(acquisition) : committed_copy(acquisition);

@@ -64,7 +64,8 @@ gpugraph_prewarm(PG_FUNCTION_ARGS)
 	ereport(WARNING,
 			errmsg("relation \"%s\" cannot stay resident: %s", get_rel_name(input.relid),
 				   input.obstacle),
-			errhint("Commit gpugraph.track for it first, or use a materialized view."));
+			errhint("A table stays once gpugraph.track for it has committed. So does a "
+					"materialized view, but that applies no row security to its readers."));
 	PG_RETURN_INT64(0);
 }
 

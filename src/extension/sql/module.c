@@ -1,6 +1,7 @@
 /* The library's start-up. It is loaded on first use, and needs no shared_preload_libraries. */
 #include "postgres.h"
 
+#include "client/connect.h"
 #include "fmgr.h"
 #include "input/statement.h"
 #include "plan/planner_support.h"
@@ -16,6 +17,8 @@ PGDLLEXPORT void _PG_init(void);
 void
 _PG_init(void)
 {
+	/* First, since a cancel during its wait makes PostgreSQL call this function again later. */
+	retire_other_releases();
 	settings_define();
 	commit_install_callbacks();
 	planner_support_install_hook();

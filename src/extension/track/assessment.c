@@ -13,25 +13,26 @@
 #include "access/relation.h"
 #include "access/xact.h"
 #include "catalog.h"
+#include "catalog/pg_extension.h"
 #include "catalog/pg_trigger.h"
 #include "columns/packing.h"
+#include "commands/trigger.h"
 #include "common/cryptohash.h"
 #include "common/hashfn.h"
 #include "nodes/pathnodes.h"
 #include "parser/parsetree.h"
+#include "settings.h"
 #include "source/table_scans.h"
 #include "storage/bufmgr.h"
 #include "track/assessment.h"
-#include "track/logs.h"
 #include "track/row_log.h"
-#include "track/token_log.h"
 #include "track/triggers.h"
 #include "utils/fmgroids.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
-/* One version of a row of pg_class or pg_trigger. */
+/* One version of a row of pg_class, pg_trigger or pg_extension. */
 typedef struct Witness
 {
 	Oid catalog;
@@ -44,13 +45,12 @@ typedef struct Witness
 typedef struct Assessor
 {
 	Assessment *assessment;
-	StringInfoData key;
+	StringInfoData facts; /* all that the fingerprint is computed from */
 	bool has_triggers;
-	bool notes_rows;
 } Assessor;
 
 #define ADD_TO_FINGERPRINT(assessor, value) \
-	appendBinaryStringInfo(&(assessor)->key, (const char *) &(value), sizeof(value))
+	appendBinaryStringInfo(&(assessor)->facts, (const char *) &(value), sizeof(value))
 
 void
 add_obstacle(Obstacle *obstacle, Duration duration, const char *reason)
@@ -69,12 +69,13 @@ add_table_obstacle(Assessor *assessor, Duration duration, Relation table, const 
 }
 
 static void
-add_witness(Assessor *assessor, Relation table, Witness witness)
+add_witness(Assessor *assessor, const char *name, Witness witness)
 {
 	Assessment *assessment = assessor->assessment;
 
 	if (TransactionIdIsCurrentTransactionId(witness.xmin))
-		add_table_obstacle(assessor, PASSING, table, "was changed by this transaction");
+		add_obstacle(&assessment->obstacle, PASSING,
+					 psprintf("\"%s\" was changed by this transaction", name));
 
 	MemoryContext caller = MemoryContextSwitchTo(assessment->memory);
 
@@ -83,7 +84,8 @@ add_witness(Assessor *assessor, Relation table, Witness witness)
 	MemoryContextSwitchTo(caller);
 }
 
-/* Adds the table's storage to the key, and returns the xmin of the snapshot's pg_class row. */
+/* Adds the table's storage to the fingerprint, and returns the xmin of the snapshot's pg_class row.
+ */
 static TransactionId
 assess_storage(Assessor *assessor, Relation table, bool is_log)
 {
@@ -105,7 +107,7 @@ assess_storage(Assessor *assessor, Relation table, bool is_log)
 	else
 	{
 		xmin = HeapTupleHeaderGetRawXmin(tuple->t_data);
-		add_witness(assessor, table,
+		add_witness(assessor, RelationGetRelationName(table),
 					(Witness){RelationRelationId, table->rd_id, tuple->t_self, xmin, is_log});
 	}
 
@@ -135,34 +137,25 @@ add_layout(Assessor *assessor, TupleDesc layout)
 			bool is_null;
 			Datum value = getmissingattr(layout, i + 1, &is_null);
 
-			pack_value(&assessor->key, &packed, value, is_null);
+			pack_value(&assessor->facts, &packed, value, is_null);
 		}
 	}
 	for (int i = 0; layout->constr != NULL && i < layout->constr->num_defval; i++)
 		if (TupleDescAttr(layout, layout->constr->defval[i].adnum - 1)->attgenerated)
-			appendStringInfoString(&assessor->key, layout->constr->defval[i].adbin);
-}
-
-static bool
-always_fires(const TrackingTrigger *trigger)
-{
-	return trigger != NULL && trigger->always_fires;
+			appendStringInfoString(&assessor->facts, layout->constr->defval[i].adbin);
 }
 
 static void
 assess_tracking(Assessor *assessor, Relation table)
 {
 	List *triggers = tracking_triggers(table->rd_id, GetActiveSnapshot());
-	bool notes_rows = always_fires(best_trigger(triggers, NOTES_NEW_ROWS)) &&
-					  always_fires(best_trigger(triggers, NOTES_OLD_ROWS));
-	bool is_older = !notes_rows && best_trigger(triggers, FLAGS_NEW_ROWS) != NULL;
-	TriggerRole first = is_older ? FLAGS_NEW_ROWS : NOTES_NEW_ROWS;
 
-	for (TriggerRole role = first; role <= first + 1; role++)
+	assessor->has_triggers |= triggers != NIL;
+	for (TriggerRole role = TRACKS_NEW_ROWS; role <= TRACKS_OLD_ROWS; role++)
 	{
 		const TrackingTrigger *trigger = best_trigger(triggers, role);
 
-		if (!always_fires(trigger))
+		if (trigger == NULL || trigger->fires != TRIGGER_FIRES_ALWAYS)
 		{
 			add_table_obstacle(assessor, UNTIL_TRACKED, table,
 							   trigger ? "has a tracking trigger that is not ENABLE ALWAYS"
@@ -170,15 +163,11 @@ assess_tracking(Assessor *assessor, Relation table)
 			return;
 		}
 		add_witness(
-			assessor, table,
+			assessor, RelationGetRelationName(table),
 			(Witness){TriggerRelationId, trigger->oid, trigger->address, trigger->xmin, false});
 		ADD_TO_FINGERPRINT(assessor, trigger->oid);
 		ADD_TO_FINGERPRINT(assessor, trigger->xmin);
 	}
-	assessor->has_triggers = true;
-	assessor->notes_rows |= notes_rows;
-	if (is_older)
-		assessor->assessment->unmergeable = table->rd_id;
 }
 
 static void
@@ -208,16 +197,33 @@ assess_leaf(Assessor *assessor, Relation table)
 		assess_tracking(assessor, table);
 }
 
-/* Emptying a log would bring old versions back. */
-static Oid
-assess_log(Assessor *assessor, const char *name)
+/*
+ * Until the extension is updated, connections that have an earlier library may log their writes
+ * elsewhere. So the log counts only under a snapshot that sees the update.
+ */
+static void
+assess_release(Assessor *assessor)
 {
-	Relation log = table_open(log_in_schema(extension_schema(), name), AccessShareLock);
-	Oid relid = RelationGetRelid(log);
+	HeapTuple row = current_extension_row(GetActiveSnapshot());
 
+	if (row == NULL)
+		add_obstacle(&assessor->assessment->obstacle, UNTIL_UPDATED,
+					 "the extension needs ALTER EXTENSION gpugraph UPDATE");
+	else
+		add_witness(assessor, EXTENSION_NAME,
+					(Witness){ExtensionRelationId, ((Form_pg_extension) GETSTRUCT(row))->oid,
+							  row->t_self, HeapTupleHeaderGetRawXmin(row->t_data), false});
+}
+
+/* Emptying the log would bring old versions back, so its storage is part of the fingerprint. */
+static void
+assess_log(Assessor *assessor)
+{
+	Relation log = table_open(row_log_in(extension_schema()), AccessShareLock);
+
+	assessor->assessment->row_log = RelationGetRelid(log);
 	assess_storage(assessor, log, true);
 	table_close(log, AccessShareLock);
-	return relid;
 }
 
 static void
@@ -225,9 +231,9 @@ add_query(Assessor *assessor, const Source *source)
 {
 	ListCell *cell;
 
-	appendStringInfoString(&assessor->key, nodeToString(source->query));
+	appendStringInfoString(&assessor->facts, nodeToString(source->query));
 	assessor->assessment->query_hash =
-		hash_bytes_extended((uint8 *) assessor->key.data, assessor->key.len, 0);
+		hash_bytes_extended((uint8 *) assessor->facts.data, assessor->facts.len, 0);
 
 	/* A table can move between two parents that the query treats differently. */
 	foreach (cell, source->plan->appendRelations)
@@ -240,18 +246,18 @@ add_query(Assessor *assessor, const Source *source)
 	}
 	/* The planner drops what a constraint makes needless, but older rows may violate it. */
 	foreach (cell, source->scans)
-		appendStringInfoString(&assessor->key, table_scan_to_string(lfirst(cell)));
+		appendStringInfoString(&assessor->facts, table_scan_to_string(lfirst(cell)));
 }
 
 void
-compute_fingerprint(const StringInfoData *key, uint8 *hash)
+compute_fingerprint(const StringInfoData *facts, uint8 *hash)
 {
 	pg_cryptohash_ctx *state = pg_cryptohash_create(PG_SHA256);
 
 	if (pg_cryptohash_init(state) < 0 ||
-		pg_cryptohash_update(state, (uint8 *) key->data, key->len) < 0 ||
+		pg_cryptohash_update(state, (uint8 *) facts->data, facts->len) < 0 ||
 		pg_cryptohash_final(state, hash, PG_SHA256_DIGEST_LENGTH) < 0)
-		elog(ERROR, "could not hash a key: %s", pg_cryptohash_error(state));
+		elog(ERROR, "could not compute a fingerprint: %s", pg_cryptohash_error(state));
 	pg_cryptohash_free(state);
 }
 
@@ -265,7 +271,7 @@ assess_anew(const Source *source)
 	ListCell *cell;
 
 	assessment->memory = memory;
-	initStringInfo(&assessor.key);
+	initStringInfo(&assessor.facts);
 	if (source->stability.obstacle != NULL)
 		add_obstacle(&assessment->obstacle, LASTING, source->stability.obstacle);
 	else
@@ -277,16 +283,16 @@ assess_anew(const Source *source)
 		assess_leaf(&assessor, table);
 		relation_close(table, NoLock);
 	}
-	/* The logs come last, so that a read that has no use for them never waits for them. */
+	if (assessor.has_triggers)
+		assess_release(&assessor);
+	/* The log comes last, so that a read that has no use for it never waits for it. */
 	if (assessment->obstacle.reason == NULL && assessor.has_triggers)
-		assessment->token_log = assess_log(&assessor, TOKEN_LOG_NAME);
-	if (assessment->obstacle.reason == NULL && assessor.notes_rows)
-		assessment->row_log = assess_log(&assessor, ROW_LOG_NAME);
-	compute_fingerprint(&assessor.key, assessment->hash);
+		assess_log(&assessor);
+	compute_fingerprint(&assessor.facts, assessment->hash);
 	return assessment;
 }
 
-/* A source is outdated when one of its tables is rewritten, but not when a log is. */
+/* A source is outdated when one of its tables is rewritten, but not when the log is. */
 static bool
 log_is_unchanged(HeapTuple seen)
 {
@@ -344,7 +350,7 @@ assess_source(Source *source, const StoredSnapshot *stored)
 		!TransactionIdIsValid(GetTopTransactionIdIfAny()))
 		return kept;
 	if (kept != NULL && witnesses_hold(kept, RelationRelationId) &&
-		witnesses_hold(kept, TriggerRelationId))
+		witnesses_hold(kept, TriggerRelationId) && witnesses_hold(kept, ExtensionRelationId))
 		return kept;
 
 	Assessment *assessment = assess_anew(source);

@@ -14,6 +14,7 @@ typedef enum Duration
 {
 	PASSING, /* it lies in this transaction or snapshot */
 	UNTIL_TRACKED,
+	UNTIL_UPDATED,
 	LASTING
 } Duration;
 
@@ -34,9 +35,7 @@ typedef struct Assessment
 	/* Without an obstacle: */
 	uint8 hash[PG_SHA256_DIGEST_LENGTH];
 	uint64 query_hash;
-	Oid token_log;	 /* InvalidOid if no table has triggers */
-	Oid row_log;	 /* InvalidOid if none has those that note rows */
-	Oid unmergeable; /* a table that has only the triggers of 0.1.0, or InvalidOid */
+	Oid row_log;	 /* InvalidOid if no table has triggers */
 	List *witnesses; /* the catalog rows that it rests on */
 
 	/* freshness.c: the version under the last snapshot that it was asked for */
@@ -47,9 +46,10 @@ typedef struct Assessment
 /* Keeps the obstacle that is hardest to remove. */
 extern void add_obstacle(Obstacle *obstacle, Duration duration, const char *reason);
 
-/* One without an obstacle is kept with the source, for the snapshots that agree with it. */
+/* An assessment without an obstacle is kept with the source, for the snapshots that agree with it.
+ */
 extern Assessment *assess_source(Source *source, const StoredSnapshot *stored);
 
-extern void compute_fingerprint(const StringInfoData *key, uint8 *hash);
+extern void compute_fingerprint(const StringInfoData *facts, uint8 *hash);
 
 #endif

@@ -1,20 +1,18 @@
 /*
- * Logging the notes at commit or prepare, and dropping those that a rollback undoes.
+ * Logging the write buffer at commit or prepare, and dropping the rows that a rollback undoes.
  *
- * Until then a writer has no lock on the logs, so an open transaction holds nobody up. If the rows
- * are in any doubt, the token is logged alone, and readers then read afresh.
+ * Until then a writer has no lock on the log, so an open transaction holds nobody up. If a table's
+ * rows are in any doubt, its entry has none, and readers then read afresh.
  */
 #include "postgres.h"
 
 #include "access/table.h"
 #include "access/xact.h"
 #include "track/commit.h"
-#include "track/compactor.h"
-#include "track/logs.h"
-#include "track/notebook.h"
-#include "track/notes.h"
-#include "track/row_log.h"
-#include "track/token_log.h"
+#include "track/compaction_queue.h"
+#include "track/triggers.h"
+#include "track/write_buffer.h"
+#include "track/write_counts.h"
 #include "utils/rel.h"
 
 /* Compaction is asked for by one commit in this many, and by any that logs this much. */
@@ -22,70 +20,63 @@
 #define BYTES_WORTH_COMPACTING (1 << 20)
 
 /*
- * No row may be noted twice, and rows may be missing only in pairs: an upsert that loses a race
- * stores a row and deletes it again, and no trigger fires for that.
+ * No row may be in the buffer twice, and rows may be missing only in pairs: an upsert that loses a
+ * race stores a row and deletes it again, and no trigger fires for that.
  */
-static bool
-rows_can_be_trusted(const TableNotes *notes)
-{
-	Relation table = notes->has_rows ? RelationIdGetRelation(notes->relid) : NULL;
-	Shortfall shortfall;
-
-	if (table == NULL)
-		return false;
-
-	bool is_right = count_shortfall(table, notes, &shortfall) && shortfall.added >= 0 &&
-					shortfall.added == shortfall.removed;
-
-	RelationClose(table);
-	return is_right;
-}
-
-/* NULL if this transaction has dropped the extension. */
-static Relation
-open_log(const TableNotes *notes, const char *name)
-{
-	Oid log = log_in_schema(notes->schema, name);
-
-	return OidIsValid(log) ? try_table_open(log, RowExclusiveLock) : NULL;
-}
-
 static void
-log_table(TableNotes *notes)
+check_rows(TableWrites *writes, Relation table)
 {
-	Relation log = notes->owes_row_log != 0 ? open_log(notes, ROW_LOG_NAME) : NULL;
+	WriteCounts counts;
+
+	if (!count_own_writes(table, &counts))
+		writes->loss = ROWS_NOT_COUNTED;
+	else if (counts.added < writes->added ||
+			 counts.added - writes->added != counts.removed - writes->removed)
+		writes->loss = ROWS_MISSED;
+	else
+		return;
+	writes->has_rows = false;
+}
+
+/* This transaction may have dropped the table, or the extension. */
+static void
+log_table(TableWrites *writes)
+{
+	Relation table = RelationIdGetRelation(writes->relid);
+	Relation log =
+		table != NULL ? try_table_open(row_log_in(writes->schema), RowExclusiveLock) : NULL;
 
 	if (log != NULL)
 	{
-		bool has_rows = rows_can_be_trusted(notes);
-
-		row_log_insert(log, notes->relid, has_rows ? notes->rows.data : "",
-					   has_rows ? notes->rows.len : 0);
+		if (writes->has_rows)
+			check_rows(writes, table);
+		if (writes->has_rows)
+			row_log_insert(log, writes->relid, writes->rows.data, writes->rows.len);
+		else
+			row_log_insert_loss(log, writes->relid, writes->loss);
 		table_close(log, NoLock);
-		request_trimming();
+		adopt_copied_triggers(table);
 	}
-	log = notes->owes_token_log != 0 ? open_log(notes, TOKEN_LOG_NAME) : NULL;
-	if (log != NULL)
-	{
-		token_log_insert(log, notes->relid, random_token());
-		table_close(log, NoLock);
-	}
-	notes->owes_row_log = notes->owes_token_log = 0;
-	notes->has_rows = false;
+	if (table != NULL)
+		RelationClose(table);
+	request_trimming();
+	writes->written_in = InvalidSubTransactionId;
+	writes->has_rows = false;
 }
 
 void
-log_notes(void)
+log_buffered_writes(void)
 {
 	HASH_SEQ_STATUS each;
 
-	notebook.is_logged = true;
-	if (notebook.tables == NULL)
+	write_buffer.is_logged = true;
+	if (write_buffer.tables == NULL)
 		return;
-	hash_seq_init(&each, notebook.tables);
-	for (TableNotes *notes; (notes = hash_seq_search(&each)) != NULL;)
-		log_table(notes);
-	if (notebook.bytes > BYTES_WORTH_COMPACTING || random_token() % COMMITS_PER_COMPACTION == 0)
+	hash_seq_init(&each, write_buffer.tables);
+	for (TableWrites *writes; (writes = hash_seq_search(&each)) != NULL;)
+		if (writes->written_in != InvalidSubTransactionId)
+			log_table(writes);
+	if (write_buffer.bytes > BYTES_WORTH_COMPACTING || random_token() % COMMITS_PER_COMPACTION == 0)
 		request_compaction();
 }
 
@@ -93,28 +84,33 @@ static void
 end_transaction(XactEvent event, void *argument)
 {
 	if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE)
-		log_notes();
+		log_buffered_writes();
 	else
-		notebook = (Notebook){0};
+		write_buffer = (WriteBuffer){0};
 }
 
 static void
 drop_last_run(void)
 {
-	Run *run = llast(notebook.runs);
-	TableNotes *notes = run->table;
+	Run *run = llast(write_buffer.runs);
+	TableWrites *writes = run->table;
 
-	notebook.runs = list_delete_last(notebook.runs);
-	notebook.bytes -= (int64) sizeof(Run);
+	write_buffer.runs = list_delete_last(write_buffer.runs);
+	write_buffer.bytes -= (int64) sizeof(Run);
 	/* Only a call that saw the run can have a copy with its rows. */
-	notebook.rollbacks += run->number < notebook.runs_closed;
-	notes->added -= run->added;
-	notes->removed -= run->removed;
-	notes->last_run = NULL;
-	if (notes->has_rows)
+	write_buffer.rollbacks += may_have_been_seen(run);
+	writes->runs = list_delete_last(writes->runs);
+	writes->added -= run->added;
+	writes->removed -= run->removed;
+	if (writes->last_sum.runs > list_length(writes->runs))
 	{
-		notebook.bytes -= notes->rows.len - run->start;
-		notes->rows.len = run->start;
+		writes->last_sum.runs--;
+		writes->last_sum.token -= run->command < writes->last_sum.command ? run->token : 0;
+	}
+	if (writes->has_rows)
+	{
+		write_buffer.bytes -= writes->rows.len - run->start;
+		writes->rows.len = run->start;
 	}
 	pfree(run);
 }
@@ -126,18 +122,14 @@ end_subtransaction(SubXactEvent event, SubTransactionId ended, SubTransactionId 
 {
 	HASH_SEQ_STATUS each;
 
-	if (event != SUBXACT_EVENT_ABORT_SUB || notebook.tables == NULL)
+	if (event != SUBXACT_EVENT_ABORT_SUB || write_buffer.tables == NULL)
 		return;
-	while (notebook.runs != NIL && ((Run *) llast(notebook.runs))->subtransaction >= ended)
+	while (write_buffer.runs != NIL && ((Run *) llast(write_buffer.runs))->subtransaction >= ended)
 		drop_last_run();
-	hash_seq_init(&each, notebook.tables);
-	for (TableNotes *notes; (notes = hash_seq_search(&each)) != NULL;)
-	{
-		if (notes->owes_row_log >= ended)
-			notes->owes_row_log = 0;
-		if (notes->owes_token_log >= ended)
-			notes->owes_token_log = 0;
-	}
+	hash_seq_init(&each, write_buffer.tables);
+	for (TableWrites *writes; (writes = hash_seq_search(&each)) != NULL;)
+		if (writes->written_in >= ended)
+			writes->written_in = InvalidSubTransactionId;
 }
 
 void

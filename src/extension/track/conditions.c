@@ -6,8 +6,9 @@
 
 #include "access/sysattr.h"
 #include "commands/trigger.h"
-#include "track/notes.h"
-#include "track/noting.h"
+#include "track/commit.h"
+#include "track/old_triggers.h"
+#include "track/write_buffer.h"
 #include "utils/lsyscache.h"
 
 /* What a condition has found out about itself. A statement makes each anew. */
@@ -15,12 +16,11 @@ typedef struct Condition
 {
 	Oid schema;
 	int sign;
+	Oid last_table;
 } Condition;
 
 PG_FUNCTION_INFO_V1(gpugraph_note_change);
 PG_FUNCTION_INFO_V1(gpugraph_tracking_trigger);
-PG_FUNCTION_INFO_V1(gpugraph_note_change_support);
-PG_FUNCTION_INFO_V1(gpugraph_noted_change_subscripts);
 
 /*
  * Whether the call is for the new row or the old one, or 0 if it is not in a trigger's WHEN clause.
@@ -59,22 +59,7 @@ make_condition(const FmgrInfo *function)
 	return condition;
 }
 
-/* Release 0.1.0 put its triggers on partitioned tables, whose later partitions all get them. */
-static void
-warn_if_foreign(Oid relid)
-{
-	if (get_rel_relkind(relid) == RELKIND_FOREIGN_TABLE)
-		ereport(
-			WARNING, errmsg("foreign partition \"%s\" has tracking triggers", get_rel_name(relid)),
-			errdetail("They make its writes go row by row, and postgres_fdw can then change "
-					  "the wrong rows of a remote table that has partitions."),
-			errhint("Run gpugraph.track for the partitioned table again, which replaces them."));
-}
-
-/*
- * Both note_row(tableoid, ctid) and the older note_change(tableoid). They share a symbol so that a
- * connection that still has the library of 0.1.0 can run the new triggers, and log a token.
- */
+/* Both note_row(tableoid, ctid) and, in the triggers of 0.1.0, note_change(tableoid). */
 Datum
 gpugraph_note_change(PG_FUNCTION_ARGS)
 {
@@ -84,20 +69,21 @@ gpugraph_note_change(PG_FUNCTION_ARGS)
 	if (is_new_statement)
 		fcinfo->flinfo->fn_extra = make_condition(fcinfo->flinfo);
 
-	const Condition *condition = fcinfo->flinfo->fn_extra;
+	Condition *condition = fcinfo->flinfo->fn_extra;
 
 	/* A row that changes partition is deleted and inserted, and then "updated" in no table. */
 	if (!OidIsValid(relid))
 		PG_RETURN_BOOL(false);
 	if (PG_NARGS() > 1)
-		note_row(condition->schema, relid, (ItemPointer) PG_GETARG_POINTER(1), condition->sign,
-				 is_new_statement);
-	else
-	{
-		if (is_new_statement)
-			warn_if_foreign(relid);
-		note_without_row(condition->schema, relid);
-	}
+		buffer_row(condition->schema, relid, (ItemPointer) PG_GETARG_POINTER(1), condition->sign,
+				   is_new_statement);
+	else if (relid != condition->last_table)
+		note_write_before_update(condition->schema, relid);
+	condition->last_table = relid;
+
+	/* Another extension's commit callback is writing, after this extension's has run. */
+	if (write_buffer.is_logged)
+		log_buffered_writes();
 	PG_RETURN_BOOL(false);
 }
 
@@ -109,18 +95,4 @@ gpugraph_tracking_trigger(PG_FUNCTION_ARGS)
 		ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
 				errmsg("gpugraph.tracking_trigger must be called as a trigger"));
 	return PointerGetDatum(NULL);
-}
-
-/* The catalog of 0.1.0 names these two, and this library must work under it. They do nothing. */
-
-Datum
-gpugraph_note_change_support(PG_FUNCTION_ARGS)
-{
-	PG_RETURN_POINTER(NULL);
-}
-
-Datum
-gpugraph_noted_change_subscripts(PG_FUNCTION_ARGS)
-{
-	PG_RETURN_POINTER(NULL);
 }

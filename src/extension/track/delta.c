@@ -1,16 +1,20 @@
 /* Decoding logged rows, and putting them through a source's scans. See delta.h. */
 #include "postgres.h"
 
+#include "access/heapam.h"
 #include "access/sysattr.h"
 #include "access/table.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "optimizer/optimizer.h"
 #include "source/table_scans.h"
+#include "storage/bufmgr.h"
 #include "track/delta.h"
+#include "track/row_log.h"
 #include "utils/hsearch.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
+#include "utils/snapmgr.h"
 
 /* Hashing a list costs about as much as searching it this many times. */
 #define ROWS_WORTH_HASHING_A_LIST 16
@@ -122,44 +126,140 @@ match_columns(const TableDelta *table, const PackedColumn *logged, uint32 count,
 	return next < table->column_count ? &table->columns[next] : NULL;
 }
 
+/* The columns of one entry's rows, and which of them the table's scans use. */
+typedef struct LoggedColumns
+{
+	uint32 count;
+	PackedColumn *columns;
+	bool *is_used;
+} LoggedColumns;
+
+/* Only while the caller's snapshot sees that row is its toasted value sure to be there. */
+static bool
+pack_from_table(const TableDelta *table, const PackedColumn *column, const char *packed,
+				StringInfo to)
+{
+	Relation relation = table_open(table->relid, NoLock);
+	HeapTupleData tuple;
+	RowVersion version;
+	Buffer buffer;
+	bool is_null, is_there = false;
+
+	memcpy(&version, packed, sizeof version);
+	ItemPointerSet(&tuple.t_self, version.block, version.offset);
+	if (heap_fetch(relation, GetActiveSnapshot(), &tuple, &buffer, false))
+	{
+		Datum value = heap_getattr(&tuple, column->number, RelationGetDescr(relation), &is_null);
+
+		is_there = HeapTupleHeaderGetRawXmin(tuple.t_data) == version.xmin;
+		if (is_there)
+			pack_value(to, column, value, is_null);
+		ReleaseBuffer(buffer);
+	}
+	table_close(relation, NoLock);
+	return is_there;
+}
+
+/*
+ * Appends the values that are used. Returns the column of a toasted value that it has only the mark
+ * of, or NULL. With `may_fetch`, it first looks for such a value in the table.
+ */
+static const PackedColumn *
+take_row(TableDelta *table, const LoggedColumns *logged, Unread *rows, bool may_fetch)
+{
+	const PackedColumn *lacking = NULL;
+	StringInfo to = &table->rows->bytes;
+
+	for (uint32 i = 0; i < logged->count; i++)
+	{
+		const char *value = rows->next;
+		bool is_mark = value < rows->end && *value == UNCHANGED_TOAST;
+
+		if (is_mark)
+			take_bytes(rows, 1 + sizeof(RowVersion));
+		else
+			take_value(rows, &logged->columns[i]);
+		if (!logged->is_used[i] ||
+			(is_mark && may_fetch && pack_from_table(table, &logged->columns[i], value + 1, to)))
+			continue;
+		appendBinaryStringInfoNT(to, value, (int) (rows->next - value));
+		if (is_mark)
+			lacking = &logged->columns[i];
+	}
+	return lacking;
+}
+
+/*
+ * Adds the next row. If that is an update's, with the mark of a toasted value, this takes the other
+ * row too: the two may cancel without the value. Returns a column whose value is lost, or NULL.
+ */
+static const PackedColumn *
+add_next_write(TableDelta *table, const LoggedColumns *logged, Unread *rows, bool is_undone)
+{
+	StringInfo bytes = &table->rows->bytes;
+	int start = bytes->len;
+	int sign = (*(const int8 *) take_bytes(rows, 1) > 0) != is_undone ? 1 : -1;
+	Unread again = *rows;
+
+	if (take_row(table, logged, rows, false) == NULL)
+	{
+		bag_end_row(table->rows, sign);
+		return NULL;
+	}
+
+	int length = bytes->len - start;
+
+	take_bytes(rows, 1);
+	take_row(table, logged, rows, false);
+
+	bool cancels = bytes->len == start + 2 * length &&
+				   memcmp(bytes->data + start, bytes->data + start + length, length) == 0;
+
+	bytes->len = start;
+	if (cancels)
+		return NULL;
+
+	const PackedColumn *lacking = take_row(table, logged, &again, true);
+
+	bag_end_row(table->rows, sign);
+	take_bytes(&again, 1);
+	take_row(table, logged, &again, true);
+	bag_end_row(table->rows, -sign);
+	return lacking;
+}
+
 const char *
 delta_add(Delta *delta, Oid relid, bool is_undone, Unread *columns, Unread *rows)
 {
 	TableDelta *table = written_table(delta, relid);
-	uint32 count;
+	LoggedColumns logged;
 
-	memcpy(&count, take_bytes(columns, sizeof count), sizeof count);
+	memcpy(&logged.count, take_bytes(columns, sizeof logged.count), sizeof logged.count);
+	logged.count &= ~HAS_UNCHANGED_TOAST;
 
-	const char *header = take_bytes(columns, count * sizeof(PackedColumn));
-	PackedColumn *logged =
-		memcpy(palloc(count * sizeof(PackedColumn)), header, count * sizeof(PackedColumn));
-	bool *is_used = palloc(count * sizeof(bool));
-	const PackedColumn *missing = match_columns(table, logged, count, is_used);
+	size_t header_bytes = logged.count * sizeof(PackedColumn);
+	const char *header = take_bytes(columns, header_bytes);
 
-	if (missing != NULL)
-		return psprintf("column \"%s\" was not logged",
-						NameStr(TupleDescAttr(table->layout, missing->number - 1)->attname));
+	logged.columns = memcpy(palloc(header_bytes), header, header_bytes);
+	logged.is_used = palloc(logged.count * sizeof(bool));
+
+	const PackedColumn *lacking =
+		match_columns(table, logged.columns, logged.count, logged.is_used);
+
 	/* A buffer that grew row by row would be copied, and touch twice as much memory. */
 	enlargeStringInfo(&table->rows->bytes, (int) (rows->end - rows->next));
-	while (rows->next < rows->end)
+	while (lacking == NULL && rows->next < rows->end)
 	{
-		int sign = *(const int8 *) take_bytes(rows, 1) > 0 ? 1 : -1;
-
 		CHECK_FOR_INTERRUPTS();
 		if (--delta->rows_allowed < 0)
 			return "reading costs less than merging so many writes";
-		for (uint32 i = 0; i < count; i++)
-		{
-			Unread value = take_value(rows, &logged[i]);
-
-			if (is_used[i])
-				appendBinaryStringInfoNT(&table->rows->bytes, value.next,
-										 (int) (value.end - value.next));
-		}
-		bag_end_row(table->rows, is_undone ? -sign : sign);
+		lacking = add_next_write(table, &logged, rows, is_undone);
 	}
-	pfree(logged);
-	pfree(is_used);
+	if (lacking != NULL)
+		return psprintf("column \"%s\" was not logged",
+						NameStr(TupleDescAttr(table->layout, lacking->number - 1)->attname));
+	pfree(logged.columns);
+	pfree(logged.is_used);
 	return NULL;
 }
 

@@ -19,7 +19,7 @@ typedef struct Delta Delta;
 extern Delta *delta_begin(const Source *source, int64 most_rows);
 
 /*
- * Adds rows of one table, in the form that notes.h describes. `columns` is moved past their
+ * Adds rows of one table, in the form that row_log.h describes. `columns` is moved past their
  * header, and may be `rows`. Returns why they cannot be merged, or NULL.
  */
 extern const char *delta_add(Delta *delta, Oid relid, bool is_undone, Unread *columns,

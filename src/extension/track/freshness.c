@@ -1,4 +1,4 @@
-/* From a source and a snapshot to a label: the catalogs, the outer values and the logs. */
+/* From a source and a snapshot to a label: the catalogs, the outer values and the log. */
 #include "postgres.h"
 
 #include "access/parallel.h"
@@ -7,10 +7,9 @@
 #include "common/hashfn.h"
 #include "source/outer_values.h"
 #include "storage/lmgr.h"
-#include "track/compactor.h"
+#include "track/compaction_queue.h"
 #include "track/freshness.h"
 #include "track/row_log.h"
-#include "track/token_log.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
@@ -23,13 +22,13 @@ static void
 assess_transaction(Obstacle *obstacle)
 {
 	/*
-	 * A hit would take no predicate locks on the tables, and those that it took on the logs would
+	 * A hit would take no predicate locks on the tables, and those that it took on the log would
 	 * make unrelated writers conflict.
 	 */
 	if (IsolationIsSerializable())
 		add_obstacle(obstacle, PASSING, "the transaction is SERIALIZABLE");
 
-	/* A worker has neither its leader's notes nor the locks that would show its writes. */
+	/* A worker has neither its leader's write buffer nor the locks that would show its writes. */
 	if (IsParallelWorker() && TransactionIdIsValid(GetTopTransactionIdIfAny()))
 		add_obstacle(obstacle, PASSING, "it is read in a parallel worker after a write");
 }
@@ -38,7 +37,6 @@ assess_transaction(Obstacle *obstacle)
 static void
 assess_own_writes(Freshness *freshness, const Source *source)
 {
-	Oid written = InvalidOid;
 	ListCell *cell;
 
 	if (!TransactionIdIsValid(GetTopTransactionIdIfAny()))
@@ -46,18 +44,18 @@ assess_own_writes(Freshness *freshness, const Source *source)
 	foreach (cell, source->leaves)
 	{
 		Relation table = table_open(lfirst_oid(cell), NoLock);
+		const char *loss = CheckRelationLockedByMe(table, RowExclusiveLock, true)
+							   ? why_own_rows_are_lacking(table)
+							   : NULL;
 
-		if (CheckRelationLockedByMe(table, RowExclusiveLock, true) && !notes_are_complete(table))
-			written = RelationGetRelid(table);
+		if (loss != NULL)
+			add_obstacle(&freshness->obstacle, PASSING,
+						 psprintf("\"%s\" was changed by this transaction, and %s",
+								  RelationGetRelationName(table), loss));
 		table_close(table, NoLock);
 	}
 	freshness->own = own_writes_before(GetActiveSnapshot()->curcid, source->leaves);
-	if (OidIsValid(written))
-		add_obstacle(
-			&freshness->obstacle, PASSING,
-			psprintf("\"%s\" was changed by this transaction, by writes that are not all noted",
-					 get_rel_name(written)));
-	else if (freshness->own.token != 0 && freshness->merge_obstacle != NULL)
+	if (freshness->own.token != 0 && freshness->merge_obstacle != NULL)
 		add_obstacle(
 			&freshness->obstacle, PASSING,
 			psprintf("it was changed by this transaction, and %s", freshness->merge_obstacle));
@@ -66,23 +64,15 @@ assess_own_writes(Freshness *freshness, const Source *source)
 static uint64
 sum_of_tokens(const Assessment *assessment, List *tables, const StoredSnapshot *stored)
 {
-	uint64 sum = 0;
 	int64 work = 0;
 
-	if (OidIsValid(assessment->token_log))
-	{
-		Relation log = table_open(assessment->token_log, AccessShareLock);
+	if (!OidIsValid(assessment->row_log))
+		return 0;
 
-		sum += token_log_sum(log, tables, GetActiveSnapshot(), &work);
-		table_close(log, AccessShareLock);
-	}
-	if (OidIsValid(assessment->row_log))
-	{
-		Relation log = table_open(assessment->row_log, AccessShareLock);
+	Relation log = table_open(assessment->row_log, AccessShareLock);
+	uint64 sum = row_log_sum(log, tables, GetActiveSnapshot(), stored, &work);
 
-		sum += row_log_sum(log, tables, GetActiveSnapshot(), stored, &work);
-		table_close(log, AccessShareLock);
-	}
+	table_close(log, AccessShareLock);
 	if (work > ENTRIES_WORTH_COMPACTING + ENTRIES_PER_TABLE * list_length(tables))
 		request_compaction();
 	return sum;
@@ -105,26 +95,16 @@ version_under(Assessment *assessment, List *tables, const StoredSnapshot *stored
 
 /* Appends all that may differ between two callers with the same query. */
 static void
-add_outer_values(Freshness *freshness, const Source *source, StringInfo key)
+add_outer_values(Freshness *freshness, const Source *source, StringInfo facts)
 {
 	if (source->values != NULL)
-		freshness->values = evaluate_outer_values(source->values, source->sql, key);
+		freshness->values = evaluate_outer_values(source->values, source->sql, facts);
 	if (source->values != NULL && freshness->values == NULL)
 		add_obstacle(
 			&freshness->obstacle, PASSING,
-			"a setting or subquery that it uses failed, or gave too much to key a copy by");
+			"a setting or subquery that it uses failed, or gave too much to tell copies apart by");
 	if (source->stability.uses_time_zone)
-		appendStringInfoString(key, time_zone_settings());
-}
-
-static const char *
-merge_obstacle(const Source *source, const Assessment *assessment)
-{
-	if (OidIsValid(assessment->unmergeable))
-		return psprintf(
-			"\"%s\" has the triggers of 0.1.0: run gpugraph.track again to merge its writes",
-			get_rel_name(assessment->unmergeable));
-	return source->scans == NIL ? "it does more than filter, compute and append rows" : NULL;
+		appendStringInfoString(facts, time_zone_settings());
 }
 
 Freshness
@@ -132,19 +112,20 @@ assess_freshness(Source *source, Label *label)
 {
 	Freshness freshness = {.snapshot = store_snapshot(GetActiveSnapshot())};
 	Obstacle of_values;
-	StringInfoData key;
+	StringInfoData facts;
 
 	/* First, since the values may call gpugraph themselves, and that may replace the assessment. */
-	initStringInfo(&key);
+	initStringInfo(&facts);
 	if (!IsolationIsSerializable())
-		add_outer_values(&freshness, source, &key);
+		add_outer_values(&freshness, source, &facts);
 	of_values = freshness.obstacle;
 
 	Assessment *assessment = assess_source(source, freshness.snapshot);
 
 	freshness.obstacle = assessment->obstacle;
 	freshness.row_log = assessment->row_log;
-	freshness.merge_obstacle = merge_obstacle(source, assessment);
+	if (source->scans == NIL)
+		freshness.merge_obstacle = "it does more than filter, compute and append rows";
 	if (of_values.reason != NULL)
 		add_obstacle(&freshness.obstacle, of_values.duration, of_values.reason);
 	assess_transaction(&freshness.obstacle);
@@ -153,14 +134,15 @@ assess_freshness(Source *source, Label *label)
 	if (freshness.obstacle.reason != NULL)
 		return freshness;
 
-	bool has_variants = key.len > 0 || source->stability.has_policies;
+	bool has_variants = facts.len > 0 || source->stability.has_policies;
 
 	label->variant =
-		has_variants ? hash_bytes_extended((uint8 *) key.data, key.len, assessment->query_hash) | 1
-					 : 0;
-	appendBinaryStringInfo(&key, (const char *) assessment->hash, sizeof assessment->hash);
-	appendStringInfo(&key, "%u %u %s", label->database, label->relation, label->kind);
-	compute_fingerprint(&key, label->fingerprint);
+		has_variants
+			? hash_bytes_extended((uint8 *) facts.data, facts.len, assessment->query_hash) | 1
+			: 0;
+	appendBinaryStringInfo(&facts, (const char *) assessment->hash, sizeof assessment->hash);
+	appendStringInfo(&facts, "%u %u %s", label->database, label->relation, label->kind);
+	compute_fingerprint(&facts, label->fingerprint);
 	label->version = version_under(assessment, source->leaves, freshness.snapshot);
 	label->horizon = snapshot_horizon(freshness.snapshot);
 	return freshness;

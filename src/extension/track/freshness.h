@@ -1,15 +1,15 @@
 /*
  * Whether a relation's rows may be shared between statements, and under which label.
  *
- * Equal keys and versions must mean equal rows, for any two callers. When in doubt, there is no
- * key.
+ * Equal fingerprints and versions must mean equal rows, for any two callers. When in doubt, there
+ * is no fingerprint.
  */
 #ifndef GPUGRAPH_FRESHNESS_H
 #define GPUGRAPH_FRESHNESS_H
 
 #include "protocol.h"
 #include "track/assessment.h"
-#include "track/notes.h"
+#include "track/own_writes.h"
 
 typedef struct Freshness
 {
@@ -25,7 +25,7 @@ typedef struct Freshness
 
 /*
  * Judges under the active snapshot. The label has its database, relation and kind. With no
- * obstacle, this fills in its key, version, variant and horizon.
+ * obstacle, this fills in its fingerprint, version, variant and horizon.
  */
 extern Freshness assess_freshness(Source *source, Label *label);
 

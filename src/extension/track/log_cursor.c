@@ -8,11 +8,24 @@
 #include "compat.h"
 #include "miscadmin.h"
 #include "track/log_cursor.h"
-#include "track/logs.h"
 #include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
 
 /* Descending the index anew costs about as much as this many steps. */
 #define STEPS_BEFORE_DESCENT 32
+
+/* A cancelled REINDEX CONCURRENTLY leaves an invalid index beside the right one. */
+static Oid
+log_index(Relation log)
+{
+	ListCell *cell;
+
+	foreach (cell, RelationGetIndexList(log))
+		if (get_index_isvalid(lfirst_oid(cell)))
+			return lfirst_oid(cell);
+	elog(ERROR, "gpugraph.%s has no valid index", RelationGetRelationName(log));
+}
 
 LogCursor
 cursor_open(Relation log, Snapshot snapshot)

@@ -1,6 +1,7 @@
 /*
- * A column is logged if it has one of the names that inputs use, or if a policy or a view that may
- * be an input uses it, on the table or on a parent. All of that is in the catalogs, so it needs no
+ * A column is logged if it has one of the names that inputs use, if a policy uses it, or if it goes
+ * into such a column of a view or decides which rows that view has. The same holds through views
+ * above views, and through the table's parents. All of that is in the catalogs, so it needs no
  * upkeep when columns are renamed or views are created.
  */
 #include "postgres.h"
@@ -14,207 +15,232 @@
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_policy.h"
 #include "catalog/pg_rewrite.h"
+#include "columns/columns.h"
 #include "miscadmin.h"
+#include "source/view_columns.h"
 #include "track/logged_columns.h"
+#include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/hsearch.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
+#include "utils/syscache.h"
 
-/* Every input has one of the first, unless its keys are `id`. */
-static const char *const telling_names[] = {"src",	 "source",	 "key",	 "node", "idx",
-											"value", "features", "time", NULL};
-static const char *const other_names[] = {"dst",  "target",		  "weight", "id",
-										  "cost", "reverse_cost", "gid",	NULL};
-
-typedef struct Known
+/* Of a table, a parent or a view. A parent's entry serves all of its partitions. */
+typedef struct WantedColumns
 {
 	Oid relid;
-	Bitmapset *columns;
-} Known;
+	Bitmapset *numbers;
+} WantedColumns;
 
-/* Emptied after any change to any relation, since a new view does not invalidate its tables. */
-static HTAB *known;
-static MemoryContext known_memory;
-static bool known_is_outdated = true;
+static HTAB *cache;
+static MemoryContext cache_memory;
+static bool cache_is_outdated = true;
 
-static bool
-is_among(const char *name, const char *const *names)
-{
-	while (*names != NULL && pg_strcasecmp(*names, name) != 0)
-		names++;
-	return *names != NULL;
-}
+static Bitmapset *wanted_columns(Oid relid);
 
-/* Copies of the catalog's rows whose leading index columns have these values; `second` may be 0. */
+/* Copies of the catalog's rows that the keys select. */
 static List *
-catalog_rows(Oid catalog_id, Oid index, AttrNumber column, Oid first, Oid second)
+catalog_rows(Oid catalog_id, Oid index, ScanKey keys, int key_count)
 {
 	Relation catalog = table_open(catalog_id, AccessShareLock);
-	ScanKeyData keys[2];
+	SysScanDesc scan = systable_beginscan(catalog, index, true, NULL, key_count, keys);
 	List *rows = NIL;
 
-	ScanKeyInit(&keys[0], column, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(first));
-	ScanKeyInit(&keys[1], (AttrNumber) (column + 1), BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(second));
-	SysScanDesc scan =
-		systable_beginscan(catalog, index, true, NULL, OidIsValid(second) ? 2 : 1, keys);
-
 	for (HeapTuple tuple; (tuple = systable_getnext(scan)) != NULL;)
-		rows = lappend(rows, GETSTRUCT(heap_copytuple(tuple)));
+		rows = lappend(rows, heap_copytuple(tuple));
 	systable_endscan(scan);
 	table_close(catalog, AccessShareLock);
 	return rows;
 }
 
 static List *
-dependencies_on(Oid relid)
+rows_with_oid(Oid catalog_id, Oid index, AttrNumber column, Oid value)
 {
-	return catalog_rows(DependRelationId, DependReferenceIndexId, Anum_pg_depend_refclassid,
-						RelationRelationId, relid);
+	ScanKeyData key;
+
+	ScanKeyInit(&key, column, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(value));
+	return catalog_rows(catalog_id, index, &key, 1);
 }
 
-/* InvalidOid if the dependent is not a view's rule. */
-static Oid
-dependent_view(Form_pg_depend dependency)
+static List *
+dependencies_on_columns(Oid relid)
 {
-	List *rules = dependency->classid == RewriteRelationId
-					  ? catalog_rows(RewriteRelationId, RewriteOidIndexId, Anum_pg_rewrite_oid,
-									 dependency->objid, InvalidOid)
-					  : NIL;
-	Oid view = rules != NIL ? ((Form_pg_rewrite) linitial(rules))->ev_class : InvalidOid;
+	ScanKeyData keys[3];
 
-	return get_rel_relkind(view) == RELKIND_VIEW ? view : InvalidOid;
+	ScanKeyInit(&keys[0], Anum_pg_depend_refclassid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(RelationRelationId));
+	ScanKeyInit(&keys[1], Anum_pg_depend_refobjid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(relid));
+	ScanKeyInit(&keys[2], Anum_pg_depend_refobjsubid, BTGreaterStrategyNumber, F_INT4GT,
+				Int32GetDatum(0));
+	return catalog_rows(DependRelationId, DependReferenceIndexId, keys, lengthof(keys));
 }
 
-static bool
-has_columns_of_input(Oid view)
+/* Any table may be an input. A view may if its columns have the right names. */
+static Bitmapset *
+input_columns(Oid relid)
 {
-	AttrNumber count = 0;
+	Bitmapset *numbers = NULL;
+	List *names = NIL;
 
-	for (const char *name; (name = get_attname(view, count + 1, true)) != NULL; count++)
-		if (is_among(name, telling_names))
-			return true;
-	/* A map may have `id` alone. Most tables have that too, so it counts only in a narrow view. */
-	return count <= 2;
+	for (char *name;
+		 (name = get_attname(relid, (AttrNumber) (list_length(names) + 1), true)) != NULL;)
+	{
+		names = lappend(names, name);
+		if (is_input_column_name(name))
+			numbers = bms_add_member(numbers, list_length(names));
+	}
+	return get_rel_relkind(relid) != RELKIND_VIEW || names_an_input(names) ? numbers : NULL;
 }
 
-/*
- * Whether the view, or one above it, has the columns of an input. `ruled_out` has the views that do
- * not and those on the way here: a view is met once for each column that it uses, and views can
- * refer to each other.
- */
-static bool
-may_be_input(Oid view, List **ruled_out)
+/* Nothing, unless the rule is a view's and something of that view is wanted. */
+static Bitmapset *
+columns_for_rule(Oid rule, Oid relid)
 {
+	List *rows = rows_with_oid(RewriteRelationId, RewriteOidIndexId, Anum_pg_rewrite_oid, rule);
+	Form_pg_rewrite form =
+		rows != NIL ? (Form_pg_rewrite) GETSTRUCT((HeapTuple) linitial(rows)) : NULL;
+
+	if (form == NULL || form->ev_type != '0' + CMD_SELECT ||
+		get_rel_relkind(form->ev_class) != RELKIND_VIEW)
+		return NULL;
+
+	Bitmapset *outputs = wanted_columns(form->ev_class);
+	bool is_null;
+
+	if (outputs == NULL)
+		return NULL;
+
+	Datum actions =
+		SysCacheGetAttr(RULERELNAME, linitial(rows), Anum_pg_rewrite_ev_action, &is_null);
+
+	return columns_behind_outputs(linitial(stringToNode(TextDatumGetCString(actions))), outputs,
+								  relid);
+}
+
+/* A virtual column is not stored, so the columns that it is made from are wanted in its place. */
+static Bitmapset *
+columns_for_dependents(Oid relid)
+{
+	Bitmapset *numbers = NULL;
+	List *rules = NIL;
 	ListCell *cell;
 
-	check_stack_depth();
-	if (!OidIsValid(view) || list_member_oid(*ruled_out, view))
-		return false;
-	if (has_columns_of_input(view))
-		return true;
-	*ruled_out = lappend_oid(*ruled_out, view);
-	foreach (cell, dependencies_on(view))
-		if (may_be_input(dependent_view(lfirst(cell)), ruled_out))
+	foreach (cell, dependencies_on_columns(relid))
+	{
+		Form_pg_depend dependency = (Form_pg_depend) GETSTRUCT((HeapTuple) lfirst(cell));
+
+		if (dependency->classid == RewriteRelationId)
+			rules = lappend_oid(rules, dependency->objid);
+		else if (dependency->classid == PolicyRelationId ||
+				 (dependency->classid == AttrDefaultRelationId &&
+				  dependency->deptype == DEPENDENCY_NORMAL))
+			numbers = bms_add_member(numbers, dependency->refobjsubid);
+	}
+	list_sort(rules, list_oid_cmp);
+	list_deduplicate_oid(rules);
+	foreach (cell, rules)
+		numbers = bms_add_members(numbers, columns_for_rule(lfirst_oid(cell), relid));
+	return numbers;
+}
+
+/* A parent's columns match the child's by name. */
+static Bitmapset *
+columns_for_parents(Oid relid)
+{
+	Bitmapset *numbers = NULL;
+	ListCell *cell;
+
+	foreach (cell, rows_with_oid(InheritsRelationId, InheritsRelidSeqnoIndexId,
+								 Anum_pg_inherits_inhrelid, relid))
+	{
+		Oid parent = ((Form_pg_inherits) GETSTRUCT((HeapTuple) lfirst(cell)))->inhparent;
+		Bitmapset *wanted = wanted_columns(parent);
+
+		for (int number = 0; (number = bms_next_member(wanted, number)) > 0;)
 		{
-			*ruled_out = list_delete_oid(*ruled_out, view);
-			return true;
+			char *name = get_attname(parent, (AttrNumber) number, true);
+			int own_number = name != NULL ? get_attnum(relid, name) : 0;
+
+			if (own_number > 0)
+				numbers = bms_add_member(numbers, own_number);
 		}
-	return false;
+	}
+	return numbers;
 }
 
-/* A virtual column is not stored, so those that it is made from are needed in its place. */
-static bool
-is_wanted_by(Form_pg_depend dependency, List **ruled_out)
-{
-	return dependency->classid == PolicyRelationId ||
-		   (dependency->classid == AttrDefaultRelationId &&
-			dependency->deptype == DEPENDENCY_NORMAL) ||
-		   may_be_input(dependent_view(dependency), ruled_out);
-}
-
-/* `user` is the table or one of its parents, whose columns match the table's by name. */
+/* The entry is made first, and empty, because views can refer to each other. */
 static Bitmapset *
-add_used_columns(Bitmapset *columns, Oid table, Oid user)
+wanted_columns(Oid relid)
 {
-	List *ruled_out = NIL;
-	ListCell *cell;
+	bool is_known;
+	WantedColumns *entry = hash_search(cache, &relid, HASH_ENTER, &is_known);
 
+	if (is_known)
+		return entry->numbers;
+	entry->numbers = NULL;
 	check_stack_depth();
-	foreach (cell, dependencies_on(user))
-	{
-		Form_pg_depend dependency = lfirst(cell);
-		char *name = dependency->refobjsubid > 0
-						 ? get_attname(user, (AttrNumber) dependency->refobjsubid, true)
-						 : NULL;
-		AttrNumber number = name != NULL ? get_attnum(table, name) : (AttrNumber) 0;
 
-		if (number > 0 && !bms_is_member(number, columns) && is_wanted_by(dependency, &ruled_out))
-			columns = bms_add_member(columns, number);
-	}
-	foreach (cell, catalog_rows(InheritsRelationId, InheritsRelidSeqnoIndexId,
-								Anum_pg_inherits_inhrelid, user, InvalidOid))
-		columns = add_used_columns(columns, table, ((Form_pg_inherits) lfirst(cell))->inhparent);
-	return columns;
-}
+	Bitmapset *numbers = bms_join(input_columns(relid), columns_for_dependents(relid));
 
-static Bitmapset *
-find_columns(Relation table)
-{
-	Bitmapset *columns = add_used_columns(NULL, RelationGetRelid(table), RelationGetRelid(table));
+	numbers = bms_join(numbers, columns_for_parents(relid));
 
-	for (int i = 0; i < RelationGetNumberOfAttributes(table); i++)
-	{
-		const char *name = NameStr(TupleDescAttr(RelationGetDescr(table), i)->attname);
+	MemoryContext caller = MemoryContextSwitchTo(cache_memory);
 
-		if (is_among(name, telling_names) || is_among(name, other_names))
-			columns = bms_add_member(columns, i + 1);
-	}
-	return columns;
+	entry->numbers = bms_copy(numbers);
+	MemoryContextSwitchTo(caller);
+	return entry->numbers;
 }
 
 static void
-forget_columns(Datum argument, Oid relid)
+forget_if_used(Datum argument, Oid relid)
 {
-	known_is_outdated = true;
+	cache_is_outdated = cache_is_outdated || !OidIsValid(relid) ||
+						hash_search(cache, &relid, HASH_FIND, NULL) != NULL;
+}
+
+/* A new view does not invalidate the relations under it, but it does add a rule. */
+static void
+forget_for_rule(Datum argument, int catalog, uint32 hash)
+{
+	cache_is_outdated = true;
 }
 
 static void
-empty_known(void)
+empty_cache(void)
 {
-	if (known_memory == NULL)
+	if (cache_memory == NULL)
 	{
-		known_memory = AllocSetContextCreate(CacheMemoryContext, "gpugraph logged columns",
+		cache_memory = AllocSetContextCreate(CacheMemoryContext, "gpugraph logged columns",
 											 ALLOCSET_SMALL_SIZES);
-		CacheRegisterRelcacheCallback(forget_columns, 0);
+		CacheRegisterRelcacheCallback(forget_if_used, 0);
+		CacheRegisterSyscacheCallback(RULERELNAME, forget_for_rule, 0);
 	}
-	MemoryContextReset(known_memory);
-	known = hash_create(
-		"gpugraph logged columns", 8,
-		&(HASHCTL){.keysize = sizeof(Oid), .entrysize = sizeof(Known), .hcxt = known_memory},
-		HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
-	known_is_outdated = false;
+	MemoryContextReset(cache_memory);
+	cache = hash_create("gpugraph logged columns", 8,
+						&(HASHCTL){.keysize = sizeof(Oid),
+								   .entrysize = sizeof(WantedColumns),
+								   .hcxt = cache_memory},
+						HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	cache_is_outdated = false;
 }
 
 Bitmapset *
 logged_columns(Relation table)
 {
-	if (known_is_outdated)
-		empty_known();
+	/* An error, such as a cancel, can leave entries that were never filled. */
+	static bool is_filling;
 
-	const Known *entry = hash_search(known, &table->rd_id, HASH_FIND, NULL);
+	cache_is_outdated |= is_filling;
+	if (cache_is_outdated)
+		empty_cache();
+	is_filling = true;
 
-	if (entry != NULL)
-		return bms_copy(entry->columns);
+	Bitmapset *numbers = wanted_columns(RelationGetRelid(table));
 
-	Bitmapset *columns = find_columns(table);
-	MemoryContext caller = MemoryContextSwitchTo(known_memory);
-	Bitmapset *kept = bms_copy(columns);
-
-	MemoryContextSwitchTo(caller);
-	((Known *) hash_search(known, &table->rd_id, HASH_ENTER, NULL))->columns = kept;
-	return columns;
+	is_filling = false;
+	return bms_copy(numbers);
 }

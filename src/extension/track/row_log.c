@@ -5,11 +5,13 @@
 #include "access/htup_details.h"
 #include "access/xact.h"
 #include "catalog/index.h"
+#include "common/pg_prng.h"
 #include "miscadmin.h"
 #include "port/pg_crc32c.h"
 #include "track/log_cursor.h"
-#include "track/logs.h"
 #include "track/row_log.h"
+#include "track/undecoded.h"
+#include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
@@ -26,6 +28,47 @@
 #define SALT_BYTES sizeof(uint64)
 #define CHECKSUM_OFFSET (VARHDRSZ + SALT_BYTES)
 #define PAYLOAD_HEADER_BYTES (CHECKSUM_OFFSET + sizeof(pg_crc32c))
+
+Oid
+row_log_in(Oid schema)
+{
+	Oid log = get_relname_relid("writes", schema);
+
+	return get_rel_relkind(log) == RELKIND_MATVIEW ? log : InvalidOid;
+}
+
+uint64
+random_token(void)
+{
+	return pg_prng_uint64(&pg_global_prng_state);
+}
+
+const char *
+describe_row_loss(RowLoss loss)
+{
+	switch (loss)
+	{
+		case ROWS_OVER_LIMIT:
+			return "its rows exceeded gpugraph.log_limit";
+		case ROWS_NOT_COUNTED:
+			return "its rows could not be checked, since track_counts was off";
+		case ROWS_NOT_IN_HEAP:
+			return "its rows are not stored by the heap access method";
+		case ROWS_OF_ALTERED_TABLE:
+			return "its rows were written both before and after an ALTER TABLE";
+		default:
+			return "its rows were not all noted by the triggers";
+	}
+}
+
+const char *
+logged_row_loss(const LoggedWrite *write)
+{
+	if (write->rows.len > 1)
+		return NULL;
+	return write->rows.len == 1 ? describe_row_loss((uint8) write->rows.data[0])
+								: "its rows were not logged";
+}
 
 static pg_crc32c
 checksum_of(const char *data, size_t bytes)
@@ -114,6 +157,14 @@ row_log_insert(Relation log, Oid relid, const char *rows, size_t bytes)
 		rows += PART_BYTES;
 	}
 	insert_row(log, row, rows, bytes % PART_BYTES);
+}
+
+void
+row_log_insert_loss(Relation log, Oid relid, RowLoss loss)
+{
+	char reason = (char) loss;
+
+	row_log_insert(log, relid, &reason, sizeof reason);
 }
 
 typedef struct Tally
@@ -262,7 +313,7 @@ row_log_trim(Relation log, Snapshot snapshot, TimestampTz before)
 	LogCursor cursor = cursor_open(log, snapshot);
 	const StoredSnapshot *stored = store_snapshot(snapshot);
 	Oid summarized = InvalidOid;
-	bool has_more = false;
+	bool has_more = false, has_deleted = false;
 
 	for (cursor_seek(&cursor, OID_MAX); OidIsValid(cursor.relid); cursor_step(&cursor))
 	{
@@ -280,9 +331,16 @@ row_log_trim(Relation log, Snapshot snapshot, TimestampTz before)
 		else if (exists && row->part != SUMMARY_PART && row->logged_at >= before)
 			has_more = true;
 		else
+		{
+			if (!has_deleted)
+				hide_changes_from_decoding(log, true);
+			has_deleted = true;
 			simple_heap_delete(log, &cursor.slot->tts_tid);
+		}
 	}
 	cursor_close(&cursor);
+	if (has_deleted)
+		hide_changes_from_decoding(log, false);
 	return has_more;
 }
 

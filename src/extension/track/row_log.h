@@ -8,6 +8,15 @@
  * A summary holds the sum of all tokens that some snapshot saw. A reader goes back through a
  * table's entries only until it meets one. Entries under a summary remain as a cache, until they
  * are trimmed.
+ *
+ * The log is a materialized view that is written from C, so that SQL cannot change it and no
+ * publication ships it.
+ *
+ * An entry's rows are a count and that many PackedColumn. Then each row is a byte, ROW_ADDED or
+ * ROW_REMOVED, and its packed values. An update is its removed row followed by its added row. In
+ * place of a toasted value that the update left as it was, both have UNCHANGED_TOAST and the added
+ * row's RowVersion. An entry without rows has one byte, a RowLoss, or none if release 0.2.0 wrote
+ * it.
  */
 #ifndef GPUGRAPH_ROW_LOG_H
 #define GPUGRAPH_ROW_LOG_H
@@ -15,10 +24,36 @@
 #include "datatype/timestamp.h"
 #include "lib/stringinfo.h"
 #include "nodes/pg_list.h"
+#include "storage/block.h"
 #include "track/stored_snapshot.h"
 #include "utils/relcache.h"
 
-#define ROW_LOG_NAME "writes"
+#define ROW_ADDED 1
+#define ROW_REMOVED (-1)
+#define UNCHANGED_TOAST 2
+/* This bit of the count says that the rows have some. A standby at 0.2.0 then refuses the entry. */
+#define HAS_UNCHANGED_TOAST (UINT32_C(1) << 31)
+
+/* It has no padding, since it is stored. */
+typedef struct RowVersion
+{
+	TransactionId xmin;
+	BlockNumber block;
+	uint32 offset;
+} RowVersion;
+
+/* Why a transaction's rows are not there to be merged. The log stores these numbers. */
+typedef enum RowLoss
+{
+	ROWS_MISSED,
+	ROWS_OVER_LIMIT,
+	ROWS_NOT_COUNTED,
+	ROWS_NOT_IN_HEAP,
+	ROWS_OF_ALTERED_TABLE
+} RowLoss;
+
+/* A clause about "its rows". */
+extern const char *describe_row_loss(RowLoss loss);
 
 /* One transaction's writes to one table. */
 typedef struct LoggedWrite
@@ -26,10 +61,20 @@ typedef struct LoggedWrite
 	Oid relid;
 	bool is_undone; /* the earlier state had it, and the later one does not */
 	uint64 token;
-	StringInfoData rows; /* as notes.h describes; empty if they were not logged */
+	StringInfoData rows;
 } LoggedWrite;
 
+/* Why the entry has no rows, as describe_row_loss says it, or NULL if it has them. */
+extern const char *logged_row_loss(const LoggedWrite *write);
+
+/* The log in the extension's schema, or InvalidOid if there is none. */
+extern Oid row_log_in(Oid schema);
+
+/* Seeded from the system in each process, and out of setseed's reach. */
+extern uint64 random_token(void);
+
 extern void row_log_insert(Relation log, Oid relid, const char *rows, size_t bytes);
+extern void row_log_insert_loss(Relation log, Oid relid, RowLoss loss);
 
 /* For these tables, which ascend. Adds the entries that it had to pass to `work`. */
 extern uint64 row_log_sum(Relation log, List *tables, Snapshot snapshot,

@@ -7,15 +7,16 @@
 
 #include "nodes/pg_list.h"
 #include "storage/itemptr.h"
+#include "utils/relcache.h"
 #include "utils/snapshot.h"
 
 typedef enum TriggerRole
 {
-	NOTES_NEW_ROWS, /* INSERT and UPDATE */
-	NOTES_OLD_ROWS, /* UPDATE and DELETE */
-	/* Those of release 0.1.0, which note that there was a write, but not its rows. */
-	FLAGS_NEW_ROWS,
-	FLAGS_OLD_ROWS,
+	TRACKS_NEW_ROWS, /* INSERT and UPDATE */
+	TRACKS_OLD_ROWS, /* UPDATE and DELETE */
+	/* The two of release 0.1.0, which track nothing until they are converted. */
+	UNCONVERTED_NEW_ROWS,
+	UNCONVERTED_OLD_ROWS,
 	MARKS_PARENT,
 	TRACKS_NOTHING /* it has the tracking function, but another definition */
 } TriggerRole;
@@ -27,17 +28,28 @@ typedef struct TrackingTrigger
 	TransactionId xmin;		 /* changes whenever the trigger is disabled or enabled */
 	char *name;
 	TriggerRole role;
-	bool always_fires;
+	char fires; /* as pg_trigger.tgenabled */
 	bool is_inherited;
 } TrackingTrigger;
 
 /* The table's triggers that have the tracking function. A NULL snapshot means the latest. */
 extern List *tracking_triggers(Oid relid, Snapshot snapshot);
 
-/* One with this role, and one that always fires if there is such. */
+/* The trigger that has this role, or NULL. Of several, it prefers a trigger that always fires. */
 extern const TrackingTrigger *best_trigger(List *triggers, TriggerRole role);
 
-/* The command that creates one. Its name is random, so that no two can clash. */
-extern char *trigger_definition(Oid relid, TriggerRole role, char **name);
+/* `fires` is as pg_trigger.tgenabled. The caller has checked that the user owns the table. */
+extern void create_trigger(Oid relid, TriggerRole role, const char *name, char fires);
+extern void drop_trigger(Oid relid, const TrackingTrigger *trigger);
+
+/* Adds or enables the triggers that the table lacks, unless it is of a kind that cannot have any.
+ */
+extern void track_table(Oid relid);
+
+/*
+ * TimescaleDB gives each new chunk copies of its parent's triggers, but not their ENABLE ALWAYS.
+ * This adds that, to a child table that the current transaction has created.
+ */
+extern void adopt_copied_triggers(Relation table);
 
 #endif

@@ -1,6 +1,6 @@
 -- Whole mini-batches. Their lists are polymorphic, since each node type has its own type of key.
 
-CREATE FUNCTION gpugraph.mini_batch(graph jsonb, input_type text, nodes anyarray,
+CREATE OR REPLACE FUNCTION gpugraph.mini_batch(graph jsonb, input_type text, nodes anyarray,
     targets anycompatiblearray DEFAULT NULL::bigint[], times bigint[] DEFAULT NULL,
     time_unit text DEFAULT 'second', strategy text DEFAULT 'uniform', replace boolean DEFAULT false,
     disjoint boolean DEFAULT false, negatives float8 DEFAULT 0, triplets boolean DEFAULT false,
@@ -12,7 +12,7 @@ CREATE FUNCTION gpugraph.mini_batch(graph jsonb, input_type text, nodes anyarray
 COMMENT ON FUNCTION gpugraph.mini_batch IS
   'a mini-batch of any node and edge types, with features, as the pieces of a safetensors file';
 
-CREATE FUNCTION gpugraph.lend_mini_batch(graph jsonb, input_type text, nodes anyarray,
+CREATE OR REPLACE FUNCTION gpugraph.lend_mini_batch(graph jsonb, input_type text, nodes anyarray,
     targets anycompatiblearray DEFAULT NULL::bigint[], times bigint[] DEFAULT NULL,
     time_unit text DEFAULT 'second', strategy text DEFAULT 'uniform', replace boolean DEFAULT false,
     disjoint boolean DEFAULT false, negatives float8 DEFAULT 0, triplets boolean DEFAULT false,
