@@ -17,10 +17,12 @@ LATEST = 10**6
 
 def one_type(graph: Handle, features: Handle | None, nodes: Any, **changes: Any) -> dict[str, Any]:
     """The operator's arguments for one node type and one edge type, as the extension passes them."""
-    flags = "disjoint replace with_keys is_timed reverse holds_labels triplets"
+    flags = "disjoint replace with_keys is_timed reverse holds_labels triplets foreign_key"
     numbers = "input_type key_type src_type dst_type node_time_scale edge_time_scale clock_epoch"
+    more = "negative_count feature_time_scale inherits_time edge_ids"
     return {
-        **dict.fromkeys(f"{flags} {numbers} negative_count".split(), 0),
+        **dict.fromkeys(f"{flags} {numbers} {more}".split(), 0),
+        **dict.fromkeys(["feature_times", "edge_sources"]),
         **dict.fromkeys(["targets", "times", "keys", "node_times", "random_seed"]),
         "names": np.frombuffer(b"node\nedge\n", np.uint8),
         "edges": graph,

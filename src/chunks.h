@@ -27,6 +27,10 @@
 #define SPAN_FIRST_WORD(span) ((span) >> SPAN_LENGTH_BITS)
 #define SPAN_WORDS(span) ((span) & ((1U << SPAN_LENGTH_BITS) - 1))
 
+/* A NULL element of a features array is sent as a quiet NaN that no computation gives. */
+#define NULL_FLOAT32_BITS UINT32_C(0x7FCE554C)
+#define NULL_FLOAT64_BITS UINT64_C(0x7FF800004E554C4C)
+
 typedef union Scalar
 {
 	int64_t integer;

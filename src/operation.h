@@ -7,7 +7,7 @@
 
 #include "chunks.h"
 
-#define MAX_ARGUMENTS 1024
+#define MAX_ARGUMENTS 1600
 #define NAME_BYTES 32
 
 typedef struct Failure

@@ -1,4 +1,4 @@
-// Sorting an adjacency by time, and keeping a timeline that depends on two inputs.
+// Sorting edges by time, and keeping a timeline that depends on several inputs.
 #include "forms/timeline.h"
 
 #include "keys/input.h"
@@ -46,7 +46,44 @@ Nullable<int64_t> ticks_by_position(const Graph &graph, const NodeTimes &times) 
   }));
 }
 
+struct PairOrder {
+  Order order;
+};
+
+// Parallel edges ascend by id, and ids usually rise with time, so most graphs need no sort.
+PairOrder order_pairs(const Graph &graph) {
+  const Array<Node> targets = graph.out.targets;
+  const Nullable<int64_t> times = graph.times;
+  const Segments rows = graph.out.rows();
+  auto follows_a_later_edge = [=] DEVICE(int64_t edge) {
+    if (edge == 0 || targets[edge] != targets[edge - 1] || times.is_null(edge)) return false;
+    return (times.is_null(edge - 1) || times[edge - 1] > times[edge]) &&
+           rows.owner(edge) == rows.owner(edge - 1);
+  };
+  if (find_first(targets.size(), follows_a_later_edge) < 0) return {};
+
+  const PairPacking ends(graph.nodes.size(), graph.nodes.size());
+  Order order = identity_order(targets.size());
+  sort_by_time(order, times);
+  sort_order_by(order, ends.bits(),
+                [=] DEVICE(uint32_t edge) { return ends.pack(rows.owner(edge), targets[edge]); });
+  return {order};
+}
+
 }  // namespace
+
+void sort_by_time(Order &order, const Nullable<int64_t> &times) {
+  sort_order_by(order, 64,
+                [=] DEVICE(uint32_t i) { return times.is_null(i) ? 0 : sortable(times[i]); });
+  if (!times.nulls.empty())
+    sort_order_by(order, 1, [=] DEVICE(uint32_t i) { return uint64_t{times.nulls[i]}; });
+}
+
+PairEdges pair_edges(const Graph &graph, int64_t edge_scale) {
+  if (graph.times.size() == 0) return {graph.out, {}, {}, 1};
+  const auto &form = graph.derived<PairOrder>([&] { return order_pairs(graph); });
+  return {graph.out, form.order, graph.times, edge_scale};
+}
 
 const Timeline &timeline(const Graph &graph, Direction direction) {
   return graph.derived<Timeline>(direction, [&] {
@@ -56,7 +93,9 @@ const Timeline &timeline(const Graph &graph, Direction direction) {
 
 Timeline timeline(const Graph &graph, Direction direction, int64_t edge_scale,
                   const NodeTimes &neighbours) {
-  return derived_jointly<Timeline>({&graph, neighbours.input}, static_cast<int>(direction), [&] {
+  std::vector<const Input *> sources = neighbours.sources;
+  sources.push_back(&graph);
+  return derived_jointly<Timeline>(sources, static_cast<int>(direction), [&] {
     Timing timing{graph.times, edge_scale, ticks_by_position(graph, neighbours)};
     return build_timeline(graph, direction, timing);
   });

@@ -10,18 +10,31 @@ namespace gpugraph {
 // A row for each node, by ascending key. A vector has rows of one number.
 struct Features : Input {
   Column values;  // float32 or float64, as they were read; int64 for the times of nodes
+  // Whether `values` may hold the NaN that stands for a NULL element. A merge never clears this.
+  bool may_have_nulls;
   // Without a row there is no shape to follow, and results are empty arrays.
   static constexpr Shape no_shape{1, {0, 0}};
 
-  Features(KeyMap keys, Column values) : values(std::move(values)) { nodes = std::move(keys); }
+  Features(KeyMap keys, Column values, bool may_have_nulls)
+      : values(std::move(values)), may_have_nulls(may_have_nulls) {
+    nodes = std::move(keys);
+  }
 
   std::unique_ptr<Input> clone() const override { return std::make_unique<Features>(*this); }
 
   int64_t width() const { return values.width(); }
 
-  // In another type they are kept as a derived form. Throws 22003 if one does not fit.
+  // The values in type T, with 0 for a NULL element. If that takes a copy, it is kept as a derived
+  // form. Throws 22003 if a value does not fit.
   template <class T>
-  Array<T> values_as() const;
+  Array<T> values_or_zeros() const;
+
+  // The same, for arithmetic: throws 22004 if an element is NULL.
+  template <class T>
+  Array<T> values_as() const {
+    require_no_nulls();
+    return values_or_zeros<T>();
+  }
 
   // The rows of these nodes, without a copy. Waits for the device.
   template <class T>
@@ -39,7 +52,12 @@ struct Features : Input {
   };
 
   Array<Node> find_rows(const Array<Key> &keys) const;
+  void require_no_nulls() const;
+  Column without_nulls() const;
 };
+
+// Whether a column of arrays has a NULL element. Waits for the device.
+bool has_null_element(const Column &values);
 
 // A row with a NULL is skipped. Throws 23505 for a repeated node.
 std::unique_ptr<Features> build_features(const Nullable<Key> &nodes, const Column &values);
@@ -71,12 +89,13 @@ Array<To> convert_rows(const Array<From> &values, const Array<Key> &keys, int64_
 }
 
 template <class T>
-Array<T> Features::values_as() const {
+Array<T> Features::values_or_zeros() const {
   auto convert_all = [&] {
+    const Column whole = without_nulls();
     return InType<T>{
-        values.holds<float>()
-            ? convert_rows<T>(values.as<float>().values, nodes.keys, width(), "feature")
-            : convert_rows<T>(values.as<double>().values, nodes.keys, width(), "feature")};
+        whole.holds<float>()
+            ? convert_rows<T>(whole.as<float>().values, nodes.keys, width(), "feature")
+            : convert_rows<T>(whole.as<double>().values, nodes.keys, width(), "feature")};
   };
   return derived<InType<T>>(convert_all).values;
 }

@@ -19,6 +19,12 @@ DEVICE inline int64_t from_ticks(int64_t ticks, int64_t scale) {
   return scale == 1 ? ticks : ticks / scale - (ticks % scale < 0 ? 1 : 0);
 }
 
+// Whether ticks[i] is after limits[j]. It is not if it is NULL, or if `ticks` is empty.
+DEVICE inline bool is_after(const Nullable<int64_t> &ticks, int64_t i, const Array<int64_t> &limits,
+                            int64_t j) {
+  return ticks.size() > 0 && !ticks.is_null(i) && ticks[i] > limits[j];
+}
+
 // How the caller counts time.
 struct Clock {
   int64_t scale;
@@ -32,25 +38,36 @@ struct Clock {
   }
 };
 
+// When each node of a type came to be.
 struct NodeTimes {
-  const Features *input = nullptr;  // null for a type without times
+  const Input *input = nullptr;  // has the nodes' keys; null for a type without times
   ColumnType key_type = TYPE_INT64;
+  Nullable<int64_t> values;  // by position in `input`
   int64_t scale = 1;
+  // Every input that the values depend on, so that a form made from them can be kept.
+  std::vector<const Input *> sources;
 
+  bool exist() const { return input != nullptr; }
   KeyIndex index() const { return key_index(*input, key_type); }
-  Array<int64_t> values() const { return input->values.as<int64_t>().values; }
 
-  // For these rows of the input. NULL for no_node.
+  // For these positions in the input. NULL for no_node.
   Nullable<int64_t> ticks_of(const Array<Node> &rows) const {
-    const Array<int64_t> stored = values();
+    const Nullable<int64_t> stored = values;
     Nullable<int64_t> ticks{Array<int64_t>(rows.size()), Array<uint8_t>(rows.size())};
     const int64_t factor = scale;
     for_each(rows.size(), [=] DEVICE(int64_t i) {
-      ticks.nulls[i] = rows[i] == no_node;
-      ticks.values[i] = rows[i] == no_node ? 0 : to_ticks(stored[rows[i]], factor);
+      const bool is_null = rows[i] == no_node || stored.is_null(rows[i]);
+      ticks.nulls[i] = is_null;
+      ticks.values[i] = is_null ? 0 : to_ticks(stored[rows[i]], factor);
     });
     return ticks;
   }
 };
+
+// `times` is a relation of nodes and their times, or null.
+inline NodeTimes stored_times(const Features *times, ColumnType key_type, int64_t scale) {
+  if (times == nullptr) return {};
+  return {times, key_type, {times->values.as<int64_t>().values, {}}, scale, {times}};
+}
 
 }  // namespace gpugraph

@@ -11,6 +11,7 @@
 namespace gpugraph {
 
 namespace sqlstate {
+constexpr const char *not_supported = "0A000";
 constexpr const char *out_of_range = "22003";
 constexpr const char *null_not_allowed = "22004";
 constexpr const char *invalid_argument = "22023";

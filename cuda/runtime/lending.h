@@ -11,7 +11,8 @@ namespace gpugraph::backend {
 void *allocate_lendable(size_t bytes);
 void deallocate_lendable(void *memory) noexcept;
 
-// What the other process opens it by.
+// What the other process opens the memory by. Throws 0A000 if the GPU or its driver has no such
+// handles.
 std::vector<uint8_t> lending_handle(void *memory);
 
 // As 32 hex digits.

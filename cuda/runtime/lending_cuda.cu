@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "runtime/backend.h"
+#include "runtime/error.h"
 #include "runtime/lending.h"
 
 namespace gpugraph::backend {
@@ -39,7 +40,15 @@ void deallocate_lendable(void *memory) noexcept { cudaFree(memory); }
 
 std::vector<uint8_t> lending_handle(void *memory) {
   cudaIpcMemHandle_t handle{};
-  CUDA_CHECK(cudaIpcGetMemHandle(&handle, memory));
+  if (cudaError_t status = cudaIpcGetMemHandle(&handle, memory); status != cudaSuccess) {
+    // Platforms without interprocess handles refuse with various codes. A GPU that has failed
+    // reports its error here too, and then again when it is waited for.
+    cudaGetLastError();
+    CUDA_CHECK(cudaStreamSynchronize(stream()));
+    throw Error(sqlstate::not_supported, "this GPU cannot lend its memory: %s",
+                cudaGetErrorString(status))
+        .with_hint("Use gpugraph.mini_batch instead.");
+  }
   std::vector<uint8_t> bytes(sizeof handle);
   memcpy(bytes.data(), &handle, sizeof handle);
   return bytes;

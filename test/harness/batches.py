@@ -30,10 +30,18 @@ class Batch:
     def keys_of(self, node_type: str) -> Any:
         if f"{node_type}.n_id" in self.tensors:
             return self[f"{node_type}.n_id"]
-        keys = self.tensors[f"{node_type}.keys"]
+        return self._unpack(f"{node_type}.key")
+
+    def edge_keys_of(self, edge_type: str) -> Any:
+        return self._unpack(f"{edge_type}.edge_key")
+
+    def _unpack(self, stem: str) -> Any:
+        keys = self.tensors[f"{stem}s"]
+        if keys.dtype == np.int64:
+            return keys.tolist()
         if keys.ndim == 2:
             return [uuid.UUID(bytes=key.tobytes()) for key in keys]
-        return [keys[a:b].tobytes().decode() for a, b in pairwise(self[f"{node_type}.key_offsets"])]
+        return [keys[a:b].tobytes().decode() for a, b in pairwise(self[f"{stem}_offsets"])]
 
     def pairs(self, name: str, src: str, dst: str) -> list[Any]:
         """The keys of the ends in a tensor of edges."""

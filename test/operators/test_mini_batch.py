@@ -21,14 +21,18 @@ def drawable(world, name, node, until, excluded):
         times = [time] if kind["timed"] else []
         if kind["src"] in world.node_times:
             times.append(world.node_times[kind["src"]].get(src))
-        is_excluded = (kind["relation"], kind["src"], src, kind["dst"], dst) in excluded
+        is_label = (kind["relation"], kind["src"], src, kind["dst"], dst) in excluded
+        is_excluded = is_label and (not kind["timed"] or time == until)
         if dst == node and not is_excluded and all(t is not None and t <= until for t in times):
             found.append((max(times, default=0), number, src))
     return sorted(found, reverse=True)
 
 
 def expected_sample(world, seeds, excluded):
-    """Of seeds (type, key, tree, input, time): the nodes, and the edges, each with its hop."""
+    """Of seeds (type, key, tree, input, time): the nodes, and the edges, each with its hop.
+
+    `excluded` has the labels that each input keeps out.
+    """
     nodes, edges = Counter(), Counter()
     seen, frontier = {seed[:3] for seed in seeds}, seeds
     for hop in range(4):
@@ -37,7 +41,7 @@ def expected_sample(world, seeds, excluded):
         for name, kind in world.graph["edges"].items():
             fanout = [*kind["fanouts"], 0, 0, 0][hop]
             for _, key, tree, owner, until in (n for n in frontier if n[0] == kind["dst"]):
-                found = drawable(world, name, key, until, excluded)
+                found = drawable(world, name, key, until, excluded[owner])
                 for _, number, src in found if fanout < 0 else found[:fanout]:
                     edges[name, src, key, owner, number, hop] += 1
                     if (kind["src"], src, tree) not in seen:
@@ -47,7 +51,7 @@ def expected_sample(world, seeds, excluded):
     return nodes, edges
 
 
-def sample_in(world, batch):
+def sample_in(world, batch, seed_times):
     def hops(name):
         return [hop for hop, count in enumerate(batch.counts(name)) for _ in range(count)]
 
@@ -59,9 +63,14 @@ def sample_in(world, batch):
         )
         rows = zip(keys, owners[kind], hops(f"{kind}.num_sampled_nodes"), strict=True)
         nodes.update((kind, *row) for row in rows)
+        known = world.node_times.get(kind, {})
+        keys = [
+            None if (known.get(key) or 0) > seed_times[owner] else key
+            for key, owner in zip(keys, owners[kind])
+        ]
         assert batch[f"{kind}.x"] == [world.features[kind].get(key, [0, 0, 0]) for key in keys]
         if kind in world.node_times:
-            times = (world.node_times[kind].get(key) for key in keys)
+            times = (known.get(key) for key in keys)
             assert batch[f"{kind}.time"] == [-(2**63) if t is None else t for t in times]
     for name, kind in world.graph["edges"].items():
         sources, targets = batch[f"{name}.edge_index"]
@@ -98,7 +107,7 @@ def test_node_batches_equal_a_plain_sampler(db, long_run, mode):
             trees = [0 if mode == "shared" else i for i in range(6)]
             seeds = [(kind, *seed) for seed in zip(nodes, trees, trees, times)]
             assert batch.keys_of(kind)[:6] == nodes
-            assert sample_in(world, batch) == expected_sample(world, seeds, set())
+            assert sample_in(world, batch, times) == expected_sample(world, seeds, [()] * 6)
 
 
 @pytest.mark.parametrize("mode", ["shared", "disjoint", "timed"])
@@ -109,8 +118,10 @@ def test_link_batches_equal_a_plain_sampler(db, long_run, mode):
         for name in ("aa", "ab", "rev_cb"):
             kind = world.graph["edges"][name]
             src, dst, real = kind["src"], kind["dst"], [edge[:2] for edge in world.edges[name]]
-            labels = rng.choices([*real, (world.keys[src][-1], world.keys[dst][0])], k=5)
-            times, exclude = rng.choices(range(4, 10), k=5), rng.random() < 0.8
+            absent = world.keys[src][-1], world.keys[dst][0], 0, None
+            chosen = rng.choices([*world.edges[name], absent], k=5)
+            labels, exclude = [edge[:2] for edge in chosen], rng.random() < 0.8
+            times = [rng.choice([edge[3] or 0, rng.randrange(4, 10)]) for edge in chosen]
             sources, targets = map(list, zip(*labels))
             options = options_for(mode, times) | {"exclude_labels": exclude, "negatives": 1.5}
             batch = mini_batch(db, world.graph, name, sources, targets=targets, **options)
@@ -118,7 +129,8 @@ def test_link_batches_equal_a_plain_sampler(db, long_run, mode):
             pairs = batch.pairs("edge_label_index", src, dst)
             assert pairs[:5] == labels
             assert len(pairs) == 13 or mode == "timed"
-            assert not set(pairs[5:]) & set(real)
+            assert kind["timed"] or not set(pairs[5:]) & set(real)
+            taken = {(a, b, time) for a, b, _, time in world.edges[name]}
             seeds = []
             for end, numbers in zip((src, dst), batch["edge_label_index"]):
                 for i, number in enumerate(numbers):
@@ -129,9 +141,19 @@ def test_link_batches_equal_a_plain_sampler(db, long_run, mode):
                     seeds.append((end, key, tree, owner, times[owner]))
                     assert mode == "shared" or len(pairs) < 13 or owner == i % 5
                     assert i < 5 or world.node_times.get(end, {key: 0})[key] <= times[owner]
-            excluded = {(kind["relation"], src, a, dst, b) for a, b in labels if exclude}
-            excluded |= {(kind["relation"], dst, b, src, a) for a, b in labels if exclude}
-            assert sample_in(world, batch) == expected_sample(world, list(set(seeds)), excluded)
+                    if i >= 5 and mode != "shared":
+                        assert pairs[i] != labels[owner]
+                        assert (*pairs[i], times[owner]) not in taken
+            excluded = [
+                {(kind["relation"], src, a, dst, b), (kind["relation"], dst, b, src, a)}
+                if exclude
+                else set()
+                for a, b in labels
+            ]
+            if mode == "shared":
+                excluded = [set().union(*excluded)]
+            expected = expected_sample(world, list(set(seeds)), excluded)
+            assert sample_in(world, batch, times) == expected
 
 
 def test_repeated_seeds_get_trees_of_their_own(db):
@@ -208,26 +230,211 @@ def test_dates_and_timestamps_are_compared_exactly_and_returned_in_unix_time(db)
 
 @pytest.mark.parametrize("replace", [False, True])
 def test_draws_are_even_among_the_edges_that_are_past_and_not_labels(db, replace):
-    db.table("g", "src int, dst int, time int", [(i, 0, i) for i in range(1, 21)])
-    count, labels = 2000, [3, 4, 12]
+    """The edges 10, 12 and 14 are the label's pair at the label's time."""
+    rows = [(i, 1 if i % 2 == 0 else i + 1, 0, 10 if 10 <= i <= 14 else i) for i in range(1, 21)]
+    db.table("g", "id int, src int, dst int, time int", rows)
+    count = 6000
     batch = mini_batch(
-        db, plain_graph(4, timed=True), "e", labels * count, targets=[0] * 3 * count,
-        times=[12] * 3 * count, replace=replace, random_seed=1,
+        db, plain_graph(4, timed=True), "e", [1] * count, targets=[0] * count,
+        times=[10] * count, replace=replace, random_seed=1,
     )  # fmt: skip
-    drawn = batch.tensors["n.n_id"][batch.tensors["e.edge_index"][0]].reshape(3 * count, 4)
+    drawn = batch.tensors["e.e_id"].reshape(count, 4)
     tally = Counter(drawn.flat)
-    assert set(tally) == set(range(1, 13)) - set(labels)
+    assert set(tally) == set(range(1, 14)) - {10, 12}
     assert chisquare(list(tally.values())).pvalue > 1e-4
     assert any(len(set(row)) < 4 for row in drawn.tolist()) == replace
 
 
-def test_a_label_that_repeats_has_its_parallel_edges_listed_once(db):
+@pytest.mark.parametrize("disjoint", [False, True])
+def test_a_label_that_repeats_has_its_parallel_edges_listed_once(db, disjoint):
     """Once for each repeat, they would take 5 GB."""
     db.execute("CREATE TABLE g AS SELECT 1 src, 2 dst FROM generate_series(1, 25000)")
     db.execute("INSERT INTO g VALUES (3, 2), (4, 2), (2, 1), (5, 1)")
     sources, targets = [9, 1, 1, 3] + [1] * 25000, [2] * 25004
-    batch = mini_batch(db, plain_graph(-1), "e", sources, targets=targets)
-    assert batch.pairs("e.edge_index", "n", "n") == [(5, 1), (4, 2)]
+    if not disjoint:
+        batch = mini_batch(db, plain_graph(-1), "e", sources, targets=targets)
+        assert batch.pairs("e.edge_index", "n", "n") == [(5, 1), (4, 2)]
+        return
+    batch = mini_batch(db, plain_graph(-1), "e", sources[4:], targets=targets[4:], disjoint=True)
+    tally = Counter(batch.pairs("e.edge_index", "n", "n"))
+    assert tally == dict.fromkeys([(5, 1), (3, 2), (4, 2)], 25000)
+
+
+def test_with_time_a_label_hides_only_the_edges_at_its_own_time(db):
+    """The ids fall as the times rise, so the graph's own order is no help."""
+    rows = [
+        (1, 2, 30, 1),
+        (1, 2, None, 2),
+        (1, 2, 20, 3),
+        (1, 2, 10, 4),
+        (2, 1, 30, 5),
+        (2, 1, 5, 6),
+    ]
+    db.table("g", "src int, dst int, time int, id int", rows)
+    batch = mini_batch(db, plain_graph(-1, timed=True), "e", [1], targets=[2], times=[30])
+    assert batch["e.edge_time"] == [5, 10, 20]
+
+
+def test_a_date_is_the_time_of_every_input_on_that_day(db):
+    db.table("g", "src int, dst int, time date", [(1, 2, "1970-01-01"), (1, 2, "1970-01-02")])
+    batch = mini_batch(db, plain_graph(-1, timed=True), "e", [1], targets=[2], times=[86400 + 3600])
+    assert batch["e.edge_time"] == [0]
+
+
+@pytest.mark.parametrize("timed", [False, True])
+def test_an_input_of_a_disjoint_batch_hides_only_its_own_pair(db, timed):
+    db.table("g", "src int, dst int, time int", [(1, 2, 10), (3, 2, 20)])
+    options = {"times": [10, 20]} if timed else {"disjoint": True}
+    batch = mini_batch(db, plain_graph(-1, timed=timed), "e", [1, 3], targets=[2, 2], **options)
+    owners = [batch["n.batch"][node] for node in batch["e.edge_index"][1]]
+    drawn = dict(zip(owners, batch.pairs("e.edge_index", "n", "n"), strict=True))
+    assert drawn == ({1: (1, 2)} if timed else {0: (3, 2), 1: (1, 2)})
+
+
+@pytest.mark.parametrize("crowd", [0, 300])
+def test_with_time_a_negative_is_any_other_pair_without_an_edge_at_that_time(db, crowd):
+    """A crowd of purchases at both inputs' times leaves too few negatives to find by chance."""
+    rows = [(1, 10, 1), (1, 11, 100), (1, 12, 0), (2, 13, 1)]
+    rows += [(1, 1000 + item, time) for item in range(crowd) for time in (100, 1)]
+    db.table("g", "src int, dst int, time int", rows)
+    graph = {"edges": {"e": edge_type("user", "item", "g", timed=True)}}
+    options = {"times": [1, 1, 100], "negatives": 600, "triplets": True, "random_seed": 0}
+    batch = mini_batch(db, graph, "e", [1, 1, 1], targets=[10, 13, 11], **options)
+    negatives = [item for _, item in batch.pairs("edge_label_index", "user", "item")[3:]]
+    for own, expected in enumerate([{11, 12, 13}, {11, 12}, {10, 12, 13}]):
+        tally = Counter(negatives[own::3])
+        assert set(tally) == expected
+        assert chisquare(list(tally.values())).pvalue > 1e-4
+
+
+def test_a_held_out_label_is_not_its_own_negative(db):
+    db.table("g", "src int, dst int", [(1, 10), (2, 11)])
+    graph = {"edges": {"e": edge_type("user", "item", "g")}}
+    batch = mini_batch(db, graph, "e", [1], targets=[11], negatives=50)
+    assert batch.pairs("edge_label_index", "user", "item")[1:] == [(2, 10)] * 50
+
+
+def test_features_from_after_the_seeds_time_are_zeros(db):
+    db.table("g", "src int, dst int", [(2, 1)])
+    db.table("f", "id int, features real[], time int", [(1, [7], 50), (2, [8], 60)])
+    db.table("born", "id int, time int", [(1, 0), (2, 0)])
+    batch = mini_batch(
+        db, plain_graph(node={"features": "f", "times": "f"}), "n", [1, 1], times=[5, 50]
+    )
+    assert (batch["n.x"], batch["n.time"]) == ([[0], [7]], [-(2**63), 50])
+    graph = plain_graph(-1, node={"features": "f", "timed_features": True, "times": "born"})
+    batch = mini_batch(db, graph, "n", [1, 1, 1], times=[5, 50, 60])
+    assert (batch["n.x"], batch["n.time"]) == ([[0], [7], [7], [0], [0], [8]], [0] * 6)
+
+
+def test_a_row_inherits_the_latest_time_that_it_refers_to(db):
+    """Notes refer to two orders and to an earlier note. Order 3 has no time, and order 4 no row."""
+    db.table("orders", "id int, time date", [(1, "1970-01-02"), (2, "1970-01-05"), (3, None)])
+    rows = [("a", 1, 2, None), ("b", 1, None, None), ("c", None, None, "d"), ("d", 1, None, "a")]
+    rows += [("e", 1, 3, None), ("f", 4, None, None), ("g", None, None, None), ("h", 1, None, "h")]
+    db.table("notes", "id text, first int, second int, parent text", rows)
+    edges = {}
+    for column in "first", "second", "parent":
+        db.execute(
+            f"""CREATE VIEW by_{column} AS SELECT id src, {column} dst FROM notes;
+                SELECT gpugraph.track('by_{column}'), gpugraph.track('orders')"""
+        )
+        target = "note" if column == "parent" else "order"
+        edges[column] = edge_type("note", target, f"by_{column}", -1, foreign_key=True)
+    nodes = {"order": {"times": "orders"}, "note": {"keys": "notes", "inherits_time": True}}
+    graph, day, none = {"nodes": nodes, "edges": edges}, 86400, -(2**63)
+
+    def days(notes):
+        batch = mini_batch(db, graph, "note", list(notes), times=[99 * day] * len(notes))
+        times = batch["note.time"][: len(notes)]
+        return [None if time == none else max(time // day, -1) for time in times]
+
+    assert days("abcdefgh") == [4, 1, 4, 4, None, None, -1, 1]
+    batch = mini_batch(db, graph, "order", [1], times=[3 * day], with_keys=True)
+    assert batch.keys_of("note") == ["b", "h"]
+    builds = db.status("builds")
+    db.execute("UPDATE orders SET time = '1970-01-08' WHERE id >= 2")
+    assert days("abcdefgh") == [7, 1, 7, 7, 7, None, -1, 1]
+    assert db.status("builds") == builds
+
+
+def test_a_seed_that_is_yet_to_come_does_not_show_what_it_will_refer_to(db):
+    db.table("orders", "id int, time int", [(1, 50)])
+    db.table("g", "src int, dst int", [(1, 7)])
+    buyer = edge_type("customer", "order", "g", -1, reverse=True, foreign_key=True)
+    graph = {"nodes": {"order": {"times": "orders"}}, "edges": {"buyer": buyer}}
+    batch = mini_batch(db, graph, "order", [1, 1], times=[49, 50])
+    assert (batch["customer.n_id"], batch["customer.batch"]) == ([7], [1])
+
+
+@pytest.mark.parametrize("element", ["real", "float8"])
+def test_a_null_element_is_a_zero(db, element):
+    db.table("g", "src int, dst int", [(1, 2)])
+    db.table("f", f"id int, features {element}[]", [(1, [1] * 10), (2, [2] * 10)])
+    db.execute("SELECT gpugraph.track('f'), gpugraph.prewarm('f')")
+    graph, holes = {"nodes": {"n": {"features": "f"}}}, [None, *range(1, 8), None, 9]
+    db.execute("UPDATE f SET features = %s WHERE id = 2", [holes])
+    for _ in "merged", "read":
+        for dtype in "float32", "float16":
+            x = mini_batch(db, graph, "n", [2, 1], dtype=dtype)["n.x"]
+            assert x == [[value or 0 for value in holes], [1] * 10]
+        with raises("22004", "node 2"):
+            db.execute("SELECT gpugraph.spmm('g', 'f')")
+        db.execute("SELECT gpugraph.evict('f'), gpugraph.prewarm('f')")
+    db.execute("DELETE FROM f WHERE id = 2")
+    assert db.rows("SELECT count(*) FROM gpugraph.spmm('g', 'f')") == [(2,)]
+
+
+@pytest.mark.parametrize("timed", [False, True])
+@pytest.mark.parametrize(
+    ("id_type", "end_type"), [("uuid", "bigint"), ("text", "text"), ("numeric", "uuid")]
+)
+def test_ids_that_are_no_integers_come_as_edge_keys(db, id_type, end_type, timed):
+    rng, name, end = random.Random(0), KEYS.get(id_type, KEYS["bigint"]), KEYS[end_type]
+
+    def some_edges(numbers):
+        return [
+            (name(i), end(rng.randrange(4)), end(rng.randrange(4)), rng.choice([None, 1, 2, 3]))
+            for i in numbers
+        ]
+
+    rows = some_edges(range(60))
+    db.table("g", f"id {id_type}, src {end_type}, dst {end_type}, time int", rows)
+    db.execute("SELECT gpugraph.track('g')")
+    graph = plain_graph(-1, timed=timed)
+    graph["edges"]["back"] = edge_type("n", "n", "g", -1, timed=timed, reverse=True)
+    nodes, options = [end(i) for i in range(4)], {"times": [2] * 4} if timed else {}
+    assert "e.e_id" not in mini_batch(db, graph, "n", nodes, **options).tensors
+    builds = set()
+    for more in some_edges(range(60, 62)):
+        batch = mini_batch(db, graph, "n", nodes, with_keys=True, **options)
+        expected = {row[0]: row[1:] for row in rows if not timed or row[3] in (1, 2)}
+        for kind, step in ("e", 1), ("back", -1):
+            keys = batch.edge_keys_of(kind)
+            assert sorted(keys) == sorted(expected)
+            pairs = batch.pairs(f"{kind}.edge_index", "n", "n")
+            assert pairs == [expected[key][:2][::step] for key in keys]
+            assert not timed or batch[f"{kind}.edge_time"] == [expected[key][2] for key in keys]
+        builds.add(db.status("builds"))
+        db.execute("INSERT INTO g VALUES (%s, %s, %s, %s)", more)
+        rows.append(more)
+    assert len(builds) == 1
+    for sqlstate, key in ("23505", name(5)), ("22004", None):
+        with db.transaction(force_rollback=True), raises(sqlstate, '"id"', '"back"'):
+            db.execute("INSERT INTO g VALUES (%s, %s, %s, 1)", (key, end(0), end(1)))
+            mini_batch(
+                db,
+                {"edges": {"back": graph["edges"]["back"]}},
+                "n",
+                nodes,
+                with_keys=True,
+                **options,
+            )
+
+
+def test_ids_that_are_all_null_are_not_positions(db):
+    db.table("g", "src int, dst int, id int", [(1, 0, None), (2, 0, None)])
+    assert mini_batch(db, plain_graph(-1), "n", [0])["e.e_id"] == [-1, -1]
 
 
 def test_a_stored_reverse_is_excluded_too(db):
@@ -369,6 +576,9 @@ def test_empty_and_null_inputs(db):
         (plain_graph(1, node={"features": "g"}), {}, "42703", '"g"'),
         (plain_graph(1, node={"times": "named"}), {"times": [1]}, "42804", '"named"'),
         (plain_graph(1, timed=True, node={"times": "dated"}), {"times": [1]}, "42804", '"dated"'),
+        (plain_graph(1, node={"inherits_time": True}), {}, "22023", "needs keys"),
+        (plain_graph(1, node={"inherits_time": True, "keys": "g"}), {}, "22023", "no foreign key"),
+        (plain_graph(1, node={"timed_features": True}), {}, "22023", "needs features"),
         (plain_graph(1, timed=True), {}, "22004", '"g" has times'),
         (plain_graph(1, timed=True), {"times": [1, 2]}, "2202E", "times"),
         (plain_graph(1), {"times": [1]}, "22023", "no node or edge type has times"),

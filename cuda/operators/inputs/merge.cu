@@ -152,7 +152,8 @@ Result merge_rows(const Arguments &arguments) {
   Column merged(merge_values(old_values, values, changes).as<uint8_t>(), count,
                 count == 0 ? Features::no_shape : info.shape);
   merged.info.type = info.type;
-  return std::make_unique<Features>(merge_key_map(base.nodes, changes.keys), merged);
+  return std::make_unique<Features>(merge_key_map(base.nodes, changes.keys), merged,
+                                    base.may_have_nulls || has_null_element(rows[1]));
 }
 
 }  // namespace

@@ -1,6 +1,10 @@
 // Choosing the form of the graph that an edge type draws from, and finding the supervision edges in
 // it. Each is found by binary search, so a label at a hub costs no more than any other.
-#include "operators/training/batch_rules.h"
+//
+// A label hides the edges between its two ends, in both directions. In a timed graph it hides only
+// those at its own time, since earlier ones are history that a model may use. In a disjoint batch
+// it hides them only from its own trees, so that no input's sample depends on the other inputs.
+#include "operators/training/batch.h"
 
 #include <algorithm>
 
@@ -9,8 +13,8 @@
 namespace gpugraph {
 namespace {
 
-// Up to this many for each label, listing a repeated label's edges again is cheaper than finding
-// it.
+// Up to this many edges for each label, listing a repeated label's edges again is cheaper than
+// finding the repeats.
 constexpr int64_t few_parallel_edges = 8;
 
 // The order of the entries in each row of an Adjacency in one direction, or of its Timeline.
@@ -52,37 +56,14 @@ Expansion without_repeats(const Expansion &edges) {
   return {segments_from_sizes(count, size_of), edges.first_edges};
 }
 
-// Ascending and distinct: the entries of all edges by which nodes[i] would draw neighbours[i].
-Array<Offset> entries_between(const EdgeType &type, const RowOrder &order, const Array<Node> &nodes,
-                              const Array<Node> &neighbours) {
-  const Csr out = type.graph->out;
-  const Array<Node> from = type.is_reversed ? nodes : neighbours;
-  const Array<Node> to = type.is_reversed ? neighbours : nodes;
-  const Array<Offset> first_edges(from.size());
-  const Segments parallel = segments_from_sizes(from.size(), [=] DEVICE(int64_t i) {
-    if (from[i] == no_node || to[i] == no_node) return int64_t{0};
-    const Offset end = out.offsets[from[i] + 1];
-    first_edges[i] = lower_bound(out.targets, out.offsets[from[i]], end, to[i]);
-    return lower_bound(out.targets, first_edges[i], end, to[i] + 1) - first_edges[i];
-  });
-  const Expansion all{parallel, first_edges};
-  const Expansion edges =
-      all.size() > few_parallel_edges * from.size() ? without_repeats(all) : all;
-  Array<uint64_t> entries = tabulate<uint64_t>(edges.size(), [=] DEVICE(int64_t i) {
-    const int64_t pair = edges.owner(i);
-    return order.entry_of(edges.edge(pair, i), nodes[pair], neighbours[pair]);
-  });
+// The ways in which the labels would be drawn: way i is that of label i % labels, and in it
+// nodes[i] draws neighbours[i]. A label has two ways if both its ends are of one type.
+struct Ways {
+  Array<Node> nodes;
+  Array<Node> neighbours;
+};
 
-  const int64_t none = order.adjacency.csr.edge_count();
-  sort_numbers(entries, bits_for(none + 1));
-  const Array<Offset> sorted = entries.as<Offset>();
-  return gather(sorted, positions_of(select(sorted.size(), [=] DEVICE(int64_t i) {
-                  return sorted[i] != none && (i == 0 || sorted[i] != sorted[i - 1]);
-                })));
-}
-
-Array<Offset> label_entries(const EdgeType &type, const EdgeRule &rule, const RowOrder &order,
-                            const Labels &labels) {
+Ways ways_of(const EdgeType &type, const EdgeRule &rule, const Labels &labels) {
   std::vector<Array<Node>> nodes, neighbours;
   auto add = [&](const KeyList &src, const KeyList &dst) {
     nodes.push_back(rule.drawing_keys.find_all(dst));
@@ -92,22 +73,82 @@ Array<Offset> label_entries(const EdgeType &type, const EdgeRule &rule, const Ro
     add(labels.sources, labels.targets);
   if (type.src == labels.target_type && type.dst == labels.source_type)
     add(labels.targets, labels.sources);
-  return entries_between(type, order, concatenate(nodes), concatenate(neighbours));
+  return {concatenate(nodes), concatenate(neighbours)};
+}
+
+// For each way, the places in `pairs` of the edges that it hides.
+Expansion hidden_places(const EdgeType &type, const PairEdges &pairs, const Ways &ways,
+                        const Array<int64_t> &label_ticks) {
+  const Array<Node> from = type.is_reversed ? ways.nodes : ways.neighbours;
+  const Array<Node> to = type.is_reversed ? ways.neighbours : ways.nodes;
+  const Array<Offset> firsts(from.size());
+  const Segments segments = segments_from_sizes(from.size(), [=] DEVICE(int64_t i) {
+    const int64_t ticks = pairs.is_timed() ? label_ticks[i % label_ticks.size()] : 0;
+    const PairEdges::Places places = pairs.places(from[i], to[i], ticks);
+    firsts[i] = places.first;
+    return places.last - places.first;
+  });
+  return {segments, firsts};
+}
+
+// For each label, the base of its group of exclusions. The first place that a label hides tells its
+// pair and its time, and so all that it hides. That place is the group, or `none` if there is none.
+Array<uint64_t> group_bases(const Expansion &hidden, int64_t labels, int64_t none, int entry_bits) {
+  const Array<Offset> offsets = hidden.segments.offsets, firsts = hidden.first_edges;
+  return tabulate<uint64_t>(labels, [=] DEVICE(int64_t label) {
+    int64_t group = none;
+    for (int64_t way = label; way < firsts.size(); way += labels)
+      if (offsets[way] < offsets[way + 1]) group = lesser(group, firsts[way]);
+    return static_cast<uint64_t>(group) << entry_bits;
+  });
+}
+
+Exclusions exclude_labels(const EdgeType &type, const RowOrder &order, const Ways &ways,
+                          const BatchSeeds &seeds, int64_t labels) {
+  const PairEdges pairs = pair_edges(*type.graph, type.time_scale);
+  const Expansion all = hidden_places(type, pairs, ways, seeds.input_ticks);
+  if (all.size() == 0) return {};
+  const Expansion hidden =
+      all.size() > few_parallel_edges * ways.nodes.size() ? without_repeats(all) : all;
+
+  const int64_t edge_count = pairs.out.edge_count();
+  const int entry_bits = bits_for(edge_count + 1);
+  const bool is_disjoint = !seeds.tree_inputs.empty();
+  if (is_disjoint && entry_bits > 32)
+    throw Error(sqlstate::past_limit, "a disjoint link batch is limited to %u edges of one type",
+                UINT32_MAX);
+  const Array<uint64_t> bases =
+      is_disjoint ? group_bases(all, labels, edge_count, entry_bits) : Array<uint64_t>();
+  Array<uint64_t> tagged = tabulate<uint64_t>(hidden.size(), [=] DEVICE(int64_t i) {
+    const int64_t way = hidden.owner(i);
+    const Offset edge = pairs.edge(hidden.edge(way, i));
+    return (bases.empty() ? 0 : bases[way % labels]) +
+           order.entry_of(edge, ways.nodes[way], ways.neighbours[way]);
+  });
+
+  sort_numbers(tagged, is_disjoint ? 2 * entry_bits : entry_bits);
+  const uint64_t mask = (uint64_t{1} << entry_bits) - 1;
+  const auto no_entry = static_cast<uint64_t>(order.adjacency.csr.edge_count());
+  const Selection kept = select(tagged.size(), [=] DEVICE(int64_t i) {
+    return (tagged[i] & mask) != no_entry && (i == 0 || tagged[i] != tagged[i - 1]);
+  });
+  return {gather(tagged, positions_of(kept)), gather(bases, seeds.tree_inputs), mask};
 }
 
 RowOrder row_order(const EdgeType &type, const NodeTimes &neighbours) {
   const Graph &graph = *type.graph;
-  if (neighbours.input == nullptr && type.time_scale == 0)
+  if (!neighbours.exist() && type.time_scale == 0)
     return {adjacency(graph, type.direction()), {}, {}, {}};
-  const Timeline line = neighbours.input == nullptr
-                            ? timeline(graph, type.direction())
-                            : timeline(graph, type.direction(), type.time_scale, neighbours);
+  const Timeline line = neighbours.exist()
+                            ? timeline(graph, type.direction(), type.time_scale, neighbours)
+                            : timeline(graph, type.direction());
   return {line.adjacency, line.times, {graph.times, type.time_scale, line.node_times}, graph.ids};
 }
 
 }  // namespace
 
-EdgeRule edge_rule(const BatchTypes &types, const EdgeType &edge, const Labels *labels) {
+EdgeRule edge_rule(const BatchTypes &types, const EdgeType &edge, const BatchSeeds &seeds,
+                   const Labels *labels) {
   EdgeRule rule;
   rule.drawing_type = edge.dst;
   rule.reached_type = edge.src;
@@ -121,9 +162,15 @@ EdgeRule edge_rule(const BatchTypes &types, const EdgeType &edge, const Labels *
   const RowOrder order = row_order(edge, neighbours);
   rule.adjacency = order.adjacency;
   rule.times = order.times;
-  rule.time_scale = neighbours.input == nullptr ? edge.time_scale : 1;
+  rule.time_scale = neighbours.exist() ? 1 : edge.time_scale;
   if (labels != nullptr && edge.holds_labels)
-    rule.excluded = label_entries(edge, rule, order, *labels);
+    rule.excluded =
+        exclude_labels(edge, order, ways_of(edge, rule, *labels), seeds, labels->sources.size());
+
+  // A foreign key comes to be with its row. Only a seed can be in a batch before that.
+  const NodeTimes &own = types.nodes[edge.dst].times;
+  if (edge.is_foreign_key && edge.is_reversed && own.exist())
+    rule.seed_times = own.ticks_of(own.index().find_all(seeds.by_type[edge.dst]));
   return rule;
 }
 

@@ -1,6 +1,5 @@
 // The seeds of node batches and of link batches, laid out as PyG's samplers lay them out.
-#include "operators/training/batch_seeds.h"
-
+#include "operators/training/batch.h"
 #include "operators/training/negatives.h"
 
 namespace gpugraph {
@@ -40,7 +39,7 @@ struct End {
 
 // `direction` is that of this end's edges in the graph.
 Candidates candidates_for(const NodeType &type, const EdgeType &edge, Direction direction) {
-  if (type.times.input != nullptr) return timed_candidates(type.times);
+  if (type.times.exist()) return timed_candidates(type.times);
   const Input *listed = type.keys != nullptr ? type.keys : type.features;
   if (listed != nullptr) return all_candidates(key_index(*listed, type.key_type));
   if (edge.src == edge.dst) return all_candidates(key_index(*edge.graph, type.key_type));
@@ -48,9 +47,11 @@ Candidates candidates_for(const NodeType &type, const EdgeType &edge, Direction 
 }
 
 NegativeRules negative_rules(const BatchTypes &types, const EdgeType &edge,
-                             const Array<int64_t> &until, uint64_t seed) {
-  return {{edge.graph->out, types.src_keys(edge), types.dst_keys(edge), edge.is_reversed,
-           edge.src == edge.dst},
+                             const Positives &positives, const Array<int64_t> &until,
+                             uint64_t seed) {
+  return {{pair_edges(*edge.graph, edge.time_scale), types.src_keys(edge), types.dst_keys(edge),
+           edge.is_reversed, edge.src == edge.dst},
+          positives,
           candidates_for(types.nodes[edge.dst], edge, edge.direction()),
           until,
           seed};
@@ -88,7 +89,8 @@ void add_negatives(const BatchTypes &types, const EdgeType &edge, const Argument
   if (count == 0) return;
   const Array<Node> inputs =
       tabulate<Node>(count, [=] DEVICE(int64_t i) { return static_cast<Node>(i % positives); });
-  const NegativeRules rules = negative_rules(types, edge, gather(ticks, inputs), seed);
+  const NegativeRules rules =
+      negative_rules(types, edge, {sources.keys, targets.keys}, gather(ticks, inputs), seed);
   if (arguments.flag("triplets")) {
     add_triplets(rules, edge, inputs, sources, targets);
   } else {
@@ -109,7 +111,7 @@ BatchSeeds node_seeds(const BatchTypes &types, const Arguments &arguments) {
   const KeyList nodes = key_list(arguments.column("nodes"));
   BatchSeeds seeds = no_seeds(types, arguments);
   seeds.by_type[type] = nodes;
-  if (arguments.is_null("times") && types.nodes[type].times.input != nullptr)
+  if (arguments.is_null("times") && types.nodes[type].times.exist())
     seeds.input_ticks = own_ticks(types.nodes[type], nodes);
   if (arguments.flag("disjoint")) seeds.tree_inputs = sequence<Node>(nodes.size());
   return seeds;

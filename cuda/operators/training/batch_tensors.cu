@@ -1,6 +1,6 @@
 // Describing a mini-batch as tensors. Each is computed straight into its place in the file, by a
 // writer that runs once all their sizes are known.
-#include "operators/training/batch_tensors.h"
+#include "operators/training/batch.h"
 
 #include <numeric>
 #include <optional>
@@ -31,13 +31,32 @@ void add_list(TensorFile &file, const std::string &name, int64_t count, ValueOf 
   file.add_integers(name, {count}, [=](int64_t *to) { write_integers(to, count, value_of); });
 }
 
-// The nodes' rows in one of their type's inputs.
+// The nodes' positions in one of their type's inputs.
 Array<Node> rows_in(const KeyIndex &index, const SampledNodes &sampled) {
   const TreeNodes nodes = sampled.nodes();
   const IdTranslation input = sampled.space.translation(index);
   return tabulate<Node>(nodes.size(),
                         [=] DEVICE(int64_t i) { return input.position(nodes.id(i)); });
 }
+
+// For each sampled node, in ticks. Empty for a type without such times.
+Nullable<int64_t> ticks_of(const NodeTimes &times, const SampledNodes &sampled) {
+  return times.exist() ? times.ticks_of(rows_in(times.index(), sampled)) : Nullable<int64_t>();
+}
+
+// What keeps a row out of a tree that it comes after. No such node is drawn, but a seed may be one,
+// and a row of features may have a later time than its node.
+struct Horizon {
+  TreeNodes nodes;
+  Array<int64_t> until;  // by tree
+  Nullable<int64_t> node_ticks;
+  Nullable<int64_t> feature_ticks;
+
+  DEVICE bool hides_node(int64_t i) const { return is_after(node_ticks, i, until, nodes.tree(i)); }
+  DEVICE bool hides_features(int64_t i) const {
+    return hides_node(i) || is_after(feature_ticks, i, until, nodes.tree(i));
+  }
+};
 
 DEVICE uint8_t byte_of(WordKey key, int64_t i) {
   return static_cast<uint8_t>(key[i / 8] >> i % 8 * 8);
@@ -50,37 +69,52 @@ DEVICE int64_t text_length(WordKey key) {
   return words == 0 ? 0 : 8 * words - leading_zeros(key[words - 1]) / 8;
 }
 
+// The keys of sampled nodes, and those of sampled edges, as the functions below read them.
+struct KeysOfNodes {
+  TreeNodes nodes;
+  NodeIds ids;
+
+  int64_t size() const { return nodes.size(); }
+  DEVICE AnyKey operator[](int64_t i) const { return ids.key(nodes.id(i)); }
+};
+
+struct KeysOfEdges {
+  Array<int64_t> positions;
+  KeyIndex index;
+
+  int64_t size() const { return positions.size(); }
+  DEVICE AnyKey operator[](int64_t i) const { return index.key(static_cast<Node>(positions[i])); }
+};
+
 // `offsets` is empty for uuids.
-void write_key_bytes(uint8_t *to, const SampledNodes &sampled, const Array<Offset> &offsets) {
-  const TreeNodes nodes = sampled.nodes();
-  const NodeIds ids = sampled.space.ids();
-  for_each(nodes.size(), [=] DEVICE(int64_t i) {
-    const WordKey key = ids.key(nodes.id(i)).words;
+template <class Keys>
+void write_key_bytes(uint8_t *to, const Keys &keys, const Array<Offset> &offsets) {
+  for_each(keys.size(), [=] DEVICE(int64_t i) {
+    const WordKey key = keys[i].words;
     const int64_t first = offsets.empty() ? i * uuid_bytes : offsets[i];
     const int64_t length = offsets.empty() ? uuid_bytes : offsets[i + 1] - first;
     for (int64_t k = 0; k < length; k++) to[first + k] = byte_of(key, k);
   });
 }
 
-void add_keys(TensorFile &file, const NodeType &type, const SampledNodes &sampled) {
-  const TreeNodes nodes = sampled.nodes();
-  const NodeIds ids = sampled.space.ids();
-  if (type.key_type == TYPE_INT64) {
-    add_list(file, type.name + ".n_id", nodes.size(),
-             [=] DEVICE(int64_t i) { return ids.key(nodes.id(i)).integer; });
+// Only text has the tensor `offsets_name`.
+template <class Keys>
+void add_keys(TensorFile &file, const std::string &name, const std::string &offsets_name,
+              ColumnType type, const Keys &keys) {
+  if (type == TYPE_INT64) {
+    add_list(file, name, keys.size(), [=] DEVICE(int64_t i) { return keys[i].integer; });
     return;
   }
-  std::vector<int64_t> shape{nodes.size(), uuid_bytes};
+  std::vector<int64_t> shape{keys.size(), uuid_bytes};
   Array<Offset> offsets;
-  if (type.key_type == TYPE_TEXT) {
-    offsets = offsets_from_sizes(
-        nodes.size(), [=] DEVICE(int64_t i) { return text_length(ids.key(nodes.id(i)).words); });
-    shape = {offsets.read(nodes.size())};
-    add_list(file, type.name + ".key_offsets", offsets.size(),
-             [=] DEVICE(int64_t i) { return offsets[i]; });
+  if (type == TYPE_TEXT) {
+    offsets = offsets_from_sizes(keys.size(),
+                                 [=] DEVICE(int64_t i) { return text_length(keys[i].words); });
+    shape = {offsets.read(keys.size())};
+    add_list(file, offsets_name, offsets.size(), [=] DEVICE(int64_t i) { return offsets[i]; });
   }
-  file.add(type.name + ".keys", byte_type, shape,
-           [&sampled, offsets](uint8_t *to) { write_key_bytes(to, sampled, offsets); });
+  file.add(name, byte_type, shape,
+           [keys, offsets](uint8_t *to) { write_key_bytes(to, keys, offsets); });
 }
 
 // A batch has no codes of its own, so an error takes the node's key from the features' dictionary.
@@ -91,23 +125,31 @@ FeatureMatrix matrix_of(const NodeType &type, Dtype dtype) {
   return feature_matrix(*type.features, dtype);
 }
 
+Array<Node> feature_rows(const NodeType &type, const SampledNodes &sampled,
+                         const Horizon &horizon) {
+  const IdTranslation input = sampled.space.translation(key_index(*type.features, type.key_type));
+  return tabulate<Node>(horizon.nodes.size(), [=] DEVICE(int64_t i) {
+    return horizon.hides_features(i) ? no_node : input.position(horizon.nodes.id(i));
+  });
+}
+
 void add_features(TensorFile &file, const NodeType &type, const SampledNodes &sampled,
-                  Dtype dtype) {
+                  const Horizon &horizon, Dtype dtype) {
   const FeatureMatrix matrix = matrix_of(type, dtype);
   const Shape row = type.features->values.info.shape;
   std::vector<int64_t> shape{sampled.arrivals.count()};
   shape.insert(shape.end(), row.dims, row.dims + row.ndims);
-  file.add(type.name + ".x", element_type(dtype), shape, [&type, &sampled, matrix](uint8_t *to) {
-    copy_rows(to, matrix.bytes, rows_in(key_index(*type.features, type.key_type), sampled),
-              matrix.row_bytes);
-  });
+  file.add(type.name + ".x", element_type(dtype), shape,
+           [&type, &sampled, horizon, matrix](uint8_t *to) {
+             copy_rows(to, matrix.bytes, feature_rows(type, sampled, horizon), matrix.row_bytes);
+           });
 }
 
-void add_node_times(TensorFile &file, const NodeType &type, const SampledNodes &sampled,
-                    Clock clock) {
-  const Nullable<int64_t> ticks = type.times.ticks_of(rows_in(type.times.index(), sampled));
-  add_list(file, type.name + ".time", ticks.size(),
-           [=] DEVICE(int64_t i) { return ticks.is_null(i) ? INT64_MIN : clock.time(ticks[i]); });
+void add_node_times(TensorFile &file, const NodeType &type, const Horizon &horizon, Clock clock) {
+  const Nullable<int64_t> ticks = horizon.node_ticks;
+  add_list(file, type.name + ".time", ticks.size(), [=] DEVICE(int64_t i) {
+    return ticks.is_null(i) || horizon.hides_node(i) ? INT64_MIN : clock.time(ticks[i]);
+  });
 }
 
 void add_node_type(TensorFile &file, const Batch &batch, size_t index, const Arguments &arguments) {
@@ -115,9 +157,14 @@ void add_node_type(TensorFile &file, const Batch &batch, size_t index, const Arg
   const SampledNodes &sampled = batch.sample.nodes[index];
   const TreeNodes nodes = sampled.nodes();
   const Array<Node> inputs = batch.seeds.tree_inputs;
-  if (type.features != nullptr) add_features(file, type, sampled, arguments.choice<Dtype>("dtype"));
-  if (type.key_type == TYPE_INT64 || arguments.flag("with_keys")) add_keys(file, type, sampled);
-  if (type.times.input != nullptr) add_node_times(file, type, sampled, batch.types.clock);
+  const Horizon horizon{nodes, batch.rules.spans.until, ticks_of(type.times, sampled),
+                        ticks_of(type.feature_times, sampled)};
+  if (type.features != nullptr)
+    add_features(file, type, sampled, horizon, arguments.choice<Dtype>("dtype"));
+  if (type.key_type == TYPE_INT64 || arguments.flag("with_keys"))
+    add_keys(file, type.name + (type.key_type == TYPE_INT64 ? ".n_id" : ".keys"),
+             type.name + ".key_offsets", type.key_type, KeysOfNodes{nodes, sampled.space.ids()});
+  if (type.times.exist()) add_node_times(file, type, horizon, batch.types.clock);
   if (batch.rules.disjoint)
     add_list(file, type.name + ".batch", nodes.size(),
              [=] DEVICE(int64_t i) { return inputs[nodes.tree(i)]; });
@@ -144,12 +191,26 @@ void write_edge_index(int64_t *to, const std::vector<HopEdges> &hops) {
                [] DEVICE(const HopEdges &hop, int64_t i) { return hop.drawing_number(i); });
 }
 
+// A graph keeps no ids if all of them are NULL.
 void write_edge_ids(int64_t *to, const std::vector<HopEdges> &hops, const Adjacency &adjacency,
-                    const Nullable<int64_t> &ids) {
+                    const EdgeType &type) {
+  const Nullable<int64_t> ids = type.graph->ids;
+  const bool by_position = type.ids == EdgeIds::absent;
   write_by_hop(to, hops, [=] DEVICE(const HopEdges &hop, int64_t i) {
     const Offset edge = adjacency.edge(hop.entries[i]);
-    return ids.size() == 0 ? edge : ids.is_null(edge) ? int64_t{-1} : ids[edge];
+    return by_position ? edge : ids.size() == 0 || ids.is_null(edge) ? int64_t{-1} : ids[edge];
   });
+}
+
+KeysOfEdges keys_of_edges(const BatchTypes &types, const EdgeType &type,
+                          const std::vector<HopEdges> &hops, const Adjacency &adjacency,
+                          int64_t count) {
+  const Array<Node> by_edge = edge_key_positions(types, type);
+  const Array<int64_t> positions(count);
+  write_by_hop(positions.data(), hops, [=] DEVICE(const HopEdges &hop, int64_t i) {
+    return by_edge[adjacency.edge(hop.entries[i])];
+  });
+  return {positions, key_index(*type.keys.to_sources, type.keys.type)};
 }
 
 void write_edge_times(int64_t *to, const std::vector<HopEdges> &hops, const Adjacency &adjacency,
@@ -172,8 +233,12 @@ void add_edge_type(TensorFile &file, const Batch &batch, size_t index) {
   file.note(type.name + ".num_sampled_edges", json_list(counts));
   file.add_integers(type.name + ".edge_index", {2, count},
                     [&](int64_t *to) { write_edge_index(to, hops); });
-  file.add_integers(type.name + ".e_id", {count},
-                    [&](int64_t *to) { write_edge_ids(to, hops, adjacency, type.graph->ids); });
+  if (type.ids != EdgeIds::other)
+    file.add_integers(type.name + ".e_id", {count},
+                      [&](int64_t *to) { write_edge_ids(to, hops, adjacency, type); });
+  if (type.keys.to_sources != nullptr)
+    add_keys(file, type.name + ".edge_keys", type.name + ".edge_key_offsets", type.keys.type,
+             keys_of_edges(batch.types, type, hops, adjacency, count));
   if (type.time_scale != 0)
     file.add_integers(type.name + ".edge_time", {count}, [&](int64_t *to) {
       write_edge_times(to, hops, adjacency, type, batch.types.clock);

@@ -14,6 +14,19 @@ struct NodeType {
   const Features *features;
   const Input *keys;
   NodeTimes times;
+  NodeTimes feature_times;  // of the rows of `features`, where those differ from the nodes'
+  bool inherits_time;
+};
+
+// What a relation's column `id` holds. The extension sends these numbers.
+enum class EdgeIds : uint8_t { absent, integers, other };
+
+// The ids of a relation's edges, where they are keys that a Graph cannot hold. Two more graphs lead
+// from each id to the ends of its edge. Both are null unless the batch returns such ids.
+struct EdgeKeys {
+  const Graph *to_sources;  // with the edges' times, if the relation has any
+  const Graph *to_targets;
+  ColumnType type;
 };
 
 struct EdgeType {
@@ -21,13 +34,19 @@ struct EdgeType {
   const Graph *graph;
   size_t src;
   size_t dst;
-  bool is_reversed;    // the graph's edges go from `dst` to `src`
-  int64_t time_scale;  // 0 if it is not timed
-  bool holds_labels;   // the supervision edges, or their reverses, must be kept out of it
+  bool is_reversed;     // the graph's edges go from `dst` to `src`
+  int64_t time_scale;   // 0 if it is not timed
+  bool holds_labels;    // the supervision edges, or their reverses, must be kept out of it
+  bool is_foreign_key;  // each of the graph's edges is a column in the row of its source
+  EdgeIds ids;
+  EdgeKeys keys;
   std::vector<int64_t> fanouts;
 
-  // In which its `dst` nodes find their edges in the graph.
+  // The direction in which a `dst` node finds its edges in the graph.
   Direction direction() const { return is_reversed ? Direction::out : Direction::in; }
+  // The node types of the graph's own sources and targets.
+  size_t stored_src() const { return is_reversed ? dst : src; }
+  size_t stored_dst() const { return is_reversed ? src : dst; }
 };
 
 struct BatchTypes {
@@ -45,5 +64,10 @@ struct BatchTypes {
     return key_index(*edge.graph, nodes[edge.dst].key_type);
   }
 };
+
+// The times of a node type that inherits them: for each node, the latest among the rows that its
+// foreign keys lead to, directly or through other such types. A node that refers to no timed row
+// has always existed, and one that refers to a row without a time has none either.
+NodeTimes inherited_times(const BatchTypes &types, size_t type);
 
 }  // namespace gpugraph

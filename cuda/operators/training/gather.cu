@@ -12,7 +12,7 @@ constexpr int64_t most_bytes = int64_t{1} << 30;
 
 template <class T>
 FeatureMatrix matrix_of(const Features &features) {
-  return {features.values_as<T>().template as<uint8_t>(),
+  return {features.values_or_zeros<T>().template as<uint8_t>(),
           features.width() * static_cast<int64_t>(sizeof(T))};
 }
 

@@ -11,7 +11,7 @@ struct FeatureMatrix {
   int64_t row_bytes;
 };
 
-// Throws 22003 if a feature does not fit.
+// A NULL element becomes 0. Throws 22003 if a feature does not fit.
 FeatureMatrix feature_matrix(const Features &features, Dtype dtype);
 
 }  // namespace gpugraph

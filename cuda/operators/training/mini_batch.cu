@@ -1,7 +1,6 @@
 // A whole mini-batch in one call: its seeds, their sample, and its tensors, either as the pieces of
 // a safetensors file or in a buffer that the client has borrowed.
-#include "operators/training/batch_rules.h"
-#include "operators/training/batch_tensors.h"
+#include "operators/training/batch.h"
 #include "runtime/lending.h"
 #include "tables/loan.h"
 
@@ -34,7 +33,7 @@ Batch sample_batch(const Arguments &arguments) {
   rules.seeds = batch.seeds.by_type;
   rules.spans.until = gather(batch.seeds.input_ticks, batch.seeds.tree_inputs);
   for (const EdgeType &edge : types.edges)
-    rules.edges.push_back(edge_rule(types, edge, labels.get()));
+    rules.edges.push_back(edge_rule(types, edge, batch.seeds, labels.get()));
   batch.sample = sample_typed(rules);
   return batch;
 }

@@ -1,10 +1,10 @@
-// Negatives by rejection: draw any candidate, and again if it is a neighbour. A draw that keeps
-// failing belongs to a source with few candidates left, or none. Those are then counted one by one,
-// and it picks among them. Both ways are even, so the mixture is, and the call always ends.
+// Negatives by rejection: draw any candidate, and again if the pair is forbidden. A draw that keeps
+// failing belongs to a source with few candidates left, or none. That source's allowed candidates
+// are then counted, and the draw picks among them. Both ways are even, so their mixture is even
+// too, and the call always ends.
 #include "operators/training/negatives.h"
 
 #include "dispatch/operator.h"
-#include "forms/matrix.h"
 #include "primitives/random.h"
 
 namespace gpugraph {
@@ -17,10 +17,11 @@ struct ByTime {
   Array<int64_t> times;
 };
 
-ByTime order_by_time(const Array<int64_t> &times) {
-  Order order = identity_order(times.size());
-  sort_order_by(order, 64, [=] DEVICE(uint32_t row) { return sortable(times[row]); });
-  return {order.as<Node>(), gather(times, order)};
+ByTime order_by_time(const Nullable<int64_t> &times) {
+  Order order = positions_of<uint32_t>(
+      select(times.size(), [=] DEVICE(int64_t row) { return !times.is_null(row); }));
+  sort_by_time(order, {times.values, {}});
+  return {order.as<Node>(), gather(times.values, order)};
 }
 
 struct Ends {
@@ -42,27 +43,54 @@ struct Drawing {
   DEVICE int64_t candidates(int64_t source) const {
     return sources.is_null(source) ? 0 : rules.targets.count_at(rules.until, source);
   }
-  DEVICE bool allows(int64_t source, int64_t rank) const {
-    return !rules.edges.forbid(sources[source], positions[source],
-                               rules.targets.index.key(rules.targets.position(rank)));
+  DEVICE AnyKey target(int64_t rank) const {
+    return rules.targets.index.key(rules.targets.position(rank));
+  }
+  DEVICE bool is_edge(int64_t source, int64_t rank) const {
+    return rules.edges.forbid(sources[source], positions[source], target(rank),
+                              rules.ticks(source));
+  }
+  DEVICE bool is_positive(int64_t source, int64_t rank) const {
+    return rules.positives.forbid(source, sources[source], target(rank));
   }
 };
 
-// Which candidates some sources allow. Each distinct key has one segment, as long as the most
-// candidates that any of its repeats has.
+// Which candidates some sources have no edge to. The sources of a group share one segment, as long
+// as the most candidates that any of them has.
 struct Allowed {
   Array<Node> segment_of;  // for each of the sources
   Array<Offset> offsets;
   Marks marks;
 };
 
-// A source whose draws failed has an edge to most of its candidates, so the work follows its edges.
-Allowed mark_allowed(const Drawing &drawing, const Array<int64_t> &sources) {
+struct SourceGroups {
+  Array<Node> numbers;  // for each of the sources
+  int64_t count;
+};
+
+// Sources have the same edges if they have the same key and, in a timed graph, the same time.
+SourceGroups group_by_edges(const Drawing &drawing, const Array<int64_t> &sources) {
   const DistinctKeys distinct =
       distinct_keys(tabulate_keys(drawing.sources.type, sources.size(),
                                   [=] DEVICE(int64_t i) { return drawing.sources[sources[i]]; }));
-  const Array<Node> numbers = distinct.numbers;
-  const Array<int64_t> examples = filled<int64_t>(distinct.keys.size(), INT64_MAX);
+  if (!drawing.rules.edges.pairs.is_timed()) return {distinct.numbers, distinct.keys.size()};
+
+  const Array<Node> keys = distinct.numbers;
+  const Array<int64_t> until = drawing.rules.until;
+  const int64_t scale = drawing.rules.edges.pairs.scale;
+  auto time_of = [=] DEVICE(int64_t i) { return from_ticks(until[sources[i]], scale); };
+  const Numbering times = number_by_first_occurrence({tabulate<Key>(sources.size(), time_of), {}});
+  auto pair_of = [=] DEVICE(int64_t i) { return Key{keys[i]} << 32 | times.number_of_item(i); };
+  const Numbering both = number_by_first_occurrence({tabulate<Key>(sources.size(), pair_of), {}});
+  return {tabulate<Node>(sources.size(), [=] DEVICE(int64_t i) { return both.number_of_item(i); }),
+          both.size()};
+}
+
+// A source whose draws failed has an edge to most of its candidates, so the work follows its edges.
+Allowed mark_allowed(const Drawing &drawing, const Array<int64_t> &sources) {
+  const SourceGroups groups = group_by_edges(drawing, sources);
+  const Array<Node> numbers = groups.numbers;
+  const Array<int64_t> examples = filled<int64_t>(groups.count, INT64_MAX);
   const Array<int64_t> negated_widths = zeros<int64_t>(examples.size());
   for_each(sources.size(), [=] DEVICE(int64_t i) {
     lower_to(examples[numbers[i]], sources[i]);
@@ -72,7 +100,7 @@ Allowed mark_allowed(const Drawing &drawing, const Array<int64_t> &sources) {
       segments_from_sizes(examples.size(), [=] DEVICE(int64_t i) { return -negated_widths[i]; });
   return {numbers, pairs.offsets, mark(pairs.total, [=] DEVICE(int64_t i) {
             const int64_t owner = pairs.owner(i);
-            return drawing.allows(examples[owner], i - pairs.offsets[owner]);
+            return !drawing.is_edge(examples[owner], i - pairs.offsets[owner]);
           })};
 }
 
@@ -89,16 +117,28 @@ void draw_by_counting(const Drawing &drawing, const Array<int64_t> &sources,
     const int64_t width = drawing.candidates(source);
     const int64_t before = marks.rank(first), choices = marks.rank(first + width) - before;
     if (choices == 0) return;
-    const int64_t pick = before + Random(drawing.rules.seed, draw).below(choices, tries);
-    drawn[draw] = drawing.rules.targets.position(partition_point(
-        0, width, [&](int64_t rank) { return marks.rank(first + rank + 1) <= pick; }));
+    auto rank_of = [&](int64_t pick) {
+      return partition_point(
+          0, width, [&](int64_t rank) { return marks.rank(first + rank + 1) <= before + pick; });
+    };
+    const Random random(drawing.rules.seed, draw);
+    const int64_t pick = random.below(choices, tries);
+    int64_t rank = rank_of(pick);
+    // At most one choice is the source's own positive. Its chance goes evenly to the others.
+    if (drawing.is_positive(source, rank)) {
+      if (choices == 1) return;
+      const int64_t other = random.below(choices - 1, tries + 1);
+      rank = rank_of(other < pick ? other : other + 1);
+    }
+    drawn[draw] = drawing.rules.targets.position(rank);
   });
 }
 
 }  // namespace
 
 Candidates timed_candidates(const NodeTimes &times) {
-  const auto &form = times.input->derived<ByTime>([&] { return order_by_time(times.values()); });
+  const auto form =
+      derived_jointly<ByTime>(times.sources, 0, [&] { return order_by_time(times.values); });
   return {times.index(), form.times.size(), form.positions, form.times, times.scale};
 }
 
@@ -119,7 +159,8 @@ Array<Node> draw_negatives(const NegativeRules &rules, const KeyList &sources, i
     const Random random(drawing.rules.seed, draw);
     for (int64_t attempt = 0; attempt < tries; attempt++) {
       int64_t rank = random.below(candidates, attempt);
-      if (drawing.allows(source, rank)) return drawing.rules.targets.position(rank);
+      if (!drawing.is_edge(source, rank) && !drawing.is_positive(source, rank))
+        return drawing.rules.targets.position(rank);
     }
     atomic_store(has_failed[source], 1U);
     return no_node;
@@ -142,9 +183,9 @@ Array<Node> draw_negative_sources(const NegativeRules &rules, const Candidates &
     for (int64_t attempt = 0; attempt < tries && source_count > 0 && target_count > 0; attempt++) {
       source = sources.position(random.below(source_count, 2 * attempt));
       const Node target = rules.targets.position(random.below(target_count, 2 * attempt + 1));
-      const AnyKey key = sources.index.key(source);
-      if (!rules.edges.forbid(key, rules.edges.source_keys.find(key),
-                              rules.targets.index.key(target)))
+      const AnyKey from = sources.index.key(source), to = rules.targets.index.key(target);
+      if (!rules.edges.forbid(from, rules.edges.source_keys.find(from), to, rules.ticks(i)) &&
+          !rules.positives.forbid(i, from, to))
         break;
     }
     return source;
@@ -157,9 +198,9 @@ OPERATOR(negative_sample)(const Arguments &arguments) {
       arguments.is_null("candidates") ? graph : arguments.object<Input>("candidates");
   const KeyList sources = key_list(arguments.column("src"));
   const int64_t amount = arguments.integer("amount");
-  const RealEdges edges{graph.out, code_index(graph), code_index(graph), false, true};
+  const RealEdges edges{pair_edges(graph, 1), code_index(graph), code_index(graph), false, true};
   const Array<Node> drawn = draw_negatives(
-      {edges, all_candidates(code_index(pool)), {}, arguments.seed()}, sources, amount);
+      {edges, {}, all_candidates(code_index(pool)), {}, arguments.seed()}, sources, amount);
 
   const Selection found =
       select(drawn.size(), [=] DEVICE(int64_t i) { return drawn[i] != no_node; });

@@ -1,13 +1,12 @@
 // Drawing nodes that a source has no edge to.
 #pragma once
 
-#include "graph/graph.h"
-#include "graph/times.h"
+#include "forms/timeline.h"
 #include "runtime/enums.h"
 
 namespace gpugraph {
 
-// The nodes to draw from. Those that exist at a time are a prefix of them.
+// The nodes to draw from. The nodes that exist at any time are a prefix of the list.
 struct Candidates {
   KeyIndex index;
   int64_t count;
@@ -31,29 +30,47 @@ Candidates timed_candidates(const NodeTimes &times);
 // The graph's nodes that have an edge in this direction.
 Candidates end_candidates(const Graph &graph, Direction direction, ColumnType key_type);
 
-// The pairs that may not be drawn.
+// The graph's edges, which may not be drawn. Where they have times, an edge forbids its pair only
+// at its own time: a later edge must not decide what is drawn, and an earlier one may well not
+// recur.
 struct RealEdges {
-  Csr out;
+  PairEdges pairs;
   KeyIndex source_keys;  // both of the graph
   KeyIndex target_keys;
   bool is_reversed;   // the graph stores them from target to source
   bool has_one_type;  // so a source may not be its own target
 
   // `position` is the source's in the graph, or no_node.
-  DEVICE bool forbid(const AnyKey &source, Node position, const AnyKey &target) const {
+  DEVICE bool forbid(const AnyKey &source, Node position, const AnyKey &target,
+                     int64_t ticks) const {
     if (has_one_type && source == target) return true;
     const Node other = position == no_node ? no_node : target_keys.find(target);
-    if (other == no_node) return false;
-    const Node from = is_reversed ? other : position, to = is_reversed ? position : other;
-    return find_sorted(out.targets, out.offsets[from], out.offsets[from + 1], to) >= 0;
+    return is_reversed ? pairs.has_edge(other, position, ticks)
+                       : pairs.has_edge(position, other, ticks);
+  }
+};
+
+// The supervision edges, which need not be in the graph. Negative i belongs to edge i % size, and
+// is never that edge. Both lists may be empty.
+struct Positives {
+  KeyList sources;
+  KeyList targets;
+
+  DEVICE bool forbid(int64_t negative, const AnyKey &source, const AnyKey &target) const {
+    if (sources.size() == 0) return false;
+    const int64_t own = negative % sources.size();
+    return targets[own] == target && sources[own] == source;
   }
 };
 
 struct NegativeRules {
   RealEdges edges;
+  Positives positives;
   Candidates targets;
-  Array<int64_t> until;  // for each source, in ticks; needed only for candidates with times
+  Array<int64_t> until;  // for each source, in ticks; empty without time
   uint64_t seed;
+
+  DEVICE int64_t ticks(int64_t source) const { return until.empty() ? 0 : until[source]; }
 };
 
 // For each source in turn, `amount` even and independent draws, as positions in the candidates'

@@ -12,23 +12,8 @@ namespace {
 
 // What a node draws from: the `choices` entries from `first` on that are not excluded.
 struct Window {
-  Offset first;
+  uint64_t first;  // tagged, as in Exclusions
   int64_t choices;
-};
-
-struct Exclusions {
-  Array<Offset> entries;
-
-  DEVICE int64_t before(Offset entry) const {
-    return lower_bound(entries, 0, entries.size(), entry);
-  }
-
-  // The entry that has `rank` others between `first` and itself, not counting the excluded.
-  DEVICE Offset entry(Offset first, int64_t rank) const {
-    const int64_t kept = first + rank - before(first);
-    return kept +
-           partition_point(0, entries.size(), [&](int64_t i) { return entries[i] - i <= kept; });
-  }
 };
 
 // One edge type's part in a hop, before the host knows how many edges it draws.
@@ -68,17 +53,21 @@ Plan plan_draws(const SampleRules &rules, const EdgeRule &rule, const SampledNod
   const Array<int64_t> times = rule.times;
   const int64_t scale = rule.time_scale;
   const TimeSpans spans = rules.spans;
-  const Exclusions excluded{rule.excluded};
+  const Exclusions excluded = rule.excluded;
+  const Nullable<int64_t> seed_times = hop == 0 ? rule.seed_times : Nullable<int64_t>();
   const Array<Window> windows(count);
   Array<Offset> offsets = offsets_from_sizes(count, [=] DEVICE(int64_t i) {
-    Node node = in_graph.position(frontier.id(i));
-    if (node == no_node) return int64_t{0};
+    const Node node = in_graph.position(frontier.id(i));
+    const int64_t tree = frontier.tree(i);
+    if (node == no_node || is_after(seed_times, i, spans.until, tree)) return int64_t{0};
     Offset first = rows[node], last = rows[node + 1];
-    if (!times.empty()) narrow_to_span(times, scale, spans, frontier.tree(i), first, last);
-    int64_t choices = last - first - (excluded.before(last) - excluded.before(first));
+    if (!times.empty()) narrow_to_span(times, scale, spans, tree, first, last);
+    const uint64_t start = excluded.tag(tree, first);
+    const int64_t choices = last - first - excluded.count_before(excluded.tag(tree, last)) +
+                            excluded.count_before(start);
     windows[i] = only_latest && choices > fanout
-                     ? Window{excluded.entry(first, choices - fanout), fanout}
-                     : Window{first, choices};
+                     ? Window{excluded.skip(start, choices - fanout), fanout}
+                     : Window{start, choices};
     return replace && choices > 0 ? fanout : lesser(fanout, choices);
   });
   return {frontier, first_number, replace, windows, offsets};
@@ -89,7 +78,7 @@ void draw(const EdgeRule &rule, const Plan &plan, const SampledNodes &reached, u
           const HopEdges &edges, const Array<uint64_t> &arriving) {
   const IdTranslation from_graph = reached.space.translation(rule.reached_keys);
   const Array<Node> targets = rule.adjacency.csr.targets;
-  const Exclusions excluded{rule.excluded};
+  const Exclusions excluded = rule.excluded;
   const int id_bits = reached.id_bits;
   for_each(edges.size(), [=] DEVICE(int64_t i) {
     const int64_t owner = edges.segments.owner(i), first = plan.offsets[owner];
@@ -98,7 +87,7 @@ void draw(const EdgeRule &rule, const Plan &plan, const SampledNodes &reached, u
     int64_t rank =
         plan.replace ? random.below(window.choices, i - first)
                      : random.distinct(window.choices, plan.offsets[owner + 1] - first, i - first);
-    edges.entries[i] = excluded.entry(window.first, rank);
+    edges.entries[i] = excluded.untag(excluded.skip(window.first, rank));
   });
   // Apart from the draws, so that a CPU has many of these scattered reads under way at once.
   for_each(edges.size(), [=] DEVICE(int64_t i) {

@@ -10,6 +10,31 @@
 
 namespace gpugraph {
 
+// The entries of an adjacency that are never drawn. Trees may exclude different ones, and those
+// that exclude the same entries form a group. An entry is tagged with a group by adding the group's
+// base, which lies wholly above the entry's own bits, so one sorted list serves all groups.
+struct Exclusions {
+  Array<uint64_t> tagged;  // ascending and distinct
+  Array<uint64_t> bases;   // by tree; empty if all trees are in the group with base 0
+  uint64_t entry_mask = UINT64_MAX;
+
+  DEVICE uint64_t tag(int64_t tree, Offset entry) const {
+    return (bases.empty() ? 0 : bases[tree]) + static_cast<uint64_t>(entry);
+  }
+  DEVICE Offset untag(uint64_t entry) const { return static_cast<Offset>(entry & entry_mask); }
+
+  // The next two take and return tagged entries.
+  DEVICE int64_t count_before(uint64_t entry) const {
+    return lower_bound(tagged, 0, tagged.size(), entry);
+  }
+  // The entry that has `rank` others between `first` and itself, not counting the excluded.
+  DEVICE uint64_t skip(uint64_t first, int64_t rank) const {
+    const uint64_t kept = first + rank - count_before(first);
+    return kept +
+           partition_point(0, tagged.size(), [&](int64_t i) { return tagged[i] - i <= kept; });
+  }
+};
+
 // How nodes of one type draw edges that lead to nodes of another.
 struct EdgeRule {
   size_t drawing_type = 0;
@@ -19,7 +44,10 @@ struct EdgeRule {
   Adjacency adjacency;
   Array<int64_t> times;  // of the entries of a Timeline; empty to draw regardless of time
   int64_t time_scale = 1;
-  Array<Offset> excluded;        // entries that are never drawn, ascending
+  Exclusions excluded;
+  // In ticks, for the seeds of the drawing type, or empty. A seed draws nothing if this time is
+  // after its tree's.
+  Nullable<int64_t> seed_times;
   std::vector<int64_t> fanouts;  // equally many in all rules; -1 for no limit
 };
 
@@ -74,7 +102,7 @@ struct HopEdges {
   DEVICE int64_t drawing_number(int64_t i) const { return first_number + segments.owner(i); }
 };
 
-// It has fewer hops than there are fan-outs if one of them reached no new node.
+// A sample has fewer hops than there are fan-outs if some hop reached no new node.
 struct TypedSample {
   std::vector<SampledNodes> nodes;
   std::vector<std::vector<HopEdges>> edges;  // by type and hop

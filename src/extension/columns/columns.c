@@ -33,10 +33,16 @@ typedef struct Subject
 const char *
 input_kind_name(InputKind kind)
 {
-	static const char *const names[] = {"graph",  "timed_graph", "map",
-										"vector", "features",	 "times"};
+	static const char *const names[] = {"graph",	"timed_graph", "map",		   "vector",
+										"features", "times",	   "edge_sources", "edge_targets"};
 
 	return names[kind];
+}
+
+static bool
+has_ids_as_keys(InputKind kind)
+{
+	return kind == INPUT_EDGE_SOURCES || kind == INPUT_EDGE_TARGETS;
 }
 
 Operation
@@ -48,8 +54,9 @@ projection_operation(const Projection *projection, const char *verb)
 	/* Where the ends differ in type, the operation takes the type that can hold both. */
 	if (keys[1] != NULL && (keys[1] == &text_keys || keys[0] == &bigint_keys))
 		operation.key_type = keys[1]->column;
-	snprintf(operation.name, sizeof operation.name, "%s_%s", verb,
-			 input_kind_name(projection->kind));
+	snprintf(
+		operation.name, sizeof operation.name, "%s_%s", verb,
+		input_kind_name(has_ids_as_keys(projection->kind) ? INPUT_TIMED_GRAPH : projection->kind));
 	return operation;
 }
 
@@ -351,6 +358,25 @@ project_map(Relation relation, Wanted wanted)
 				   {{key, "key", CONTENT_KEY, REQUIRED}, {"idx", "idx", CONTENT_ID, OPTIONAL}}});
 }
 
+static Projection
+project_edge_ends(Relation relation, Wanted wanted)
+{
+	static const char *const ends[2][2] = {{"src", "source"}, {"dst", "target"}};
+	/* No column has an empty name. */
+	static const Field absent = {"", "", CONTENT_ID, OPTIONAL};
+	static const Field time = {"time", "time", CONTENT_TIME, ABSENT_IF_UNUSABLE};
+	bool is_target = wanted.kind == INPUT_EDGE_TARGETS;
+	const char *end = ends[is_target][!has_pair(relation, "src", "dst")];
+
+	return project_fields(&(Subject){relation,
+									 wanted,
+									 {{"id", "id", CONTENT_KEY, REQUIRED},
+									  {end, ends[is_target][0], CONTENT_KEY, REQUIRED},
+									  absent,
+									  absent,
+									  is_target ? absent : time}});
+}
+
 Projection
 project_relation(Relation relation, Wanted wanted)
 {
@@ -363,6 +389,8 @@ project_relation(Relation relation, Wanted wanted)
 		return project_graph(relation, wanted);
 	if (wanted.kind == INPUT_MAP)
 		return project_map(relation, wanted);
+	if (has_ids_as_keys(wanted.kind))
+		return project_edge_ends(relation, wanted);
 
 	Field node = {node_column(relation, "node"), "node", CONTENT_KEY, REQUIRED};
 

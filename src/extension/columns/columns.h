@@ -14,7 +14,10 @@ typedef enum InputKind
 	INPUT_MAP,		   /* key, idx */
 	INPUT_VECTOR,	   /* node, value */
 	INPUT_FEATURES,	   /* node, features */
-	INPUT_TIMES		   /* node, time */
+	INPUT_TIMES,	   /* node, time */
+	/* Timed graphs from the ids of a graph's edges, where those are keys, to the edges' ends. */
+	INPUT_EDGE_SOURCES, /* id, src, -, -, time */
+	INPUT_EDGE_TARGETS	/* id, dst, -, -, - */
 } InputKind;
 
 /* What a call does with a graph's weights. */

@@ -141,15 +141,37 @@ check_features(RowWriter *rows, ArrayType *array, Datum node)
 		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
 				errmsg("the features of node %s have more than %d elements",
 					   value_text(node, node_type), MAX_ROW_ELEMENTS));
-	if (array_contains_nulls(array))
-		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
-				errmsg("the features of node %s have a NULL element", value_text(node, node_type)));
 	if (!rows->has_begun)
 		column->shape = shape;
 	else if (!shapes_equal(shape, column->shape))
 		ereport(ERROR, errcode(ERRCODE_ARRAY_SUBSCRIPT_ERROR),
 				errmsg("features differ in shape: node %s has %s, and another has %s",
 					   value_text(node, node_type), shape_text(shape), shape_text(column->shape)));
+}
+
+/* An array stores only the elements that are not NULL. */
+static void
+copy_elements(char *to, ArrayType *array, size_t bytes)
+{
+	static const uint32 null_float4 = NULL_FLOAT32_BITS;
+	static const uint64 null_float8 = NULL_FLOAT64_BITS;
+	const bits8 *is_present = ARR_NULLBITMAP(array);
+	const char *from = ARR_DATA_PTR(array);
+	size_t size = ARR_ELEMTYPE(array) == FLOAT4OID ? sizeof(float4) : sizeof(float8);
+	const void *null = size == sizeof(float4) ? (const void *) &null_float4 : &null_float8;
+
+	if (is_present == NULL)
+	{
+		memcpy(to, from, bytes);
+		return;
+	}
+	for (size_t i = 0; i < bytes / size; i++)
+	{
+		bool has_value = (is_present[i / BITS_PER_BYTE] >> (i % BITS_PER_BYTE) & 1) != 0;
+
+		memcpy(to + i * size, has_value ? from : null, size);
+		from += has_value ? size : 0;
+	}
 }
 
 static void
@@ -209,8 +231,7 @@ rows_write(RowWriter *rows, const Datum *values, const bool *nulls)
 
 		size_t bytes = column_row_bytes(&upload->columns[rows->array_column]);
 
-		memcpy(writer->values[rows->array_column] + writer->rows * bytes, ARR_DATA_PTR(array),
-			   bytes);
+		copy_elements(writer->values[rows->array_column] + writer->rows * bytes, array, bytes);
 	}
 	for (int i = 0; i < upload->column_count; i++)
 	{

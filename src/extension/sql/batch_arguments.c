@@ -1,14 +1,16 @@
 /*
  * Checking a mini-batch's arguments against each other and against its relations, and passing them
- * as cuda/operators/batch_types.cu reads them: each member of a type is an argument that is
- * repeated for every type.
+ * as cuda/operators/training/batch_types.cu reads them: each member of a type is an argument that
+ * is repeated for every type.
  */
 #include "postgres.h"
 
 #include <math.h>
 
+#include "access/relation.h"
 #include "call/arguments.h"
 #include "catalog/pg_type.h"
+#include "columns/fields.h"
 #include "datatype/timestamp.h"
 #include "mb/pg_wchar.h"
 #include "sql/batch_arguments.h"
@@ -18,6 +20,8 @@
 #include "utils/lsyscache.h"
 
 #define SECONDS_FROM_1970_TO_2000 ((int64) (POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE) * SECS_PER_DAY)
+/* The place of `id` in a graph's upload. */
+#define GRAPH_ID_COLUMN 3
 
 /* A node type's keys, and the first relation or list that had them, for a message. */
 typedef struct KeysSeen
@@ -25,6 +29,14 @@ typedef struct KeysSeen
 	const KeyType *type;
 	const char *place;
 } KeysSeen;
+
+/* What a relation's column `id` holds. These are the numbers of the engine's EdgeIds. */
+typedef enum EdgeIds
+{
+	IDS_ABSENT,
+	IDS_INTEGERS,
+	IDS_OTHER
+} EdgeIds;
 
 typedef struct Batch
 {
@@ -35,6 +47,7 @@ typedef struct Batch
 	EdgeType *labels;		  /* NULL for a node batch */
 	NodeType *seeds;		  /* NULL for a link batch */
 	int64 input_count;
+	bool with_keys;
 } Batch;
 
 static void
@@ -95,7 +108,7 @@ has_integer_times(const Input *input)
 	return input->projection.time_type == INT8OID;
 }
 
-/* What turns the input's times into those of the others: microseconds, or integers. */
+/* The factor that turns the input's times into the common unit: microseconds, or integers. */
 static int64
 scale_of_times(Batch *batch, Input *input)
 {
@@ -126,18 +139,27 @@ pass_node_relation(Batch *batch, const NodeType *node, const char *name, Oid rel
 }
 
 static void
-pass_node_type(Batch *batch, const NodeType *node, bool draws_negatives)
+pass_node_times(Batch *batch, const NodeType *node, const char *name, const char *scale, Oid relid)
 {
-	pass_node_relation(batch, node, "features", node->features, INPUT_FEATURES);
-	pass_node_relation(batch, node, "keys", draws_negatives ? node->keys : InvalidOid, INPUT_MAP);
+	Input *times = pass_node_relation(batch, node, name, relid, INPUT_TIMES);
 
-	Input *times = pass_node_relation(batch, node, "node_times", node->times, INPUT_TIMES);
-
-	call_add_integer(batch->call, "node_time_scale",
-					 times != NULL ? scale_of_times(batch, times) : 0);
+	call_add_integer(batch->call, scale, times != NULL ? scale_of_times(batch, times) : 0);
 }
 
-/* Whether its relation is the supervision edges' own, or one that stores their reverses. */
+static void
+pass_node_type(Batch *batch, const NodeType *node, bool draws_negatives)
+{
+	bool needs_keys = node->inherits_time || (draws_negatives && !OidIsValid(node->times));
+
+	pass_node_relation(batch, node, "features", node->features, INPUT_FEATURES);
+	pass_node_relation(batch, node, "keys", needs_keys ? node->keys : InvalidOid, INPUT_MAP);
+	pass_node_times(batch, node, "node_times", "node_time_scale", node->times);
+	pass_node_times(batch, node, "feature_times", "feature_time_scale",
+					node->timed_features ? node->features : InvalidOid);
+	call_add_integer(batch->call, "inherits_time", node->inherits_time);
+}
+
+/* Whether the edge type's relation stores the supervision edges, or their reverses. */
 static bool
 holds_labels(const Batch *batch, const EdgeType *edge)
 {
@@ -156,6 +178,35 @@ holds_labels(const Batch *batch, const EdgeType *edge)
 	return edge->relation == batch->labels->relation;
 }
 
+/*
+ * A graph holds only integer ids. Where the caller asks for keys, ids of another key type come from
+ * two more readings of the relation, which lead from each id to the ends of its edge.
+ */
+static void
+pass_edge_ids(const Batch *batch, Input *graph)
+{
+	Call *call = batch->call;
+	bool has_integers =
+		input_projection(graph)->format.upload.columns[GRAPH_ID_COLUMN].storage != STORAGE_ABSENT;
+	Relation relation = relation_open(graph->relid, NoLock);
+	Form_pg_attribute id = has_integers ? NULL : column_named(relation, "id");
+	bool has_keys = batch->with_keys && id != NULL && OidIsValid(upload_type(id, CONTENT_KEY));
+
+	call_add_integer(call, "edge_ids",
+					 has_integers ? IDS_INTEGERS
+					 : id != NULL ? IDS_OTHER
+								  : IDS_ABSENT);
+	relation_close(relation, NoLock);
+
+	Input *sources = add_relation(call, "edge_sources", has_keys ? graph->relid : InvalidOid,
+								  INPUT_EDGE_SOURCES);
+
+	if (sources == NULL)
+		return;
+	add_relation(call, "edge_targets", graph->relid, INPUT_EDGE_TARGETS);
+	call_add_integer(call, "edge_key_type", input_projection(sources)->keys[0]->column);
+}
+
 static void
 pass_edge_type(Batch *batch, const EdgeType *edge, bool excludes_labels)
 {
@@ -170,6 +221,8 @@ pass_edge_type(Batch *batch, const EdgeType *edge, bool excludes_labels)
 	call_add_integer(call, "reverse", edge->reverse);
 	call_add_integer(call, "edge_time_scale", edge->timed ? scale_of_times(batch, graph) : 0);
 	call_add_integer(call, "holds_labels", excludes_labels && holds_labels(batch, edge));
+	call_add_integer(call, "foreign_key", edge->foreign_key);
+	pass_edge_ids(batch, graph);
 }
 
 /* One list, with equally many for each edge type. */
@@ -196,7 +249,7 @@ pass_fanouts(Call *call, List *edges)
 					(Elements){(const char *) fanouts});
 }
 
-/* As it goes between quotes in the header, which is UTF-8, and then a newline. */
+/* Appends the name as it will stand between quotes in the UTF-8 header, and then a newline. */
 static void
 append_name(StringInfo names, const char *name)
 {
@@ -208,7 +261,7 @@ append_name(StringInfo names, const char *name)
 	appendStringInfoChar(names, '\n');
 }
 
-/* Last, when every relation and list has had its say about the keys. */
+/* This comes last, since any relation or list may be the first to show a type's keys. */
 static void
 pass_names_and_key_types(const Batch *batch)
 {
@@ -363,7 +416,8 @@ pass_times(const Batch *batch)
 		require_one_for_each_input(batch, "times",
 								   pass_array(call, "times", list_without_nulls(call, "times")));
 	}
-	else if (!is_timed || (batch->seeds != NULL && OidIsValid(batch->seeds->times)))
+	else if (!is_timed || (batch->seeds != NULL &&
+						   (OidIsValid(batch->seeds->times) || batch->seeds->inherits_time)))
 		call_add(call, "times", ARGUMENT_NULL);
 	else
 		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
@@ -390,8 +444,8 @@ pass_batch_arguments(Call *call)
 	pass_choice(call, "strategy", CHOICE_NAMES(STRATEGY_CHOICES));
 	pass_choice(call, "dtype", CHOICE_NAMES(DTYPE_CHOICES));
 	pass_flag(call, "replace");
-	pass_flag(call, "with_keys");
 	pass_random_seed(call);
+	batch.with_keys = pass_flag(call, "with_keys");
 
 	bool has_negatives = pass_negatives(&batch) > 0;
 	bool excludes_labels =

@@ -10,9 +10,11 @@
 #include "utils/fmgrprotos.h"
 #include "utils/numeric.h"
 
-/* Each takes at most seven of a call's arguments, and some are left for the rest. */
-#define MAX_TYPES (MAX_ARGUMENTS / 8)
+#define MAX_TYPES 128
 #define MAX_HOPS 1000
+
+StaticAssertDecl(MAX_TYPES * 12 + 64 <= MAX_ARGUMENTS,
+				 "a type takes up to 12 of a call's arguments, and the rest take up to 64");
 
 /* A member of a JSON object, with what to call that object in a message. */
 typedef struct Member
@@ -35,7 +37,8 @@ is_named(const Member *member, const char *name)
 	return strcmp(member->name, name) == 0;
 }
 
-/* Those that are not null, in jsonb's order, which does not depend on how they were written. */
+/* The members that are not null, in jsonb's order, which does not depend on how they were written.
+ */
 static List *
 members_of(JsonbContainer *object, const char *owner)
 {
@@ -94,7 +97,7 @@ relation_in(const Member *member)
 	return relid;
 }
 
-/* Below -1 if it is no fan-out. */
+/* Returns less than -1 if the element is no fan-out. */
 static int64
 fanout_in(const JsonbValue *element)
 {
@@ -202,9 +205,17 @@ read_node_type(BatchGraph *graph, const Member *description)
 			node->times = relation_in(member);
 		else if (is_named(member, "keys"))
 			node->keys = relation_in(member);
+		else if (is_named(member, "timed_features"))
+			node->timed_features = flag_in(member);
+		else if (is_named(member, "inherits_time"))
+			node->inherits_time = flag_in(member);
 		else
-			reject(member, "is not one of features, times, keys");
+			reject(member, "is not one of features, times, keys, timed_features, inherits_time");
 	}
+	if (node->timed_features && !OidIsValid(node->features))
+		reject(description, "has timed_features, which needs features");
+	if (node->inherits_time && (!OidIsValid(node->keys) || OidIsValid(node->times)))
+		reject(description, "has inherits_time, which needs keys and takes the place of times");
 }
 
 static void
@@ -222,10 +233,13 @@ read_edge_member(BatchGraph *graph, const Member *member, EdgeType *edge)
 		edge->reverse = flag_in(member);
 	else if (is_named(member, "timed"))
 		edge->timed = flag_in(member);
+	else if (is_named(member, "foreign_key"))
+		edge->foreign_key = flag_in(member);
 	else if (is_named(member, "reverse_of"))
 		edge->reverse_of = edge_type_named(graph, string_in(member));
 	else
-		reject(member, "is not one of src, dst, relation, fanouts, reverse, timed, reverse_of");
+		reject(member, "is not one of src, dst, relation, fanouts, reverse, timed, foreign_key, "
+					   "reverse_of");
 }
 
 static void
@@ -240,7 +254,7 @@ read_edge_type(BatchGraph *graph, const Member *description, EdgeType *edge)
 		reject(description, "must have src, dst and relation");
 }
 
-/* All are listed before any is read, since one may name another. */
+/* All edge types are listed before any is read, since reverse_of may name a later type. */
 static void
 read_edge_types(BatchGraph *graph, List *descriptions)
 {
@@ -256,6 +270,44 @@ read_edge_types(BatchGraph *graph, List *descriptions)
 	}
 	foreach (cell, descriptions)
 		read_edge_type(graph, lfirst(cell), list_nth(graph->edges, foreach_current_index(cell)));
+}
+
+/* Whether foreign keys lead from the type to one with `times`. `seen` is by the types' numbers. */
+static bool
+leads_to_times(const BatchGraph *graph, const NodeType *node, bool *seen)
+{
+	ListCell *cell;
+
+	if (!node->inherits_time || seen[node->number])
+		return OidIsValid(node->times);
+	seen[node->number] = true;
+	foreach (cell, graph->edges)
+	{
+		const EdgeType *edge = lfirst(cell);
+
+		if (edge->foreign_key && (edge->reverse ? edge->dst : edge->src) == node &&
+			leads_to_times(graph, edge->reverse ? edge->src : edge->dst, seen))
+			return true;
+	}
+	return false;
+}
+
+static void
+require_times_to_inherit(const BatchGraph *graph)
+{
+	ListCell *cell;
+
+	foreach (cell, graph->nodes)
+	{
+		const NodeType *node = lfirst(cell);
+		bool seen[MAX_TYPES] = {0};
+
+		if (node->inherits_time && !leads_to_times(graph, node, seen))
+			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+					errmsg("node type \"%s\" has inherits_time, but no foreign key leads from it "
+						   "to a type with times",
+						   node->name));
+	}
 }
 
 BatchGraph
@@ -286,5 +338,6 @@ parse_batch_graph(Jsonb *json)
 	foreach (cell, nodes)
 		read_node_type(&graph, lfirst(cell));
 	read_edge_types(&graph, edges);
+	require_times_to_inherit(&graph);
 	return graph;
 }

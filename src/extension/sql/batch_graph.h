@@ -13,6 +13,8 @@ typedef struct NodeType
 	Oid features;
 	Oid times;
 	Oid keys;
+	bool timed_features;
+	bool inherits_time;
 } NodeType;
 
 typedef struct EdgeType
@@ -24,6 +26,7 @@ typedef struct EdgeType
 	Oid relation;
 	bool reverse;
 	bool timed;
+	bool foreign_key;
 	struct EdgeType *reverse_of;
 	int64 *fanouts; /* -1 for no limit */
 	int hops;
