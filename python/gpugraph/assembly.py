@@ -20,18 +20,18 @@ def store_of(batch: Data | HeteroData, type_name: str | EdgeType) -> Any:
     return batch[type_name] if isinstance(batch, HeteroData) else batch
 
 
-def _node_keys(graph: Graph, node_type: str, tensors: dict[str, torch.Tensor]) -> list[Any]:
-    key_type = graph.schema.nodes[node_type].key_type
-    if key_type == "bigint":
-        return tensors[f"{node_type}.n_id"].tolist()
-    packed = tensors[f"{node_type}.keys"].cpu().numpy().tobytes()
-    if key_type == "uuid":
+def _unpack_keys(graph: Graph, keys: torch.Tensor, offsets: torch.Tensor | None) -> list[Any]:
+    if keys.dtype == torch.int64:
+        return keys.tolist()
+    packed = keys.cpu().numpy().tobytes()
+    if offsets is None:
         return [UUID(bytes=packed[start : start + 16]) for start in range(0, len(packed), 16)]
-    offsets = tensors[f"{node_type}.key_offsets"].tolist()
-    return [packed[start:end].decode(graph.codec) for start, end in pairwise(offsets)]
+    return [packed[start:end].decode(graph.codec) for start, end in pairwise(offsets.tolist())]
 
 
-def assemble(graph: Graph, received: Received, with_keys: bool) -> Data | HeteroData:
+def assemble(
+    graph: Graph, received: Received, with_keys: bool, dtype: torch.dtype, device: torch.device
+) -> Data | HeteroData:
     """The sampled nodes and edges. The loaders add what concerns their inputs."""
     batch = HeteroData() if graph.is_typed else Data()
     tensors = received.tensors
@@ -47,9 +47,23 @@ def assemble(graph: Graph, received: Received, with_keys: bool) -> Data | Hetero
         fill(store, node_type, ("x", "n_id", "batch", "time"), "num_sampled_nodes")
         if nodes.features is None:
             store.num_nodes = sum(store.num_sampled_nodes)
+        if nodes.features is None and nodes.table is not None:
+            # Layers, and so to_hetero, need an x for every type.
+            store.x = torch.ones(store.num_nodes, 1, dtype=dtype, device=device)
         if with_keys:
-            store.node_keys = _node_keys(graph, node_type, tensors)
-    for edge_type in graph.schema.edges:
-        attributes = "edge_index", "e_id", "edge_time"
-        fill(store_of(batch, edge_type), edge_name(edge_type), attributes, "num_sampled_edges")
+            keys = tensors[f"{node_type}.{'n_id' if nodes.key_type == 'bigint' else 'keys'}"]
+            store.node_keys = _unpack_keys(graph, keys, tensors.get(f"{node_type}.key_offsets"))
+
+    for edge_type, edges in graph.schema.edges.items():
+        store, name = store_of(batch, edge_type), edge_name(edge_type)
+        fill(store, name, ("edge_index", "e_id", "edge_time"), "num_sampled_edges")
+        if (packed := tensors.get(f"{name}.edge_keys")) is not None:
+            store.edge_keys = _unpack_keys(graph, packed, tensors.get(f"{name}.edge_key_offsets"))
+        elif edges.is_foreign_key and not edges.relation.find("id"):
+            # The edge's id is its row's key, which is no integer, and the server has sent positions.
+            del store.e_id
+            if with_keys:
+                end = int(edges.is_reversed)
+                row_keys = batch[edge_type[2 * end]].node_keys
+                store.edge_keys = [row_keys[row] for row in store.edge_index[end].tolist()]
     return batch

@@ -15,7 +15,7 @@ TEXTS = frozenset({"text", "varchar", "bpchar"})
 DATES = frozenset({"date", "timestamp", "timestamptz"})
 
 RELATION = """
-    SELECT c.oid, c.relname, format('%%I.%%I', n.nspname, c.relname)
+    SELECT c.oid, c.relname, format('%%I.%%I', n.nspname, c.relname), c.relkind IN ('v', 'm')
     FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.oid = to_regclass(%s)"""
 # A domain counts as the type that it is based on.
 COLUMNS = """
@@ -48,10 +48,11 @@ class Relation:
     oid: int
     name: str
     quoted: str  # with its schema, so that every connection finds the same one
+    is_view: bool
     columns: tuple[Column, ...]
 
     def find(self, *names: str) -> Column | None:
-        """The first of these columns that it has, in any letter case. The exact case wins."""
+        """The first of these columns that the relation has, in any letter case. The exact case wins."""
         for name in names:
             matches = [column for column in self.columns if column.name.lower() == name.lower()]
             if matches:
@@ -75,12 +76,14 @@ class Relation:
 
 def find_relation(connection: Connection, name: str) -> Relation:
     """`name` is written as in SQL: with a schema or on the search path, and quoted for its case."""
+    if not isinstance(name, str):
+        raise TypeError(f"a relation is given by its name, not as {name!r}")
     found = connection.execute(RELATION, [name]).fetchone()
     if found is None:
         raise ValueError(f"relation {name!r} does not exist")
-    oid, bare_name, quoted = found
+    oid, bare_name, quoted, is_view = found
     columns = tuple(Column(*row) for row in connection.execute(COLUMNS, [oid]))
-    return Relation(oid, bare_name, quoted, columns)
+    return Relation(oid, bare_name, quoted, is_view, columns)
 
 
 def database_codec(connection: Connection) -> str:

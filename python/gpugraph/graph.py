@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import secrets
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
 from typing import Any
 
@@ -12,14 +12,20 @@ import safetensors.numpy
 
 from gpugraph.catalog import database_codec
 from gpugraph.foreign_keys import create_views
-from gpugraph.request import Fanouts, Inputs, Request
+from gpugraph.inputs import is_edge_type, node_inputs
+from gpugraph.request import Fanouts, Request
 from gpugraph.schema import PLAIN_EDGE, PLAIN_NODE, EdgeType, Schema
 from gpugraph.session import Session, connect
-from gpugraph.values import Array, Keys, count_in_seconds
+from gpugraph.values import Array, count_in_seconds
+
+Static = Iterable[str | EdgeType]
 
 
-def _is_edge_type(value: Any) -> bool:
-    return isinstance(value, tuple) and len(value) == 3 and all(isinstance(v, str) for v in value)
+def _listed(static: Static) -> list[Any]:
+    """One name may stand alone. JSON and YAML give an edge type as a list."""
+    if isinstance(static, str):
+        return [static]
+    return [tuple(name) if is_edge_type(name) else name for name in static]
 
 
 class Graph:
@@ -31,6 +37,8 @@ class Graph:
         features: A relation with `node` or `id`, and `features`, or one for each node type.
         nodes: Likewise, relations that list each type's keys, in `node` or `id`.
         reverse: Give each edge type a reverse, `(target, "rev_" + name, source)`.
+        static: The node types and edge types whose rows have no time on purpose, by type or by
+            relation. Batches in time refuse any other relation that has dates but no `time`.
 
     Any of these relations may have a column `time`. They are named as in SQL, and should be
     tracked (`SELECT gpugraph.track(...)`), or else each batch reads them afresh.
@@ -44,6 +52,7 @@ class Graph:
         *,
         nodes: str | Mapping[str, str] | None = None,
         reverse: bool = False,
+        static: Static = (),
     ) -> None:
         self.conninfo = conninfo
         self.is_typed = not isinstance(edges, str)
@@ -57,6 +66,10 @@ class Graph:
             by_edge_type = {PLAIN_EDGE: edges} if isinstance(edges, str) else edges
             self.schema = Schema(connection, by_edge_type, *by_node_type, reverse)
             self.codec = database_codec(connection)
+        relations = [item for given in (by_edge_type, *by_node_type) for item in given.items()]
+        for name in _listed(static):
+            types = [type_name for type_name, relation in relations if relation == name]
+            self.schema.mark_static([name] if name in self.schema.nodes or not types else types)
 
     def _by_node_type(self, given: str | Mapping[str, str] | None, what: str) -> Mapping[str, str]:
         if given is None:
@@ -76,6 +89,7 @@ class Graph:
         schema: str,
         time: Mapping[str, str] | None = None,
         features: Mapping[str, Sequence[str]] | None = None,
+        static: Static = (),
     ) -> Graph:
         """The graph whose nodes are the tables' rows, and whose edges are their foreign keys.
 
@@ -85,12 +99,26 @@ class Graph:
 
         Args:
             schema: Where the views go. It is created if need be.
-            time: For a table, the column that says when a row came to be.
+            time: For a table, the column that says when a row came to be. In any other table, a
+                row takes the latest time among the rows that it refers to.
             features: For a table, columns of numbers, booleans, arrays or vectors.
+            static: The tables whose rows have no time on purpose, and the edge types through which
+                no time is taken.
         """
         with connect(conninfo) as connection:
-            views = create_views(connection, tables, schema, time or {}, features or {})
-        return cls(conninfo, views.edges, views.features, nodes=views.nodes, reverse=True)
+            views = create_views(
+                connection, tables, schema, time or {}, features or {}, _listed(static)
+            )
+        graph = cls(
+            conninfo,
+            views.edges,
+            views.features,
+            nodes=views.nodes,
+            reverse=True,
+            static=views.static,
+        )
+        views.complete(graph.schema)
+        return graph
 
     @property
     def node_types(self) -> list[str]:
@@ -116,69 +144,15 @@ class Graph:
         seed: int | None = None,
     ) -> dict[str, Array]:
         """One batch as NumPy arrays, by their names in gpugraph.mini_batch. It needs no PyTorch."""
-        inputs = self.node_inputs(input_nodes)
+        inputs = node_inputs(self.conninfo, self.schema, input_nodes)
         request = Request(self.schema, num_neighbors, inputs, input_time, with_keys=True)
         call = request.call(
             np.arange(len(inputs.nodes)), secrets.randbits(63) if seed is None else seed
         )
         statement = f"SELECT gpugraph.mini_batch({call.arguments})"
         with closing(Session(self.conninfo)) as session:
-            rows = session.retrying(lambda: session.execute(statement, call.parameters))
-        pieces = (rows.get_value(row, 0) or b"" for row in range(rows.ntuples))
+            pieces = session.rows(statement, *call.parameters)
         arrays: dict[str, Array] = safetensors.numpy.load(b"".join(pieces))
         if request.in_microseconds:
             count_in_seconds(arrays, np.where)
         return arrays
-
-    def node_inputs(self, given: Any) -> Inputs:
-        """Reads PyG's forms of `input_nodes`: keys, a type, both, or None."""
-        node_type, keys = None, given
-        if isinstance(given, str):
-            node_type, keys = given, None
-        elif isinstance(given, tuple) and len(given) == 2 and not isinstance(given[1], str):
-            node_type, keys = given if isinstance(given[0], str) else (None, given)
-        if node_type is None and len(self.node_types) == 1:
-            (node_type,) = self.node_types
-        if node_type not in self.schema.nodes:
-            raise ValueError(
-                f"input_nodes must name one of the node types {self.node_types}, not {node_type!r}"
-            )
-        if keys is None:
-            (keys,) = self._columns(self.schema.all_nodes_query(node_type))
-        return Inputs(node_type, self._keys(keys, node_type, "input_nodes"))
-
-    def edge_inputs(self, given: Any) -> Inputs:
-        """Reads PyG's forms of `edge_label_index`: sources and targets, a type, both, or None."""
-        edge_type, pairs = None, given
-        if _is_edge_type(given):
-            edge_type, pairs = given, None
-        elif isinstance(given, tuple) and len(given) == 2 and _is_edge_type(given[0]):
-            # Three text keys look like a type too, but three targets follow those, not two rows.
-            is_keys = given[1] is not None and len(given[1]) == 3
-            edge_type, pairs = (None, given) if is_keys else given
-        stored = [name for name, edges in self.schema.edges.items() if not edges.is_reversed]
-        if edge_type is None and len(stored) == 1:
-            (edge_type,) = stored
-        if edge_type not in self.schema.edges:
-            raise ValueError(
-                f"edge_label_index must name one of the edge types {self.edge_types}, not {edge_type}"
-            )
-        if pairs is None:
-            pairs = self._columns(self.schema.all_edges_query(edge_type))
-        if len(pairs) != 2:
-            raise ValueError(f"edge_label_index has {len(pairs)} rows, not sources and targets")
-        sources = self._keys(pairs[0], edge_type[0], "edge_label_index")
-        return Inputs(edge_type, sources, self._keys(pairs[1], edge_type[2], "edge_label_index"))
-
-    def _keys(self, values: Any, node_type: str, what: str) -> Keys:
-        nodes = self.schema.nodes[node_type]
-        relation, column = nodes.key_columns[0]
-        what = f"{what} (keys of {relation.quoted}.{column.quoted})"
-        # The server reads char(n) without its padding, but psycopg returns it with that.
-        return Keys(values, nodes.key_type, what, b" " if column.type == "bpchar" else b"")
-
-    def _columns(self, query: str) -> list[list[Any]]:
-        with connect(self.conninfo) as connection:
-            cursor = connection.execute(query.encode())
-            rows = cursor.fetchall()
-            return [[row[i] for row in rows] for i in range(len(cursor.description or ()))]

@@ -25,7 +25,10 @@ class _Handle(ctypes.Structure):
 
 @cache
 def _driver() -> ctypes.CDLL:
-    return ctypes.CDLL("libcuda.so.1")
+    try:
+        return ctypes.CDLL("libcuda.so.1")
+    except OSError as error:  # as under ROCm, whose devices PyTorch also calls "cuda"
+        raise DriverError(str(error)) from error
 
 
 def _call(function: str, *arguments: object) -> None:

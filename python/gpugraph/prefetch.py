@@ -6,8 +6,10 @@ lock, and unlike processes they can hand over tensors on the GPU for nothing.
 
 from __future__ import annotations
 
+import os
+import weakref
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from queue import SimpleQueue
 from typing import TypeVar
@@ -22,15 +24,24 @@ PATIENCE_SECONDS = 1.0
 
 
 class Pool:
-    """Keeps connections from one epoch to the next. Epochs that overlap each get their own."""
+    """Keeps connections from one epoch to the next. Epochs that overlap each get their own.
+
+    A forked process inherits the sockets. If it sent anything on them, even a goodbye, the parent
+    would get the wrong answers. So a pool does nothing outside the process that made it.
+    """
 
     def __init__(self, open_receiver: Callable[[], Receiver]) -> None:
         self._open_receiver = open_receiver
         self._idle: list[Receiver] = []
+        self._pid = os.getpid()
+        weakref.finalize(self, _close_idle, self._idle, self._pid)
+
+    @property
+    def is_inherited(self) -> bool:
+        return self._pid != os.getpid()
 
     def close(self) -> None:
-        while self._idle:
-            self._idle.pop().close()
+        _close_idle(self._idle, self._pid)
 
     def run(
         self,
@@ -58,22 +69,20 @@ class Pool:
             finally:
                 free.put(receiver)
 
+        def require_own_process() -> None:
+            if self.is_inherited:
+                raise RuntimeError("an epoch cannot go on after a fork; iterate the loader anew")
+
         def next_batch() -> Batch:
+            require_own_process()
             pending[0].result()  # It stays pending meanwhile, to be cancelled on an interrupt.
             return pending.popleft().result()
 
         try:
-            snapshot = None
-            for _ in range(connections):
-                receivers.append(self._idle.pop() if self._idle else self._open_receiver())
-                if snapshot_of is not None:
-                    session = receivers[-1].session
-                    if snapshot is None:
-                        snapshot = session.hold_snapshot(snapshot_of)
-                    elif not session.share_snapshot(snapshot_of, snapshot):
-                        break  # This epoch makes do with the connections that it has.
-                free.put(receivers[-1])
+            for receiver in self._take(connections, snapshot_of, receivers):
+                free.put(receiver)
             for job in jobs:
+                require_own_process()
                 pending.append(threads.submit(work, job))
                 if len(pending) > ahead:
                     # Batches that are asked for together share the GPU's switches between processes.
@@ -82,14 +91,50 @@ class Pool:
             while pending:
                 yield next_batch()
         finally:
-            running = [future for future in pending if not future.cancel()]
-            if wait(running, PATIENCE_SECONDS).not_done:
-                _abandon(receivers, threads, running)
+            if not self.is_inherited:
+                self._give_back(receivers, threads, pending)
+
+    def _take(
+        self, count: int, snapshot_of: Sequence[str] | None, taken: list[Receiver]
+    ) -> Iterator[Receiver]:
+        """Yields up to `count` receivers that are ready. `taken` gets all that must be given back."""
+        snapshot = None
+        for _ in range(count):
+            taken.append(self._idle.pop() if self._idle else self._open_receiver())
+            session = taken[-1].session
+            if snapshot_of is None:
+                yield taken[-1]
+            elif snapshot is None:
+                # Each connection would keep a backend for the epoch, and a pool may have no second.
+                is_pooled = session.is_pooled
+                snapshot = session.hold_snapshot(snapshot_of)
+                yield taken[-1]
+                if is_pooled:
+                    return
+            elif session.share_snapshot(snapshot_of, snapshot):
+                yield taken[-1]
             else:
-                for receiver in receivers:
-                    receiver.session.release_snapshot()
-                self._idle += receivers
-            threads.shutdown(wait=False)
+                return  # This epoch makes do with the connections that it has.
+
+    def _give_back(
+        self,
+        receivers: Sequence[Receiver],
+        threads: ThreadPoolExecutor,
+        pending: Iterable[Future[Batch]],
+    ) -> None:
+        running = [future for future in pending if not future.cancel()]
+        if wait(running, PATIENCE_SECONDS).not_done:
+            _abandon(receivers, threads, running)
+        else:
+            for receiver in receivers:
+                receiver.session.release_snapshot()
+            self._idle += receivers
+        threads.shutdown(wait=False)
+
+
+def _close_idle(receivers: list[Receiver], owner_pid: int) -> None:
+    while receivers and owner_pid == os.getpid():
+        receivers.pop().close()
 
 
 def _abandon(

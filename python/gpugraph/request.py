@@ -9,34 +9,16 @@ from operator import index
 from typing import Any
 
 from gpugraph.catalog import DATES
-from gpugraph.schema import EdgeType, Schema, edge_name, reverse_type
+from gpugraph.inputs import Inputs
+from gpugraph.schema import EdgeType, Nodes, Schema, edge_name, reverse_type
 from gpugraph.session import Parameter
-from gpugraph.values import Array, Keys, Times
+from gpugraph.values import Array, Times
 
 # For each hop, how many edges a node draws, where -1 is all: for every edge type, or for each.
 Fanouts = Sequence[int] | Mapping[EdgeType, Sequence[int]]
 
 SQL_TYPES = {bool: "boolean", float: "float8", str: "text"}
 DTYPES = ("float32", "float16", "bfloat16")
-
-
-@dataclass(frozen=True)
-class Inputs:
-    """The nodes of one type that batches start from, or with `targets` the edges."""
-
-    type: str | EdgeType
-    nodes: Keys
-    targets: Keys | None = None
-
-    def __post_init__(self) -> None:
-        if self.targets is not None and len(self.targets) != len(self.nodes):
-            raise ValueError(
-                f"edge_label_index has {len(self.nodes)} sources but {len(self.targets)} targets"
-            )
-
-    def check_length(self, length: int, what: str) -> None:
-        if length != len(self.nodes):
-            raise ValueError(f"{what} has {length} elements, for {len(self.nodes)} inputs")
 
 
 @dataclass(frozen=True)
@@ -53,7 +35,12 @@ def _fanouts_by_type(schema: Schema, fanouts: Fanouts) -> dict[EdgeType, list[in
         raise ValueError(f"num_neighbors has {edge_type!r}, which is no edge type of the graph")
     for edge_type in schema.edges.keys() - given.keys():
         raise ValueError(f"num_neighbors lacks the edge type {edge_type}")
-    by_type = {edge_type: [index(count) for count in given[edge_type]] for edge_type in given}
+    try:
+        by_type = {edge_type: [index(count) for count in given[edge_type]] for edge_type in given}
+    except TypeError:
+        raise TypeError(
+            f"num_neighbors must list an integer for each hop, not {fanouts!r}"
+        ) from None
     if len({len(counts) for counts in by_type.values()}) > 1:
         raise ValueError("num_neighbors must have the same number of hops for every edge type")
     if (least := min((min(c, default=0) for c in by_type.values()), default=0)) < -1:
@@ -61,36 +48,59 @@ def _fanouts_by_type(schema: Schema, fanouts: Fanouts) -> dict[EdgeType, list[in
     return by_type
 
 
-def _describe(schema: Schema, fanouts: Fanouts, is_timed: bool, listed: Sequence[str]) -> str:
+def _without_defaults(members: Mapping[str, object]) -> dict[str, object]:
+    return {
+        name: value for name, value in members.items() if value is not None and value is not False
+    }
+
+
+def _describe_nodes(nodes: Nodes, is_timed: bool, draws_negatives: bool) -> dict[str, object]:
     """Each member makes the server read a relation, so only those that the batch needs are set."""
-    nodes = {
-        name: {
-            "features": nodes.features.quoted if nodes.features else None,
-            "times": nodes.times.quoted if nodes.times and is_timed else None,
-            "keys": nodes.listing.quoted if nodes.listing and name in listed else None,
+    features, times = nodes.features, nodes.times if is_timed else None
+    inherits_time = is_timed and nodes.inherits_time
+    listing = nodes.listing if draws_negatives or inherits_time else None
+    return _without_defaults(
+        {
+            "features": features and features.quoted,
+            "times": times and times.quoted,
+            "keys": listing and listing.quoted,
+            "timed_features": bool(
+                times and features and features != times and features.find("time")
+            ),
+            "inherits_time": inherits_time,
         }
+    )
+
+
+def _describe(schema: Schema, fanouts: Fanouts, is_timed: bool, listed: Sequence[str]) -> str:
+    nodes = {
+        name: _describe_nodes(nodes, is_timed, name in listed)
         for name, nodes in schema.nodes.items()
     }
     # A reverse that has a relation of its own is known by its name.
     stored = [edge_type for edge_type, edges in schema.edges.items() if not edges.is_reversed]
     mirrors = {reverse_type(t): t for t in stored if reverse_type(t) in stored}
     mirrors |= {forward: backward for backward, forward in mirrors.items()}
-    edges = {
-        edge_name(edge_type): {
-            "src": edge_type[0],
-            "dst": edge_type[2],
-            "relation": schema.edges[edge_type].relation.quoted,
-            "reverse": schema.edges[edge_type].is_reversed,
-            "timed": is_timed and schema.edges[edge_type].relation.find("time") is not None,
-            "reverse_of": edge_name(mirrors[edge_type]) if edge_type in mirrors else None,
-            "fanouts": counts,
-        }
-        for edge_type, counts in _fanouts_by_type(schema, fanouts).items()
-    }
+    edges = {}
+    for edge_type, counts in _fanouts_by_type(schema, fanouts).items():
+        own = schema.edges[edge_type]
+        edges[edge_name(edge_type)] = _without_defaults(
+            {
+                "src": edge_type[0],
+                "dst": edge_type[2],
+                "relation": own.relation.quoted,
+                "reverse": own.is_reversed,
+                "timed": is_timed and own.relation.find("time") is not None,
+                "foreign_key": is_timed and own.is_foreign_key and not own.is_static,
+                "reverse_of": edge_name(mirrors[edge_type]) if edge_type in mirrors else None,
+                "fanouts": counts,
+            }
+        )
     return json.dumps({"nodes": nodes, "edges": edges})
 
 
 def _check_time(schema: Schema, inputs: Inputs, times: Times | None, what: str) -> None:
+    schema.require_no_unused_dates()
     columns = schema.time_columns()
     if not columns:
         raise ValueError(
@@ -98,10 +108,15 @@ def _check_time(schema: Schema, inputs: Inputs, times: Times | None, what: str) 
         )
     relation, column = columns[0]
     if times is not None:
-        inputs.check_length(len(times.counts), what)
-        if times.are_dates and column.type not in DATES:
+        if not times.is_shared:
+            inputs.require_one_each(len(times), what)
+        if column.type in DATES:
+            times.require_seconds()
+        elif times.are_dates:
             raise TypeError(f"{what} has dates, but the time of {relation.quoted} is an integer")
-    elif not isinstance(inputs.type, str) or not schema.nodes[inputs.type].times:
+        return
+    seeds = schema.nodes[inputs.type] if isinstance(inputs.type, str) else None
+    if seeds is None or not (seeds.times or seeds.inherits_time):
         raise ValueError(f"{what} is needed, since {inputs.type!r} has no node times of its own")
 
 
@@ -120,13 +135,13 @@ class Request:
         """`options` go to the SQL function as they are."""
         what = "input_time" if inputs.targets is None else "edge_label_time"
         self.inputs = inputs
-        self.times = None if times is None else Times(times, what)
-        self.in_microseconds = self.times is not None and self.times.in_microseconds
+        parsed = None if times is None else Times(times, what)
+        self.in_microseconds = parsed is not None and parsed.in_microseconds
         is_timed = times is not None or time_attr is not None
         if time_attr not in (None, "time"):
             raise ValueError(f"time_attr is {time_attr!r}, but the column must be named 'time'")
         if is_timed:
-            _check_time(schema, inputs, self.times, what)
+            _check_time(schema, inputs, parsed, what)
         if options.get("strategy", "uniform") not in ("uniform", "last"):
             raise ValueError(
                 f"temporal_strategy is {options['strategy']!r}, not 'uniform' or 'last'"
@@ -146,7 +161,7 @@ class Request:
         lists = {
             "nodes": inputs.nodes,
             "targets": inputs.targets,
-            "times": self.times.counts if self.times else None,
+            "times": None if parsed is None else parsed.for_inputs(len(inputs.nodes)),
         }
         self._lists = {name: keys for name, keys in lists.items() if keys is not None}
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from gpugraph.catalog import DATES, INTEGERS, Column, KeyType, Relation, find_relation
@@ -24,23 +24,44 @@ def reverse_type(edge_type: EdgeType) -> EdgeType:
     return target, f"rev_{name}", source
 
 
+@dataclass(frozen=True)
+class CompositeKey:
+    """How the values of a table's key columns become one text key."""
+
+    columns: tuple[str, ...]
+    query: str  # takes an array of text for each column, and returns the keys in their order
+
+
 @dataclass
 class Nodes:
     key_type: KeyType
-    # The columns that hold its keys. The first lists all of its nodes, unless it is an edge's end.
+    # The columns that hold the type's keys. The first lists all its nodes, unless it is an edge's end.
     key_columns: list[tuple[Relation, Column]] = field(default_factory=list)
     listing: Relation | None = None
     features: Relation | None = None
+    is_static: bool = False
+    # The rest are for a type that from_foreign_keys made.
+    table: Relation | None = None
+    inherits_time: bool = False
+    composite_key: CompositeKey | None = None
+
+    @property
+    def own_relations(self) -> list[Relation]:
+        """The relations that have a row for each node. They come first in `key_columns`."""
+        return [relation for relation in (self.listing, self.features) if relation]
 
     @property
     def times(self) -> Relation | None:
-        return next((r for r in (self.listing, self.features) if r and r.find("time")), None)
+        return next((relation for relation in self.own_relations if relation.find("time")), None)
 
 
 @dataclass
 class Edges:
     relation: Relation
     is_reversed: bool = False
+    is_static: bool = False
+    # Each edge is a column in the row of the relation's `src`, and is known by that row's key.
+    is_foreign_key: bool = False
 
     @property
     def ends(self) -> tuple[Column, Column]:
@@ -100,14 +121,53 @@ class Schema:
             raise ValueError(f"the graph would have the edge type {edge_type} twice")
         self.edges[edge_type] = edges
 
+    def mark_static(self, names: Iterable[str | EdgeType]) -> None:
+        """An edge type takes with it the reverse that is read from the same relation."""
+        for name in names:
+            if isinstance(name, str) and name in self.nodes:
+                self.nodes[name].is_static = True
+            elif isinstance(name, tuple) and name in self.edges:
+                for edge_type, edges in self.edges.items():
+                    mirrors = reverse_type(name) == edge_type or reverse_type(edge_type) == name
+                    is_same = edges.relation == self.edges[name].relation
+                    edges.is_static |= edge_type == name or (mirrors and is_same)
+            else:
+                raise ValueError(
+                    f"static has {name!r}, which is none of the types {[*self.nodes, *self.edges]}"
+                )
+
+    def require_no_unused_dates(self) -> None:
+        """A relation that has dates but no `time` would show its future rows to every seed."""
+        suspects: list[tuple[str | EdgeType, Relation, str]] = []
+        remedy = "pass a view that names the right one time"
+        for node_type, nodes in self.nodes.items():
+            if nodes.is_static or nodes.inherits_time:
+                continue
+            if nodes.table is None:
+                suspects += [
+                    (node_type, r, remedy) for r in nodes.own_relations if not r.find("time")
+                ]
+            elif nodes.times is None:
+                suspects.append((node_type, nodes.table, "name the right one in time="))
+        for edge_type, edges in self.edges.items():
+            if not edges.is_static and not edges.relation.find("time"):
+                suspects.append((edge_type, edges.relation, remedy))
+        for name, relation, advice in suspects:
+            if dates := [column.quoted for column in relation.columns if column.type in DATES]:
+                raise ValueError(
+                    f"{relation.quoted} has no time, so its future rows would reach every input, but "
+                    f"it has the date or timestamp columns {', '.join(dates)}; {advice}, or if its "
+                    f"rows have no time on purpose, give the graph static=[{name!r}]"
+                )
+
     def relations(self) -> list[str]:
         return sorted({r.quoted for nodes in self.nodes.values() for r, _ in nodes.key_columns})
 
     def time_columns(self) -> list[tuple[Relation, Column]]:
-        """Those of nodes and of edges, which must be all integers or all dates and timestamps."""
-        relations = [nodes.times for nodes in self.nodes.values()]
+        """The time columns of nodes and edges, which must be all integers or all dates and timestamps."""
+        relations = [r for nodes in self.nodes.values() for r in nodes.own_relations]
         relations += [edges.relation for edges in self.edges.values()]
-        columns = [(r, column) for r in relations if r and (column := r.find("time"))]
+        columns = [(r, column) for r in relations if (column := r.find("time"))]
         for relation, column in columns:
             first, first_column = columns[0]
             if column.type not in INTEGERS | DATES:
@@ -124,7 +184,7 @@ class Schema:
 
     def all_nodes_query(self, node_type: str) -> str:
         nodes = self.nodes[node_type]
-        columns = nodes.key_columns[:1] if nodes.listing or nodes.features else nodes.key_columns
+        columns = nodes.key_columns[:1] if nodes.own_relations else nodes.key_columns
         keys = " UNION ALL ".join(f"SELECT {_as_key(c)} AS key FROM {r.quoted}" for r, c in columns)
         return f"SELECT DISTINCT key FROM ({keys}) keys WHERE key IS NOT NULL ORDER BY key"
 

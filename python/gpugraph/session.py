@@ -5,7 +5,8 @@ from __future__ import annotations
 import time
 import warnings
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
+from functools import cached_property
 from typing import Any, TypeVar
 
 import psycopg
@@ -34,6 +35,11 @@ def _pass_on(notice: psycopg.errors.Diagnostic) -> None:
 
 
 def connect(conninfo: str) -> Connection:
+    if not isinstance(conninfo, str):
+        raise TypeError(
+            f"conninfo must be a libpq string or URL, not a {type(conninfo).__name__}, since loaders "
+            "open connections of their own; a psycopg connection has its string in .info.dsn"
+        )
     connection = psycopg.connect(
         conninfo,
         autocommit=True,
@@ -70,6 +76,26 @@ class Session:
                 self._connection.execute("ROLLBACK TO batch")
             raise psycopg.errors.error_from_result(result)
         return result
+
+    def rows(self, statement: str, *parameters: Parameter) -> list[bytes]:
+        """The first column of a statement's rows, in binary format, with retries."""
+        result = self.retrying(lambda: self.execute(statement, parameters))
+        return [result.get_value(row, 0) or b"" for row in range(result.ntuples)]
+
+    @cached_property
+    def is_pooled(self) -> bool:
+        """Whether a pooler may give each transaction another backend, and this one to others.
+
+        Such a pooler has no one process to name when a client connects, so it makes a number up.
+        """
+        (pid,) = self.rows("SELECT pg_backend_pid()")
+        return int.from_bytes(pid, "big") != self._connection.info.backend_pid
+
+    def keeping_backend(self) -> AbstractContextManager[object]:
+        """No other client can use this session's backend within the block."""
+        if self.is_pooled and not self._holds_snapshot:
+            return self._connection.transaction()
+        return nullcontext()
 
     def retrying(self, work: Callable[[], T]) -> T:
         """Does the work, and again if the engine or the connection was lost meanwhile."""

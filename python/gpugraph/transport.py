@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,7 +29,7 @@ DTYPES = {
     "BF16": torch.bfloat16,
     "F32": torch.float32,
 }
-# The role may not borrow; or the connection is not local, or the engine is the CPU's.
+# The role may not borrow; or the connection is not local, or the engine or its GPU cannot lend.
 NOT_LENT = ("42501", "0A000")
 
 
@@ -88,7 +88,7 @@ class Receiver:
             self._stream.synchronize()
 
     def receive(self, call: Call) -> Received:
-        """Call this on its own stream, and wait for the copies before the next."""
+        """Call this on the receiver's own stream, and wait for the copies before the next call."""
         return self.session.retrying(
             lambda: (self._borrow(call) if self._borrows else None) or self._download(call)
         )
@@ -107,20 +107,30 @@ class Receiver:
 
     def _borrow(self, call: Call) -> Received | None:
         """Returns None, and does not ask again, if this process cannot have the memory."""
-        statement = f"SELECT header, handle FROM gpugraph.lend_mini_batch({call.arguments})"
         try:
-            row = self.session.execute(statement, call.parameters)
+            # The next call on the backend overwrites the buffer or frees it, whoever makes that call.
+            with self.session.keeping_backend():
+                try:
+                    received = self._copy_from_loan(call)
+                finally:
+                    if self.session.is_pooled:
+                        self.wait_for_copies()
+                        self._unmap()
         except psycopg.Error as error:
             self._unmap()
             if error.sqlstate not in NOT_LENT:
                 raise
-            self._borrows = False
-            return None
+            received = None
+        self._borrows = received is not None
+        return received
+
+    def _copy_from_loan(self, call: Call) -> Received | None:
+        statement = f"SELECT header, handle FROM gpugraph.lend_mini_batch({call.arguments})"
+        row = self.session.execute(statement, call.parameters)
         header = json.loads(row.get_value(0, 0) or b"")
         metadata = header.pop("__metadata__")
         buffer = self._map(row.get_value(0, 1) or b"", metadata["gpu"])
         if buffer is None:
-            self._borrows = False
             return None
 
         placed = list(_allocate(header, device=self._device))
@@ -131,13 +141,10 @@ class Receiver:
     def _map(self, handle: bytes, gpu_uuid: str) -> LentBuffer | None:
         if self._buffer is None or self._buffer.handle != handle:
             self._unmap()
-            gpu = find_gpu(self._device.index)
-            if gpu.uuid != gpu_uuid:
-                return None
-            try:
-                self._buffer = LentBuffer(gpu, handle)
-            except DriverError:
-                return None  # as in a container that shares the server's socket, but not its IPC
+            # The driver refuses in a container that shares the server's socket, but not its IPC.
+            with suppress(DriverError):
+                if (gpu := find_gpu(self._device.index)).uuid == gpu_uuid:
+                    self._buffer = LentBuffer(gpu, handle)
         return self._buffer
 
     def _unmap(self) -> None:

@@ -20,13 +20,19 @@ TYPE_OIDS = {"bigint": 20, "uuid": 2950, "text": 25}
 MICROSECONDS = 1_000_000
 NO_TIME = -(2**63)
 EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
+# In Unix seconds, the years 1 to 9999.
+CALENDAR = range(-62_135_596_800, 253_402_300_800)
+
+
+def as_array(values: Any) -> Array:
+    """A tensor, a pandas column or a sequence, by position. Python's own values stay as they are."""
+    if hasattr(values, "detach"):
+        values = values.detach().cpu()
+    return np.asarray(values) if hasattr(values, "__array__") else np.array(values, dtype=object)
 
 
 def _as_list(values: Any, what: str) -> Array:
-    """A tensor, an array or a sequence as one dimension. Python's own values stay as they are."""
-    if hasattr(values, "detach"):
-        values = values.detach().cpu()
-    array = np.asarray(values) if hasattr(values, "__array__") else np.array(values, dtype=object)
+    array = as_array(values)
     if array.ndim != 1:
         raise ValueError(f"{what} must be a list, but has {array.ndim} dimensions")
     return array
@@ -64,7 +70,7 @@ def _text_bytes(key: object, what: str) -> bytes:
 
 
 class Keys:
-    """A list of keys of one type, or of integer times, kept ready to send any part of it."""
+    """A list of keys of one type, or of integer times, kept in a form from which any part is quick to send."""
 
     def __init__(self, values: Any, key_type: KeyType, what: str, padding: bytes = b"") -> None:
         """`padding` is stripped from the ends of text keys."""
@@ -72,7 +78,7 @@ class Keys:
         listed = _as_list(values, what)
         self._elements: Array
         if key_type == "bigint":
-            self._elements = _integers(listed, what).astype(">i8")
+            self._elements = _integers(listed, what)
         elif key_type == "uuid":
             packed = b"".join(_uuid_bytes(key, what) for key in listed.tolist())
             self._elements = np.frombuffer(packed, "V16")
@@ -83,13 +89,25 @@ class Keys:
     def __len__(self) -> int:
         return len(self._elements)
 
+    def __getitem__(self, position: int) -> int | UUID | str:
+        element = self._elements[position]
+        if self.type == "uuid":
+            return UUID(bytes=element.tobytes())
+        return str(element.decode()) if self.type == "text" else int(element)
+
+    def first_positions(self) -> Array:
+        """Where each distinct key first occurs, ascending."""
+        return np.sort(np.unique(self._elements, return_index=True)[1])
+
     def pack(self, positions: Array) -> bytes:
         """An array has a header, and then each element after its length, all big-endian."""
         chosen = self._elements[positions]
         header = struct.pack(">5i", 1, 0, TYPE_OIDS[self.type], len(chosen), 1)
         if self.type == "text":
             return header + b"".join(struct.pack(">i", len(key)) + key for key in chosen)
-        elements = np.empty(len(chosen), [("length", ">i4"), ("value", chosen.dtype)])
+        # Integers are swapped only here, since pickling would undo a stored byte order.
+        value = chosen.dtype.newbyteorder(">")
+        elements = np.empty(len(chosen), [("length", ">i4"), ("value", value)])
         elements["length"], elements["value"] = chosen.itemsize, chosen
         return header + elements.tobytes()
 
@@ -108,7 +126,10 @@ class Times:
     """The inputs' times. They go in microseconds only if seconds would lose a fraction."""
 
     def __init__(self, values: Any, what: str) -> None:
-        listed = _as_list(values, what)
+        """`values` may be one time, which is then that of every input."""
+        array = as_array(values)
+        self.is_shared = array.ndim == 0
+        listed = _as_list(array.reshape(1) if self.is_shared else array, what)
         if listed.dtype == object and len(listed) > 0 and isinstance(listed[0], np.datetime64):
             listed = listed.astype("datetime64[us]")
         self.are_dates = True
@@ -124,7 +145,25 @@ class Times:
         self.in_microseconds = self.are_dates and bool((counts % MICROSECONDS).any())
         if self.are_dates and not self.in_microseconds:
             counts = counts // MICROSECONDS
-        self.counts = Keys(counts, "bigint", what)
+        self._what = what
+        self._counts = _integers(counts, what)
+
+    def __len__(self) -> int:
+        return len(self._counts)
+
+    def require_seconds(self) -> None:
+        """Integers in a finer unit would lie so far ahead that every row is in their past."""
+        if self.are_dates or len(self) == 0:
+            return
+        for count in int(self._counts.max()), int(self._counts.min()):
+            if count not in CALENDAR:
+                raise ValueError(
+                    f"{self._what} has {count}, which as Unix seconds is outside the years 1 to "
+                    "9999; pass datetimes, or turn milliseconds or a finer unit into seconds"
+                )
+
+    def for_inputs(self, count: int) -> Keys:
+        return Keys(np.broadcast_to(self._counts, count), "bigint", self._what)
 
 
 def count_in_seconds(tensors: dict[str, Any], where: Callable[[Any, Any, Any], Any]) -> None:

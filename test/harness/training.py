@@ -180,6 +180,14 @@ def without_numbering(world, batch):
     return nodes, edges
 
 
+def hide_the_future(store, seed_time):
+    """Changes a node store of PyG's as the loaders differ: a seed that is yet to come is blank."""
+    is_future = store.time > seed_time[store.batch]
+    store.time = store.time.masked_fill(is_future, -(2**63))
+    if "x" in store:
+        store.x = store.x.masked_fill(is_future[:, None], 0)
+
+
 def assert_sound(world, batch, seed_time=None):
     """Whatever was drawn: it is all in the graph, grows from the seeds, and is not from the future."""
     batch = batch.cpu()
@@ -190,11 +198,14 @@ def assert_sound(world, batch, seed_time=None):
         assert store.num_nodes == len(nodes) == sum(store.num_sampled_nodes)
         if key_type_of(world.keys[node_type][0]) == "bigint":
             assert store.n_id.tolist() == store.node_keys
-        if "x" in truth:
-            assert torch.equal(store.x, truth.x[nodes])
+        expected = pyg.data.Data(**{k: truth[k][nodes] for k in ("x", "time") if k in truth})
         if "time" in truth and seed_time is not None:
-            assert torch.equal(store.time, truth.time[nodes])
-            assert (store.time <= seed_time[store.batch])[store.num_sampled_nodes[0] :].all()
+            assert (expected.time <= seed_time[store.batch])[store.num_sampled_nodes[0] :].all()
+            expected.batch = store.batch
+            hide_the_future(expected, seed_time)
+            assert torch.equal(store.time, expected.time)
+        if "x" in truth:
+            assert torch.equal(store.x, expected.x)
 
     for edge_type, truth in world.data.edge_items():
         store, targets = world.part(batch, edge_type), world.part(batch, edge_type[2])

@@ -60,7 +60,7 @@ def test_a_dropped_loader_leaves_nothing_open(db, star):
 
 def test_an_interrupt_cancels_the_statement(db, conninfo, star):
     db.execute("CREATE VIEW slow AS SELECT * FROM g WHERE pg_sleep(600) IS NOT NULL")
-    loader = loader_of(gpugraph.Graph(conninfo, "slow"), 5)
+    loader = loader_of(gpugraph.Graph(conninfo, "slow"), 5, missing="isolate")
 
     def interrupt():
         wait_until(lambda: connection_count(db, "wait_event = 'PgSleep'"))
@@ -154,7 +154,7 @@ def test_an_engine_that_keeps_failing_is_an_error(db, conninfo, monkeypatch):
         CREATE FUNCTION fail() RETURNS int LANGUAGE plpgsql AS 'BEGIN RAISE system_error; END';
         CREATE VIEW g AS SELECT fail() src, 0 dst""")
     with raises("58000"):
-        list(loader_of(gpugraph.Graph(conninfo, "g"), 3, num_workers=2))
+        list(loader_of(gpugraph.Graph(conninfo, "g"), 3, num_workers=2, missing="isolate"))
 
 
 @pytest.mark.parametrize("snapshot", [False, True])
@@ -209,7 +209,7 @@ def test_the_servers_errors_and_warnings_reach_the_caller(db, conninfo, star, ro
         AS $$ BEGIN RAISE WARNING 'mind this' USING HINT = 'Like so.'; RETURN 1; END $$;
         CREATE VIEW loud AS SELECT warn() src, 0 dst""")
     with pytest.warns(gpugraph.ServerWarning, match="mind this\nLike so."):
-        list(loader_of(gpugraph.Graph(conninfo, "loud"), 1))
+        list(loader_of(gpugraph.Graph(conninfo, "loud"), 1, missing="isolate"))
 
 
 @pytest.fixture

@@ -134,7 +134,7 @@ def test_sizes_dtypes_and_transforms(db, conninfo, device):
     for dtype in (torch.float16, torch.bfloat16):
         (batch,) = load(world.keys["node"][:20], dtype=dtype)
         assert torch.equal(batch.x[:20].cpu(), world.data["node"].x[:20].to(dtype))
-    (unknown,) = load(torch.tensor([12345]))
+    (unknown,) = load(torch.tensor([12345]), missing="isolate")
     assert (unknown.x.tolist(), unknown.edge_index.shape) == ([[0, 0, 0]], (2, 0))
     # Keeping one tensor of each batch, as for scoring, must not keep the rest.
     assert unknown.n_id.untyped_storage().nbytes() == 8
@@ -205,7 +205,7 @@ def test_negatives_are_no_edges_and_labels_are_not_sampled(db, conninfo, device,
     world = random_world(3, edge_type != LINKS, time)
     graph, edges = world.store(db, conninfo), world.data[edge_type].edge_index
     real = list(map(tuple, edges.T.tolist()))
-    times = torch.linspace(LAST_TIME / 2, LAST_TIME, len(real)).long() if time else None
+    times = world.data[edge_type].edge_time.clamp(min=LAST_TIME // 2) if time else None
     keys = world.typed(edge_type, world.ends_of(edge_type, edges))
     options = {"batch_size": 50, "with_keys": True, "seed": 0, "device": device}
     for mode in ("binary", "triplet"):
@@ -216,7 +216,12 @@ def test_negatives_are_no_edges_and_labels_are_not_sampled(db, conninfo, device,
             assert_sound(world, batch, times[inputs] if time else None)
             pairs, count = label_pairs(world, batch, edge_type), len(inputs)
             assert pairs[:count] == [real[i] for i in inputs]
-            assert len(pairs) == 3 * count and not set(pairs[count:]) & set(real)
+            # With time, edges and labels count at one time only. Without, all are at time 0.
+            stored = world.data[edge_type].edge_time.tolist() if time else [0] * len(real)
+            own_times = times[inputs].tolist() if time else [0] * count
+            assert len(pairs) == 3 * count
+            assert not set(zip(pairs[count:], own_times * 2)) & set(zip(real, stored))
+            assert all(pair != own for pair, own in zip(pairs[count:], pairs[:count] * 2))
             if mode == "binary":
                 labels = world.part(batch, edge_type).edge_label
                 assert labels.tolist() == [1] * count + [0] * 2 * count
@@ -224,12 +229,17 @@ def test_negatives_are_no_edges_and_labels_are_not_sampled(db, conninfo, device,
                 created = world.data[edge_type[2]].time[[dst for _, dst in pairs[count:]]]
                 assert (created <= times[inputs].repeat(2)).all()
 
-            hidden = set(pairs[:count])
+            hidden = set(zip(pairs, own_times))
             if edge_type[0] == edge_type[2]:
-                hidden |= {pair[::-1] for pair in hidden}
+                hidden |= {(pair[::-1], at) for pair, at in hidden}
             mirrored = [t for t in world.data.edge_types if t[1].endswith(edge_type[1][-5:])]
             drawn = torch.cat([world.part(batch, name).e_id for name in mirrored])
-            assert not {real[i] for i in drawn.tolist()} & hidden
+            assert time or not {(real[i], 0) for i in drawn.tolist()} & hidden
+            for name in mirrored if time else ():
+                store = world.part(batch, name)
+                owners = world.part(batch, name[2]).batch[store.edge_index[1]].tolist()
+                for i, owner in zip(store.e_id.tolist(), owners):
+                    assert (real[i], stored[i]) != (pairs[owner], own_times[owner])
 
 
 def test_a_reverse_in_its_own_relation_is_kept_out_too(db, conninfo):

@@ -13,6 +13,7 @@ from harness.training import (
     TAGS,
     World,
     gpugraph,
+    hide_the_future,
     pyg,
     random_world,
     reverse,
@@ -69,6 +70,12 @@ def assert_equal_batches(world, ours, theirs):
             assert torch.equal(own[name, key], expected)
 
 
+def without_future_seeds(world, batch, seed_time):
+    for node_type, truth in world.data.node_items():
+        if "time" in truth:
+            hide_the_future(world.part(batch, node_type), seed_time)
+
+
 def labelled_pairs(world, batch, edge_type):
     index = world.part(batch, edge_type).edge_label_index.tolist()
     return [[world.nodes_in(batch, end)[i] for i in row] for end, row in zip(edge_type[::2], index)]
@@ -97,6 +104,8 @@ def test_node_batches(db, conninfo, typed, time, options):
         )
         assert len(ours) == len(theirs)
         for own, other in zip(ours, theirs, strict=True):
+            if time:
+                without_future_seeds(world, other, world.part(other, node_type).seed_time)
             assert_equal_batches(world, own, other)
             count = world.part(own, node_type).batch_size
             assert (
@@ -142,8 +151,34 @@ def test_link_batches(db, conninfo, typed, time, options):
             **shared,
         )
         for own, other in zip(ours, theirs, strict=True):
+            if time:
+                without_future_seeds(world, other, world.part(other, edge_type).edge_label_time)
             assert_equal_batches(world, own, other)
             assert labelled_pairs(world, own, edge_type) == labelled_pairs(world, other, edge_type)
+
+
+@pytest.mark.parametrize("strategy, fanouts", [("uniform", [-1, -1]), ("last", [3, 2])])
+def test_default_link_loaders_keep_the_history_of_repeat_purchases(db, conninfo, strategy, fanouts):
+    """PyG keeps a label out of its own sample if its time is given as one tick earlier."""
+    torch.manual_seed(0)
+    buys, data = ("user", "buys", "item"), pyg.data.HeteroData()
+    data["user"].x, data["item"].x = torch.randn(12, 2), torch.randn(9, 3)
+    pairs = torch.stack([torch.randint(12, (200,)), torch.randint(9, (200,))])
+    data[buys].edge_index, data[buys].edge_time = pairs, (times := torch.randperm(200))
+    assert pairs.unique(dim=1).size(1) < 100
+    world = World(data, {"user": list(range(12)), "item": list("abcdefghi")})
+    shared = {"batch_size": 64, "temporal_strategy": strategy}
+    keys = buys, world.ends_of(buys, pairs)
+    ours = gpugraph.LinkNeighborLoader(
+        world.store(db, conninfo), fanouts, keys, None, times, with_keys=True, **shared
+    )
+    theirs = pyg.loader.LinkNeighborLoader(
+        data, fanouts, (buys, pairs), None, times - 1, time_attr="edge_time", **shared
+    )
+    for own, other in zip(ours, theirs, strict=True):
+        other[buys].edge_label_time += 1
+        assert_equal_batches(world, own, other)
+        assert labelled_pairs(world, own, buys) == labelled_pairs(world, other, buys)
 
 
 @pytest.mark.parametrize("edge_type", [LINKS, RATES, FOLLOWS], ids="_".join)
@@ -200,6 +235,10 @@ def snb(db, shared_file):
     return tables
 
 
+def in_seconds(milliseconds):
+    return milliseconds.where(milliseconds == -(2**63), milliseconds // 1000)
+
+
 def assert_equal_on_snb(world, graph, fanouts, time_attr, moments, **options):
     """Half the seeds' times are those of a row, to the millisecond. Half are a millisecond short."""
     seeds = torch.arange(222)
@@ -212,7 +251,8 @@ def assert_equal_on_snb(world, graph, fanouts, time_attr, moments, **options):
         world.data, fanouts, ("person", seeds), times, time_attr=time_attr, **shared
     )
     for own, other in zip(ours, theirs, strict=True):
-        other.apply(lambda time: time // 1000, time_attr, "seed_time")
+        without_future_seeds(world, other, other["person"].seed_time)
+        other.apply(in_seconds, time_attr, "seed_time")
         assert other.num_edges > 500
         assert_equal_batches(world, own, other)
 
@@ -258,9 +298,8 @@ def test_snb_from_its_foreign_keys(db, conninfo, snb):
         is_link = "_" in name
         pairs = [f"{src},{dst}" for src, dst in columns[:2].T.tolist()]
         keys[name] = pairs if is_link else columns[0].tolist()
-        data[name].update({"time": columns[2 if is_link else 1], "num_nodes": len(pairs)})
+        data[name].update({"time": columns[2 if is_link else 1], "x": torch.ones(len(pairs), 1)})
     data["person"].x = snb["person"][2].float().unsqueeze(1)
-    del data["person"].num_nodes
     for name, label, position, parent in [
         ("forum", "moderator", 2, "person"),
         ("forum_hasmember_person", "src", 0, "forum"),

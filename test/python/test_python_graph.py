@@ -67,9 +67,9 @@ def test_rows_are_nodes_and_foreign_keys_are_edges(db, from_keys):
     backward = [(dst, f"rev_{name}", src) for src, name, dst in forward]
     assert graph.metadata() == (["customers", "products", "Orders", "items"], forward + backward)
 
-    # An untimed item of order 3 is reached, but does not lead to that order, which is yet to come.
+    # Order 3 is yet to come, and so is its item.
     batch = one_batch(graph, 3, ("products", ["tea"]), [date(2024, 1, 2)])
-    assert sorted(batch["items"].node_keys) == ["1,'tea'", "2,'tea'", "3,'tea'"]
+    assert sorted(batch["items"].node_keys) == ["1,'tea'", "2,'tea'"]
     orders, customers = batch["Orders"], batch["customers"]
     assert sorted(zip(orders.node_keys, orders.x.tolist(), orders.time.tolist())) == [
         (1, [2.5], 1704067200),
@@ -150,7 +150,7 @@ def test_a_table_without_a_key_works_with_a_warning(db, from_keys):
 def test_the_views_show_no_more_than_their_tables(db, conninfo, from_keys, role):
     schema = db.value("SELECT current_schema") + "_open"
     graph = from_keys(["items", "products"], schema=schema)
-    db.execute(f"GRANT USAGE ON SCHEMA {schema} TO {role}")
+    db.execute(f"GRANT USAGE ON SCHEMA {schema} TO {role}; GRANT SELECT ON products TO {role}")
     db.execute(f"GRANT SELECT ON ALL TABLES IN SCHEMA {schema} TO {role}")
     graph.conninfo += f" user={role}"
     with raises("42501", "items"):
