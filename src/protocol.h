@@ -42,18 +42,19 @@ typedef struct Label
 /* A handle in a reply is pinned by that connection until it is released or the connection ends. */
 typedef enum RequestKind
 {
-	REQUEST_OPEN,	 /* label, columns, rows expected, reserved_rows -> an upload's handle */
-	REQUEST_APPEND,	 /* handle, label.client, columns, rows, half -> rows in all */
-	REQUEST_CALL,	 /* operation, arguments -> an object's handle, or columns and a chunk */
-	REQUEST_FETCH,	 /* handle, rows to skip -> the chunk that starts there */
-	REQUEST_RELEASE, /* handle; has no reply */
-	REQUEST_FIND,	 /* label -> handle of that fingerprint, and version if possible; a Copy */
-	REQUEST_PUBLISH, /* handle, Copy in the buffer -> rows: 1 if it is now resident */
-	REQUEST_EVICT,	 /* label.database, label.relation -> rows: how many */
-	REQUEST_LIST,	 /* -> rows: how many CopyInfo are in the buffer */
-	REQUEST_STATUS,	 /* -> status */
-	REQUEST_HOLD,	 /* handle: keeps it while memory allows; has no reply */
-	REQUEST_UNHOLD,	 /* handle; has no reply */
+	REQUEST_OPEN,		  /* label, columns, rows expected, reserved_rows -> an upload's handle */
+	REQUEST_APPEND,		  /* handle, label.client, columns, rows, half -> rows in all */
+	REQUEST_CALL,		  /* operation, arguments -> an object's handle, or columns and a chunk */
+	REQUEST_FETCH,		  /* handle, rows to skip -> the chunk that starts there */
+	REQUEST_RELEASE,	  /* handle; has no reply */
+	REQUEST_FIND,		  /* label -> handle of that fingerprint, and version if possible; a Copy */
+	REQUEST_PUBLISH,	  /* handle, Copy in the buffer -> rows: 1 if it is now resident */
+	REQUEST_EVICT,		  /* label.database, label.relation -> rows: how many */
+	REQUEST_LIST,		  /* rows to skip, or one variant's label -> rows: CopyInfo in the buffer */
+	REQUEST_STATUS,		  /* -> status */
+	REQUEST_HOLD,		  /* handle: keeps it while memory allows; has no reply */
+	REQUEST_UNHOLD,		  /* handle; has no reply */
+	REQUEST_LIST_IN_TURN, /* likewise, for a few resident copies; others come next time */
 	REQUEST_KIND_COUNT
 } RequestKind;
 
@@ -119,6 +120,9 @@ typedef struct CopyInfo
 	int64_t merged_rows;
 	double merge_milliseconds;
 } CopyInfo;
+
+#define COPIES_IN_BUFFER (BUFFER_BYTES / sizeof(CopyInfo))
+#define COPIES_IN_TURN 64
 
 typedef enum Residency
 {

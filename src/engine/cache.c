@@ -30,7 +30,7 @@ add(Client *client, Object fields)
 	}
 	*object = fields;
 	object->handle |= 1;
-	TAILQ_INSERT_HEAD(&objects, object, link);
+	object_enter(object);
 	if (object_pin(client, object))
 		return object->handle;
 	object_free_if_unused(object);
@@ -74,7 +74,7 @@ blocked_until(const Object *upload, int64_t limit, bool memory_is_short)
 	int64_t ahead = 0;
 	Object *other;
 
-	TAILQ_FOREACH (other, &objects, link)
+	TAILQ_FOREACH (other, &other_objects, by_use)
 	{
 		int64_t stalls_at = other->grown_at + STALLED_MICROSECONDS;
 

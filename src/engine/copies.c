@@ -6,24 +6,54 @@
 
 #include "objects.h"
 
-/* Objects are found by walking their list, so many tiny variants must not make it long. */
-#define MAX_RESIDENT_COPIES 4096
-#define REMEMBERED_VARIANTS 4096
+#define SIGHTINGS_PER_BUCKET 4
 
-/* Variants that were published but not kept. A new one overwrites the oldest. */
-static struct
+/* A variant that was published but not kept. */
+typedef struct Sighting
 {
 	uint64_t variant;
 	uint64_t transaction;
-} sightings[REMEMBERED_VARIANTS];
-static size_t sighting_count;
+} Sighting;
+
+/* The resident copies again, in an order that their use does not change, for listing them. */
+static struct Objects by_age = TAILQ_HEAD_INITIALIZER(by_age);
+static Object *next_in_turn;
 
 static int64_t builds, hits, evictions;
+
+static size_t
+variant_hash(const Label *label)
+{
+	uint64_t relation = (uint64_t) label->database << 32 | label->relation;
+
+	return ((label->variant ^ relation) * UINT64_C(0x9e3779b97f4a7c15) >> 32) % BUCKET_COUNT;
+}
+
+/* It has every copy of the label's relation and variant, and so every copy with its fingerprint. */
+static struct Bucket *
+bucket_of(const Label *label)
+{
+	static struct Bucket buckets[BUCKET_COUNT];
+
+	return &buckets[variant_hash(label)];
+}
+
+static bool
+is_same_variant(const Label *a, const Label *b)
+{
+	return a->relation == b->relation && a->database == b->database && a->variant == b->variant;
+}
 
 static void
 end_residency(Object *object)
 {
-	object->info.resident = false;
+	if (object->info.resident)
+	{
+		if (next_in_turn == object)
+			next_in_turn = TAILQ_NEXT(object, by_age);
+		TAILQ_REMOVE(&by_age, object, by_age);
+		object_set_resident(object, false);
+	}
 	object_free_if_unused(object);
 }
 
@@ -33,15 +63,10 @@ resident_rival(const Label *label)
 {
 	Object *object;
 
-	TAILQ_FOREACH (object, &objects, link)
-	{
-		const Label *other = &object->info.label;
-
-		if (object->info.resident && other->relation == label->relation &&
-			other->database == label->database && other->variant == label->variant &&
-			strcmp(other->kind, label->kind) == 0)
+	LIST_FOREACH (object, bucket_of(label), by_variant)
+		if (object->info.resident && is_same_variant(&object->info.label, label) &&
+			strcmp(object->info.label.kind, label->kind) == 0)
 			break;
-	}
 	return object;
 }
 
@@ -52,10 +77,10 @@ copies_find(Client *client, const Label *label, Copy *found)
 	Object *object;
 
 	pthread_mutex_lock(&objects_lock);
-	TAILQ_FOREACH (object, &objects, link)
+	LIST_FOREACH (object, bucket_of(label), by_variant)
 	{
-		if (object->snapshot == NULL || memcmp(object->info.label.fingerprint, label->fingerprint,
-											   sizeof label->fingerprint) != 0)
+		if (memcmp(object->info.label.fingerprint, label->fingerprint, sizeof label->fingerprint) !=
+			0)
 			continue;
 		if (object->info.label.version == label->version || object->info.resident)
 			best = object;
@@ -95,32 +120,15 @@ copies_begin_read(const Label *label)
 static bool
 was_seen_before(const Copy *copy)
 {
-	for (size_t i = 0; i < REMEMBERED_VARIANTS; i++)
-		if (sightings[i].variant == copy->info.label.variant)
-			return sightings[i].transaction != copy->transaction;
+	static Sighting sightings[BUCKET_COUNT][SIGHTINGS_PER_BUCKET];
+	Sighting *latest = sightings[variant_hash(&copy->info.label)];
 
-	size_t next = sighting_count++ % REMEMBERED_VARIANTS;
-
-	sightings[next].variant = copy->info.label.variant;
-	sightings[next].transaction = copy->transaction;
+	for (size_t i = 0; i < SIGHTINGS_PER_BUCKET; i++)
+		if (latest[i].variant == copy->info.label.variant)
+			return latest[i].transaction != copy->transaction;
+	memmove(latest + 1, latest, (SIGHTINGS_PER_BUCKET - 1) * sizeof(Sighting));
+	*latest = (Sighting){copy->info.label.variant, copy->transaction};
 	return false;
-}
-
-static void
-limit_resident_copies(void)
-{
-	Object *oldest = NULL;
-	Object *object;
-	int count = 0;
-
-	TAILQ_FOREACH (object, &objects, link)
-		if (object->info.resident)
-		{
-			oldest = object;
-			count++;
-		}
-	if (count > MAX_RESIDENT_COPIES)
-		end_residency(oldest);
 }
 
 /*
@@ -143,14 +151,20 @@ label_object(Object *object, const Copy *copy, void *stored)
 	}
 	if (stays && rival != NULL && rival != object)
 		end_residency(rival);
+	if (object->snapshot != NULL)
+		LIST_REMOVE(object, by_variant);
 	free(object->snapshot);
+	if (stays && !object->info.resident)
+	{
+		TAILQ_INSERT_TAIL(&by_age, object, by_age);
+		object_set_resident(object, true);
+	}
 	object->snapshot = stored;
 	object->stored_snapshot_bytes = copy->stored_snapshot_bytes;
 	object->info = copy->info;
 	object->info.resident = stays;
 	object->info.nodes = device_object_nodes(object->content);
-	if (stays && rival == NULL)
-		limit_resident_copies();
+	LIST_INSERT_HEAD(bucket_of(&object->info.label), object, by_variant);
 	return stays;
 }
 
@@ -174,41 +188,60 @@ copies_publish(uint64_t handle, const Copy *copy)
 	return is_resident;
 }
 
-int64_t
-copies_evict_relation(uint32_t database, uint32_t relation)
+/* Returns how many of those that it evicts were resident. */
+static int64_t
+evict_among(struct Objects *list, uint32_t database, uint32_t relation)
 {
 	int64_t count = 0;
 
-	pthread_mutex_lock(&objects_lock);
-	for (Object *object = TAILQ_FIRST(&objects), *next; object; object = next)
+	for (Object *object = TAILQ_FIRST(list), *next; object; object = next)
 	{
-		next = TAILQ_NEXT(object, link);
+		next = TAILQ_NEXT(object, by_use);
 		if (object->snapshot == NULL || object->info.label.database != database ||
 			object->info.label.relation != relation)
 			continue;
 		count += object->info.resident;
 		/* Clients may still have the copy pinned, but nobody may find it again. */
+		LIST_REMOVE(object, by_variant);
 		free(object->snapshot);
 		object->snapshot = NULL;
 		object->holds = 0;
 		end_residency(object);
 	}
+	return count;
+}
+
+int64_t
+copies_evict_relation(uint32_t database, uint32_t relation)
+{
+	pthread_mutex_lock(&objects_lock);
+	int64_t count = evict_among(&resident_objects, database, relation);
+
+	evict_among(&other_objects, database, relation);
 	pthread_mutex_unlock(&objects_lock);
 	return count;
+}
+
+static Object *
+longest_unused(struct Objects *list)
+{
+	Object *object;
+
+	TAILQ_FOREACH_REVERSE (object, list, Objects, by_use)
+		if (object->pins == 0)
+			break;
+	return object;
 }
 
 /* Copies that are only held go first. A resident copy first loses only its derived forms. */
 bool
 copies_evict_one(void)
 {
-	Object *victim = NULL;
-	Object *object;
-
 	pthread_mutex_lock(&objects_lock);
-	TAILQ_FOREACH_REVERSE (object, &objects, Objects, link)
-		if (object->pins == 0 &&
-			(victim == NULL || (victim->info.resident && !object->info.resident)))
-			victim = object;
+	Object *victim = longest_unused(&other_objects);
+
+	if (victim == NULL)
+		victim = longest_unused(&resident_objects);
 
 	bool found = victim != NULL;
 
@@ -222,23 +255,70 @@ copies_evict_one(void)
 	return found;
 }
 
-size_t
-copies_list(CopyInfo *copies, size_t capacity)
+static CopyInfo
+describe(const Object *object)
+{
+	CopyInfo info = object->info;
+
+	info.bytes = device_object_bytes(object->content);
+	return info;
+}
+
+static size_t
+list_all(int64_t skipped, CopyInfo *copies)
 {
 	size_t count = 0;
 	Object *object;
 
-	pthread_mutex_lock(&objects_lock);
-	TAILQ_FOREACH (object, &objects, link)
-	{
-		bool being_read = object->is_upload && object->info.label.relation != 0;
+	TAILQ_FOREACH (object, &by_age, by_age)
+		if (skipped-- <= 0 && count < COPIES_IN_BUFFER)
+			copies[count++] = describe(object);
+	TAILQ_FOREACH (object, &other_objects, by_use)
+		if (object->is_upload && object->info.label.relation != 0 && skipped-- <= 0 &&
+			count < COPIES_IN_BUFFER)
+			copies[count++] = describe(object);
+	return count;
+}
 
-		if (count < capacity && (object->info.resident || being_read))
-		{
-			copies[count] = object->info;
-			copies[count++].bytes = device_object_bytes(object->content);
-		}
+static size_t
+list_variant(const Label *label, CopyInfo *copies)
+{
+	size_t count = 0;
+	Object *object;
+
+	LIST_FOREACH (object, bucket_of(label), by_variant)
+		if (object->info.resident && is_same_variant(&object->info.label, label) &&
+			count < COPIES_IN_BUFFER)
+			copies[count++] = describe(object);
+	return count;
+}
+
+static size_t
+list_in_turn(CopyInfo *copies)
+{
+	Object *first = next_in_turn != NULL ? next_in_turn : TAILQ_FIRST(&by_age);
+	size_t count = 0;
+
+	for (next_in_turn = first; next_in_turn != NULL && count < COPIES_IN_TURN;)
+	{
+		copies[count++] = next_in_turn->info;
+		next_in_turn = TAILQ_NEXT(next_in_turn, by_age);
+		if (next_in_turn == NULL)
+			next_in_turn = TAILQ_FIRST(&by_age);
+		if (next_in_turn == first)
+			break;
 	}
+	return count;
+}
+
+size_t
+copies_list(const Request *request, CopyInfo *copies)
+{
+	pthread_mutex_lock(&objects_lock);
+	size_t count = request->kind == REQUEST_LIST_IN_TURN ? list_in_turn(copies)
+				   : request->label.relation != 0		 ? list_variant(&request->label, copies)
+														 : list_all(request->rows, copies);
+
 	pthread_mutex_unlock(&objects_lock);
 	return count;
 }

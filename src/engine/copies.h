@@ -24,7 +24,8 @@ int64_t copies_evict_relation(uint32_t database, uint32_t relation);
 /* Frees something that no request is using. False if there is nothing. */
 bool copies_evict_one(void);
 
-size_t copies_list(CopyInfo *copies, size_t capacity);
+/* Answers REQUEST_LIST or REQUEST_LIST_IN_TURN in the buffer, and returns how many it put there. */
+size_t copies_list(const Request *request, CopyInfo *copies);
 void copies_counters(EngineStatus *status);
 
 #endif

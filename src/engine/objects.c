@@ -4,7 +4,8 @@
 #include <stdlib.h>
 #include <sys/time.h>
 
-struct Objects objects = TAILQ_HEAD_INITIALIZER(objects);
+struct Objects resident_objects = TAILQ_HEAD_INITIALIZER(resident_objects);
+struct Objects other_objects = TAILQ_HEAD_INITIALIZER(other_objects);
 pthread_mutex_t objects_lock = PTHREAD_MUTEX_INITIALIZER;
 
 int64_t
@@ -16,15 +17,45 @@ unix_microseconds(void)
 	return (int64_t) now.tv_sec * 1000000 + now.tv_usec;
 }
 
+/* A handle is random, but for its lowest bit. */
+static struct Bucket *
+bucket_of(uint64_t handle)
+{
+	static struct Bucket buckets[BUCKET_COUNT];
+
+	return &buckets[(handle >> 1) % BUCKET_COUNT];
+}
+
+static struct Objects *
+list_of(const Object *object)
+{
+	return object->info.resident ? &resident_objects : &other_objects;
+}
+
+void
+object_enter(Object *object)
+{
+	TAILQ_INSERT_HEAD(list_of(object), object, by_use);
+	LIST_INSERT_HEAD(bucket_of(object->handle), object, by_handle);
+}
+
 Object *
 object_with_handle(uint64_t handle)
 {
 	Object *object;
 
-	TAILQ_FOREACH (object, &objects, link)
+	LIST_FOREACH (object, bucket_of(handle), by_handle)
 		if (object->handle == handle)
 			break;
 	return object;
+}
+
+void
+object_set_resident(Object *object, bool is_resident)
+{
+	TAILQ_REMOVE(list_of(object), object, by_use);
+	object->info.resident = is_resident;
+	TAILQ_INSERT_HEAD(list_of(object), object, by_use);
 }
 
 /* Under the lock, so that whoever finds nothing to evict also finds the memory free. */
@@ -33,7 +64,10 @@ object_free_if_unused(Object *object)
 {
 	if (object->pins > 0 || object->holds > 0 || object->info.resident)
 		return;
-	TAILQ_REMOVE(&objects, object, link);
+	TAILQ_REMOVE(&other_objects, object, by_use);
+	LIST_REMOVE(object, by_handle);
+	if (object->snapshot != NULL)
+		LIST_REMOVE(object, by_variant);
 	device_object_free(object->content);
 	free(object->snapshot);
 	free(object);
@@ -56,7 +90,7 @@ object_pin(Client *client, Object *object)
 	}
 	client->pins[client->pin_count++] = object;
 	object->pins++;
-	TAILQ_REMOVE(&objects, object, link);
-	TAILQ_INSERT_HEAD(&objects, object, link);
+	TAILQ_REMOVE(list_of(object), object, by_use);
+	TAILQ_INSERT_HEAD(list_of(object), object, by_use);
 	return true;
 }

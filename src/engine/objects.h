@@ -1,6 +1,7 @@
 /*
- * The one list of the engine's objects, most recently used first, under one lock. Only cache.c and
- * copies.c look inside.
+ * The engine's objects, under one lock. Only cache.c and copies.c look inside. There may be very
+ * many small copies, so a call finds its objects through hash tables and never walks a list of them
+ * all.
  *
  * An object is freed as soon as it is neither pinned, held nor resident. A pin is a promise. A hold
  * and residency are not: an object without a pin may be evicted.
@@ -15,7 +16,10 @@
 
 typedef struct Object
 {
-	TAILQ_ENTRY(Object) link;
+	TAILQ_ENTRY(Object) by_use;
+	LIST_ENTRY(Object) by_handle;
+	LIST_ENTRY(Object) by_variant; /* only while it has a snapshot */
+	TAILQ_ENTRY(Object) by_age;	   /* only while it is resident */
 	uint64_t handle;
 	DeviceObject *content;
 	int64_t pins;
@@ -35,12 +39,18 @@ typedef struct Object
 } Object;
 
 TAILQ_HEAD(Objects, Object);
+LIST_HEAD(Bucket, Object);
 
-extern struct Objects objects;
+#define BUCKET_COUNT (1 << 16)
+
+/* Each object is in one of these two, by `by_use`, with the most recently used first. */
+extern struct Objects resident_objects, other_objects;
 extern pthread_mutex_t objects_lock;
 
-/* The next three functions are called with the lock held. */
+/* The next five functions are called with the lock held. */
+void object_enter(Object *object);
 Object *object_with_handle(uint64_t handle);
+void object_set_resident(Object *object, bool is_resident);
 /* Also marks the object as just used. False for NULL, or if the host is out of memory. */
 bool object_pin(Client *client, Object *object);
 void object_free_if_unused(Object *object);

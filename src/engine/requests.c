@@ -217,8 +217,8 @@ dispatch(Client *client, const Message *message, Reply *reply)
 				trim_wanted = true;
 			break;
 		case REQUEST_LIST:
-			reply->rows =
-				(int64_t) copies_list((CopyInfo *) client->buffer, BUFFER_BYTES / sizeof(CopyInfo));
+		case REQUEST_LIST_IN_TURN:
+			reply->rows = (int64_t) copies_list(request, (CopyInfo *) client->buffer);
 			break;
 		case REQUEST_STATUS:
 			report_status(&reply->status);

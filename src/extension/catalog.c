@@ -178,6 +178,7 @@ relations_in_view(Relation view)
 typedef struct ViewWalk
 {
 	Oid caller; /* InvalidOid: check no privileges */
+	bool allows_policies;
 	uint64 hash;
 	List *path; /* the views on the way here, since views can refer to each other */
 } ViewWalk;
@@ -191,7 +192,7 @@ walk_views(Oid relid, Oid role, ViewWalk *walk)
 	check_stack_depth();
 	if (OidIsValid(walk->caller) &&
 		(pg_class_aclcheck_ext(relid, role, ACL_SELECT, &missing) != ACLCHECK_OK ||
-		 check_enable_rls(relid, role, true) == RLS_ENABLED))
+		 (!walk->allows_policies && check_enable_rls(relid, role, true) == RLS_ENABLED)))
 		return false;
 	if (get_rel_relkind(relid) != RELKIND_VIEW)
 		return true;
@@ -228,12 +229,25 @@ view_definitions_hash(Oid relid)
 	return walk.hash;
 }
 
+static bool
+walk_as_caller(Oid relid, ViewWalk *walk)
+{
+	Oid schema = get_rel_namespace(relid);
+
+	return OidIsValid(schema) && check_usage(schema, walk->caller) == ACLCHECK_OK &&
+		   walk_views(relid, walk->caller, walk);
+}
+
+bool
+may_select(Oid relid, Oid role)
+{
+	return walk_as_caller(relid, &(ViewWalk){.caller = role, .allows_policies = true});
+}
+
 bool
 may_read_whole(Oid relid, Oid role, uint64 definitions)
 {
-	Oid schema = get_rel_namespace(relid);
 	ViewWalk walk = {.caller = role};
 
-	return OidIsValid(schema) && check_usage(schema, role) == ACLCHECK_OK &&
-		   walk_views(relid, role, &walk) && walk.hash == definitions;
+	return walk_as_caller(relid, &walk) && walk.hash == definitions;
 }

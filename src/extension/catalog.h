@@ -39,6 +39,9 @@ extern List *relations_in_view(Relation view);
 /* A hash that changes when the relation, or a view under it, is redefined. All must be locked. */
 extern uint64 view_definitions_hash(Oid relid);
 
+/* Whether the role may read every column, whatever rows it then sees. Never waits for a lock. */
+extern bool may_select(Oid relid, Oid role);
+
 /*
  * Whether the role may read every row of the relation, and view_definitions_hash still gives
  * `definitions`. Returns false rather than wait for a lock.

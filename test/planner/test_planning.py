@@ -175,7 +175,22 @@ def test_a_resident_copy_is_counted_only_for_those_who_may_read_it(db, connect, 
     other = connect(role)
     without_privilege = [estimated_rows(other, query) for query in queries]
     db.execute(f"GRANT SELECT ON g TO {role}")
-    assert [estimated_rows(other, query) for query in queries] == without_privilege == [10000, 1000]
+    assert without_privilege == [10000, 1000]
+    assert estimated_rows(other, queries[0]) == estimated_rows(other, "TABLE g") < 1234
+
+
+def test_estimates_follow_row_security(db, connect, role):
+    db.execute(
+        f"""CREATE TABLE g AS SELECT i src, i / 2 dst, least(i / 40, 1) tenant FROM generate_series(0, 19999) i;
+            CREATE POLICY own ON g USING (tenant = current_setting('app.tenant')::int);
+            ALTER TABLE g ENABLE ROW LEVEL SECURITY; GRANT SELECT ON g TO {role}; ANALYZE g"""
+    )
+    tenant, edges = connect(role), "SELECT * FROM gpugraph.edges('g')"
+    # Without the setting the relation cannot be planned, but the statement may yet set it.
+    assert estimated_rows(tenant, edges) == 20000
+    for number, rows in (0, 40), (1, 19960):
+        tenant.execute(f"SET app.tenant = {number}")
+        assert estimated_rows(tenant, edges) == rows
 
 
 @pytest.mark.parametrize("lock", ["LOCK g", "LOCK part", "REINDEX INDEX by_src"])

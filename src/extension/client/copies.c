@@ -20,29 +20,75 @@ evict(Lease *lease, Oid database, Oid relid)
 	return reply.rows;
 }
 
-List *
-sweep_copies(Lease *lease)
+static List *
+request_list(Lease *lease, Request request)
 {
-	List *kept = NIL;
+	List *copies = NIL;
 	Reply reply;
 
-	lease_exchange(lease, &(Request){.kind = REQUEST_LIST}, &reply);
-	CopyInfo *copies = palloc(reply.rows * sizeof(CopyInfo));
+	lease_exchange(lease, &request, &reply);
 
-	memcpy(copies, lease_buffer(lease), reply.rows * sizeof(CopyInfo));
+	size_t bytes = reply.rows * sizeof(CopyInfo);
+	CopyInfo *listed = memcpy(palloc(bytes), lease_buffer(lease), bytes);
+
+	for (int64 i = 0; i < reply.rows; i++)
+		copies = lappend(copies, &listed[i]);
+	return copies;
+}
+
+/* Returns the rest of this database's. */
+static List *
+evict_dropped(Lease *lease, List *copies)
+{
+	const Label *evicted = NULL;
+	List *kept = NIL;
+	ListCell *cell;
+
 	AcceptInvalidationMessages();
-	for (CopyInfo *copy = copies; copy < copies + reply.rows; copy++)
+	foreach (cell, copies)
 	{
-		const Label *label = &copy->label;
+		const Label *label = &((CopyInfo *) lfirst(cell))->label;
 		bool is_here = label->database == MyDatabaseId;
 
+		if (evicted != NULL && evicted->database == label->database &&
+			evicted->relation == label->relation)
+			continue;
 		if (is_here ? !SearchSysCacheExists1(RELOID, ObjectIdGetDatum(label->relation))
 					: !SearchSysCacheExists1(DATABASEOID, ObjectIdGetDatum(label->database)))
+		{
 			evict(lease, label->database, label->relation);
+			evicted = label;
+		}
 		else if (is_here)
-			kept = lappend(kept, copy);
+			kept = lappend(kept, lfirst(cell));
 	}
 	return kept;
+}
+
+List *
+list_all_copies(Lease *lease)
+{
+	List *copies = NIL, *page;
+
+	do
+	{
+		page = request_list(lease, (Request){.kind = REQUEST_LIST, .rows = list_length(copies)});
+		copies = list_concat(copies, page);
+	} while (list_length(page) == COPIES_IN_BUFFER);
+	return evict_dropped(lease, copies);
+}
+
+List *
+list_plain_copies(Lease *lease, Oid relid)
+{
+	return request_list(lease, (Request){.kind = REQUEST_LIST,
+										 .label = {.database = MyDatabaseId, .relation = relid}});
+}
+
+void
+sweep_some_copies(Lease *lease)
+{
+	evict_dropped(lease, request_list(lease, (Request){.kind = REQUEST_LIST_IN_TURN}));
 }
 
 /*

@@ -5,8 +5,16 @@
 #include "client/channel.h"
 #include "nodes/pg_list.h"
 
-/* Frees the copies of dropped relations and databases. Returns this database's other CopyInfo. */
-extern List *sweep_copies(Lease *lease);
+/* This database's CopyInfo. Frees the copies of dropped relations and databases instead of listing
+ * them. */
+extern List *list_all_copies(Lease *lease);
+
+/* The CopyInfo of a relation's resident copies that are the same for every caller. */
+extern List *list_plain_copies(Lease *lease, Oid relid);
+
+/* Frees such dropped ones among a few copies. The next call of this, in any session, looks at
+ * others. */
+extern void sweep_some_copies(Lease *lease);
 
 /* Whether this role may learn that there is such a copy or read, and how many rows it has. */
 extern bool may_see_copy(const CopyInfo *copy);

@@ -14,7 +14,7 @@ read_and_build(const Acquisition *acquisition)
 	TimestampTz start = GetCurrentTimestamp();
 	Reply reply;
 
-	sweep_copies(acquisition->lease);
+	sweep_some_copies(acquisition->lease);
 
 	ReadReport report =
 		read_source(acquisition->source, acquisition->freshness.values, acquisition->lease,

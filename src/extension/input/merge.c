@@ -22,7 +22,7 @@
 #define ROWS_ALWAYS_MERGED 10000
 #define ROWS_READ_PER_ROW_MERGED 4
 #define MOST_ROWS_MERGED 1000000
-#define MOST_BYTES_MERGED ((size_t) 256 << 20)
+#define MOST_BYTES_MERGED ((int64) 256 << 20)
 
 typedef struct Merge
 {
@@ -36,18 +36,30 @@ typedef struct Merge
 	Reply reply; /* has no handle if no row changed */
 } Merge;
 
+static int64
+rows_worth_merging(const Merge *merge)
+{
+	int64 worthwhile = ROWS_ALWAYS_MERGED + merge->base->info.rows / ROWS_READ_PER_ROW_MERGED;
+
+	return merge->merged != NULL ? MOST_ROWS_MERGED : Min(worthwhile, MOST_ROWS_MERGED);
+}
+
 static const char *
 add_commits(const Merge *merge, Delta *delta)
 {
 	const Acquisition *acquisition = merge->acquisition;
 	Relation log = table_open(acquisition->freshness.row_log, AccessShareLock);
-	List *writes = row_log_between(log, acquisition->source->leaves, merge->base->snapshot,
-								   acquisition->freshness.snapshot, MOST_BYTES_MERGED);
+	List *writes;
+	bool fits = row_log_between(log, acquisition->source->leaves, merge->base->snapshot,
+								acquisition->freshness.snapshot,
+								(LogBudget){rows_worth_merging(merge), MOST_BYTES_MERGED}, &writes);
 	uint64 version = merge->base->info.label.version;
 	const char *refusal = NULL;
 	ListCell *cell;
 
 	table_close(log, AccessShareLock);
+	if (!fits)
+		return "reading costs less than merging so many writes";
 	foreach (cell, writes)
 	{
 		const LoggedWrite *write = lfirst(cell);
@@ -117,10 +129,7 @@ run_merge(void *argument)
 {
 	Merge *merge = argument;
 	const Acquisition *acquisition = merge->acquisition;
-	int64 worthwhile = ROWS_ALWAYS_MERGED + merge->base->info.rows / ROWS_READ_PER_ROW_MERGED;
-	Delta *delta =
-		delta_begin(acquisition->source,
-					merge->merged != NULL ? MOST_ROWS_MERGED : Min(worthwhile, MOST_ROWS_MERGED));
+	Delta *delta = delta_begin(acquisition->source, rows_worth_merging(merge));
 
 	merge->refusal =
 		merge->merged != NULL ? add_own_writes(merge, delta) : add_commits(merge, delta);

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "attempt.h"
 #include "catalog.h"
 #include "client/copies.h"
 #include "compat.h"
@@ -34,15 +35,14 @@ size_of_copy_on(Device device, Oid relid, RelationSize *size)
 	if (lease == NULL)
 		return false;
 
-	List *copies = sweep_copies(lease);
+	List *copies = list_plain_copies(lease, relid);
 
 	lease_end(lease);
 	foreach (cell, copies)
 	{
 		const CopyInfo *copy = lfirst(cell);
 
-		if (copy->label.relation == relid && copy->resident && copy->label.variant == 0 &&
-			may_read_whole(relid, GetUserId(), copy->label.definition))
+		if (may_read_whole(relid, GetUserId(), copy->label.definition))
 		{
 			*size = (RelationSize){(double) copy->rows, (double) copy->nodes};
 			return true;
@@ -115,6 +115,24 @@ can_plan_at_once(List *relations)
 	return relations != NIL;
 }
 
+typedef struct Sizing
+{
+	Oid relid;
+	RelationSize size;
+} Sizing;
+
+static void
+plan_for_size(void *argument)
+{
+	Sizing *sizing = argument;
+
+	sizing->size = (RelationSize){planned_rows("", sizing->relid), planned_nodes(sizing->relid)};
+}
+
+/*
+ * The queries are planned as the caller, under its policies, so they tell it nothing that EXPLAIN
+ * would not. Planning evaluates settings, which the statement may be about to set, so it can fail.
+ */
 static bool
 planned_size(Oid relid, RelationSize *size)
 {
@@ -128,19 +146,25 @@ planned_size(Oid relid, RelationSize *size)
 	bool can_plan = can_plan_at_once(relations);
 
 	close_tree(relations);
-	if (!can_plan || !may_read_whole(relid, GetUserId(), view_definitions_hash(relid)))
+	if (!can_plan || !may_select(relid, GetUserId()))
 		return false;
+
+	Sizing sizing = {relid};
+	volatile bool is_planned = false;
+
 	depth++;
 	PG_TRY();
 	{
-		*size = (RelationSize){planned_rows("", relid), planned_nodes(relid)};
+		is_planned = attempt(plan_for_size, &sizing);
 	}
 	PG_FINALLY();
 	{
 		depth--;
 	}
 	PG_END_TRY();
-	return true;
+	if (is_planned)
+		*size = sizing.size;
+	return is_planned;
 }
 
 static double

@@ -26,7 +26,7 @@ gpugraph_status(PG_FUNCTION_ARGS)
 	Reply reply;
 	const EngineStatus *status = &reply.status;
 
-	sweep_copies(lease);
+	list_all_copies(lease);
 	lease_exchange(lease, &(Request){.kind = REQUEST_STATUS}, &reply);
 
 	Datum values[] = {CStringGetTextDatum(device_name(lease_device_of(lease))),
@@ -119,7 +119,7 @@ list_copies(FunctionCallInfo fcinfo, void (*put)(ReturnSetInfo *, Device, const 
 
 		if (lease == NULL)
 			continue;
-		foreach (cell, sweep_copies(lease))
+		foreach (cell, list_all_copies(lease))
 			if (may_see_copy(lfirst(cell)))
 				put((ReturnSetInfo *) fcinfo->resultinfo, device, lfirst(cell));
 		lease_end(lease);

@@ -51,7 +51,8 @@ log_table(TableWrites *writes)
 		if (writes->has_rows)
 			check_rows(writes, table);
 		if (writes->has_rows)
-			row_log_insert(log, writes->relid, writes->rows.data, writes->rows.len);
+			row_log_insert(log, writes->relid, writes->rows.data, writes->rows.len,
+						   writes->row_count);
 		else
 			row_log_insert_loss(log, writes->relid, writes->loss);
 		table_close(log, NoLock);
@@ -100,6 +101,7 @@ drop_last_run(void)
 	/* Only a call that saw the run can have a copy with its rows. */
 	write_buffer.rollbacks += may_have_been_seen(run);
 	writes->runs = list_delete_last(writes->runs);
+	writes->row_count -= run->row_count;
 	writes->added -= run->added;
 	writes->removed -= run->removed;
 	if (writes->last_sum.runs > list_length(writes->runs))

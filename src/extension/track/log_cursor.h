@@ -19,7 +19,7 @@ typedef struct LogRow
 	Oid relid;
 	int32 part;
 	uint64 transaction;
-	uint64 token;
+	uint64 token; /* in the parts before an entry's last, its count of rows instead */
 	TimestampTz logged_at;
 } LogRow;
 

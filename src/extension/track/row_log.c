@@ -147,15 +147,16 @@ new_row(Oid relid, uint64 token)
 }
 
 void
-row_log_insert(Relation log, Oid relid, const char *rows, size_t bytes)
+row_log_insert(Relation log, Oid relid, const char *rows, size_t bytes, int64 row_count)
 {
-	LogRow row = new_row(relid, random_token());
+	LogRow row = new_row(relid, (uint64) row_count);
 
 	for (row.part = (int32) (bytes / PART_BYTES); row.part > LAST_PART; row.part--)
 	{
 		insert_row(log, row, rows, PART_BYTES);
 		rows += PART_BYTES;
 	}
+	row.token = random_token();
 	insert_row(log, row, rows, bytes % PART_BYTES);
 }
 
@@ -164,7 +165,7 @@ row_log_insert_loss(Relation log, Oid relid, RowLoss loss)
 {
 	char reason = (char) loss;
 
-	row_log_insert(log, relid, &reason, sizeof reason);
+	row_log_insert(log, relid, &reason, sizeof reason, 0);
 }
 
 typedef struct Tally
@@ -230,25 +231,38 @@ row_log_sum(Relation log, List *tables, Snapshot snapshot, const StoredSnapshot 
 	return sum;
 }
 
+/*
+ * Given an entry's first part. An entry of one part does not say how many rows it has, and counts
+ * as one.
+ */
+static bool
+take_from_budget(LogBudget *budget, const LogRow *first)
+{
+	int64 rows = (int64) Min(first->token, (uint64) PG_INT32_MAX);
+
+	budget->rows -= first->part > LAST_PART ? rows : 1;
+	budget->bytes -= first->part * (int64) PART_BYTES + payload_bytes(first);
+	return budget->rows >= 0 && budget->bytes >= 0;
+}
+
 /* Under the latest snapshot, which sees whatever either snapshot does. */
-List *
+bool
 row_log_between(Relation log, List *tables, const StoredSnapshot *from, const StoredSnapshot *to,
-				size_t most_bytes)
+				LogBudget budget, List **writes)
 {
 	Snapshot latest = RegisterSnapshot(GetLatestSnapshot());
 	LogCursor cursor = cursor_open(log, latest);
 	uint64 first = first_difference(from, to);
 	LoggedWrite *write = NULL;
-	List *writes = NIL;
-	size_t bytes = 0;
+	bool fits = true;
 
-	for (int i = list_length(tables); i-- > 0;)
+	*writes = NIL;
+	for (int i = list_length(tables); fits && i-- > 0;)
 	{
 		Oid relid = list_nth_oid(tables, i);
 
 		for (cursor_seek(&cursor, relid);
-			 cursor.relid == relid && cursor.transaction >= first && bytes <= most_bytes;
-			 cursor_step(&cursor))
+			 fits && cursor.relid == relid && cursor.transaction >= first; cursor_step(&cursor))
 		{
 			bool was_seen = snapshot_sees(from, cursor.transaction);
 			const LogRow *row =
@@ -261,19 +275,20 @@ row_log_between(Relation log, List *tables, const StoredSnapshot *from, const St
 			if (write == NULL)
 			{
 				write = palloc(sizeof(LoggedWrite));
-				*write = (LoggedWrite){.relid = relid, .is_undone = was_seen, .token = row->token};
+				*write = (LoggedWrite){.relid = relid, .is_undone = was_seen};
 				initStringInfo(&write->rows);
-				writes = lappend(writes, write);
+				*writes = lappend(*writes, write);
+				fits = take_from_budget(&budget, row);
 			}
 			appendBinaryStringInfo(&write->rows, payload_data(row), payload_bytes(row));
-			bytes += payload_bytes(row);
+			write->token = row->token;
 			if (row->part == LAST_PART)
 				write = NULL;
 		}
 	}
 	cursor_close(&cursor);
 	UnregisterSnapshot(latest);
-	return bytes <= most_bytes ? writes : NIL;
+	return fits;
 }
 
 bool

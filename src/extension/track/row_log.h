@@ -73,19 +73,27 @@ extern Oid row_log_in(Oid schema);
 /* Seeded from the system in each process, and out of setseed's reach. */
 extern uint64 random_token(void);
 
-extern void row_log_insert(Relation log, Oid relid, const char *rows, size_t bytes);
+extern void row_log_insert(Relation log, Oid relid, const char *rows, size_t bytes,
+						   int64 row_count);
 extern void row_log_insert_loss(Relation log, Oid relid, RowLoss loss);
 
 /* For these tables, which ascend. Adds the entries that it had to pass to `work`. */
 extern uint64 row_log_sum(Relation log, List *tables, Snapshot snapshot,
 						  const StoredSnapshot *stored, int64 *work);
 
+/* How much a merge may load. */
+typedef struct LogBudget
+{
+	int64 rows;
+	int64 bytes;
+} LogBudget;
+
 /*
- * The LoggedWrite that lead from one snapshot to the other, as far as they are still there. Returns
- * NIL once their rows exceed `most_bytes`.
+ * Gives the LoggedWrite that lead from one snapshot to the other, as far as they are still there.
+ * Returns false, without loading a large entry, if they exceed the budget.
  */
-extern List *row_log_between(Relation log, List *tables, const StoredSnapshot *from,
-							 const StoredSnapshot *to, size_t most_bytes);
+extern bool row_log_between(Relation log, List *tables, const StoredSnapshot *from,
+							const StoredSnapshot *to, LogBudget budget, List **writes);
 
 /*
  * For the compactor, whose snapshot is from before it got its transaction id. Summarizes each table

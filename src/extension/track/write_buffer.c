@@ -236,6 +236,12 @@ add_write(TableWrites *writes, const Write *write)
 		drop_rows(writes, ROWS_OVER_LIMIT);
 		return;
 	}
+
+	int row_count =
+		writes->rows.len > run->end ? (write->added != NULL) + (write->removed != NULL) : 0;
+
+	run->row_count += row_count;
+	writes->row_count += row_count;
 	write_buffer.bytes += writes->rows.len - run->end;
 	run->end = writes->rows.len;
 	run->added += write->added != NULL;

@@ -31,6 +31,7 @@ typedef struct TableWrites
 	PackedColumn *columns;
 	StringInfoData rows;
 	int header_bytes;
+	int64 row_count;
 	int64 added; /* with the updates that changed no logged column, and so left no rows */
 	int64 removed;
 
@@ -54,6 +55,7 @@ typedef struct Run
 	CommandId highest_command_so_far;
 	int start;
 	int end;
+	int64 row_count;
 	ItemPointerData last_address;
 	int last_sign; /* 0 before the first row */
 	int64 added;
