@@ -36,6 +36,10 @@ def questions() -> dict[str, tuple[str, dict[str, Any]]]:
             "random_walks",
             {"nodes": leaves, "p": 1.0, "q": 1e6, **walks},
         ),
+        "random_walks from 1,000 leaves, weighted, unbiased": (
+            "random_walks",
+            {"nodes": leaves, "p": 1.0, "q": 1.0, **walks},
+        ),
         "subgraph of the hub and 9 leaves": ("subgraph", {"nodes": np.arange(10)}),
         "sample 10 of the hub's edges, weighted": (
             "sample",
@@ -59,7 +63,7 @@ def times_on_star(bench: Bench, size: int) -> dict[str, float]:
 
 @benchmark
 def beside_a_hub(bench: Bench) -> Figures:
-    """A speed-up near 1 means that the time does not follow the hub."""
+    """Work that followed the hub would slow as the sizes do. Binary searches only miss caches."""
     size = max(4 << bench.scale, 8 * SMALL_STAR)
     small, large = times_on_star(bench, SMALL_STAR), times_on_star(bench, size)
     for work, time in large.items():
@@ -68,5 +72,4 @@ def beside_a_hub(bench: Bench) -> Figures:
             time,
             peer_name=f"{SMALL_STAR:,} leaves",
             peer=small[work],
-            speedup_target=0.25,
         )

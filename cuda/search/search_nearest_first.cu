@@ -74,19 +74,26 @@ struct OverLengths : OverPlaces {
     return goals.empty() ? max_distance : lesser(max_distance, distance(goals[search]));
   }
 
-  // The place's edges, or its search's shortlist. Their count never rises as the place gets nearer.
-  DEVICE Visit entries_of(Place place) const {
-    Visit from{OverPlaces::visit(place), 0, 0, false};
-    if (!goals.empty() && place == goals[from.search]) from.count = 0;
+  // For a hub: replaces its edges by the search's shortlist where that will do, and drops a goal's.
+  // Their count never rises as the hub gets nearer.
+  DEVICE void spare_edges(Place hub, Visit &from) const {
+    if (hub == goals[from.search]) from.count = 0;
     if (goal_side.shortlists.is_quicker(from.search, from.count) &&
-        goal_side.knows_best_ways(from.search, from.node, distance(place), least_length)) {
+        goal_side.knows_best_ways(from.search, from.node, distance(hub), least_length)) {
       from.first = goal_side.shortlists.offsets[from.search];
       from.count = goal_side.shortlists.size(from.search);
       from.walks_shortlist = true;
     }
+  }
+  DEVICE Visit entries_of(Place place) const {
+    Visit from{OverPlaces::visit(place), 0, 0, false};
+    if (from.count > hub_degree && !goals.empty()) spare_edges(place, from);
     return from;
   }
-  DEVICE int64_t degree(Place place) const { return entries_of(place).count; }
+  DEVICE int64_t degree(Place place) const {
+    const int64_t edges = OverPlaces::degree(place);
+    return edges > hub_degree ? entries_of(place).count : edges;
+  }
   DEVICE Visit visit(Place place) const {
     Visit from = entries_of(place);
     from.distance = distance(place);
@@ -97,13 +104,15 @@ struct OverLengths : OverPlaces {
     return from;
   }
 
-  // The edge that an entry of the visit stands for. For a node of the shortlist, that is the
-  // shortest edge to the node, or -1. So many parallel edges that they make the node a hub also
-  // give -1, which bounds the loop: knows_best_ways() has ruled out the ways through other hubs.
+  // The edge that an entry of the visit stands for, or -1.
   DEVICE Offset edge_of(const Visit &from, Offset entry) const {
-    if (!from.walks_shortlist) return entry;
-    const Node next = goal_side.shortlists.nodes[entry];
-    const Offset first = find_edge(csr, from.node, next), last = csr.offsets[from.node + 1];
+    return from.walks_shortlist ? shortest_edge(from.node, goal_side.shortlists.nodes[entry])
+                                : entry;
+  }
+  // -1 if there is no such edge, or so many that they make `next` a hub. That bounds the loop, and
+  // knows_best_ways() has ruled out the ways through other hubs.
+  DEVICE Offset shortest_edge(Node hub, Node next) const {
+    const Offset first = find_edge(csr, hub, next), last = csr.offsets[hub + 1];
     if (first < 0 || (first + hub_degree < last && csr.targets[first + hub_degree] == next))
       return -1;
     Offset shortest = first;

@@ -34,8 +34,8 @@ settings_define(void)
 	DefineCustomRealVariable(
 		"gpugraph.memory_limit",
 		"Sets the memory that an engine may hold, working memory included.",
-		"0 means 80% of the GPU's memory, or for the CPU engine 25% of RAM or of "
-		"the cgroup's limit.",
+		"0 means 80% of the GPU's memory, or for a device that uses the host's memory, "
+		"25% of RAM or of the cgroup's limit.",
 		&setting_memory_limit, 0, 0, 1e15, PGC_SIGHUP, GUC_UNIT_BYTE, NULL, NULL, NULL);
 	DefineCustomIntVariable("gpugraph.cuda_device", "Selects the GPU.",
 							"A change restarts the CUDA engine.", &setting_cuda_device, 0, 0, 1023,

@@ -257,7 +257,7 @@ void find_cycles_of_length(const Graph &graph, Pruning pruning, const Array<Node
 // The work that stopping at hubs has saved, in edges tried. INT64_MAX if no search stopped early.
 int64_t work_saved(const Reached &home, int radius, const Csr &inward) {
   // Trying an edge costs about as much as following this many in a search.
-  constexpr int64_t cost_of_try = 4;
+  constexpr int64_t cost_of_try = 32;
   auto edges_skipped = [=] DEVICE(int64_t i) -> int64_t {
     const auto place = static_cast<Place>(i);
     const bool is_cut = stopped_at_hub(home, inward, place) && home.hops(place) < radius;

@@ -21,8 +21,9 @@ struct Walker {
   Node at;
   Node before;
   int32_t steps;
-  // The pass over the node's edges: its draw so far, and the count and the chances of those passed.
-  Node drawn;
+  // The pass over the node's edges: where the run that it has chosen so far begins, and the count
+  // and the summed chances of the edges passed.
+  Offset chosen_run;
   int64_t passed;
   double chances;
   int64_t tries;  // at this step
@@ -35,7 +36,7 @@ struct WalkRules {
   double outward_bias;   // 1 / q
 
   static constexpr int draws_per_try = 3;
-  static constexpr int64_t least_rejections = 8;
+  static constexpr int64_t least_rejections = 2;
 
   DEVICE int64_t units_before(Offset entry) const { return units.empty() ? entry : units[entry]; }
   DEVICE int64_t units_in(Offset first, Offset last) const {
@@ -98,10 +99,11 @@ struct WalkRules {
     const Offset entry = first + walker.passed, end = end_of_run(walker.before, entry, last);
     const double chance = bias(walker.before, csr.targets[entry]) * units_in(entry, end);
     walker.chances += chance;
-    if (fraction(random, counter) * walker.chances < chance)
-      walker.drawn = draw(random, counter + 1, entry, end);
+    if (fraction(random, counter) * walker.chances < chance) walker.chosen_run = entry;
     walker.passed = end - first;
-    return end == last ? walker.drawn : no_node;
+    if (end < last) return no_node;
+    return draw(random, counter + 1, walker.chosen_run,
+                end_of_run(walker.before, walker.chosen_run, last));
   }
 };
 
@@ -121,7 +123,7 @@ Walks begin_walks(const KeyMap &map, const Nullable<Key> &list, int64_t width) {
               width};
   for_each(count, [=] DEVICE(int64_t i) {
     walks.nodes[i * width] = list[positions[i]];
-    walks.walkers[i] = {map.find(list[positions[i]]), no_node, 0, no_node, 0, 0, 0};
+    walks.walkers[i] = {map.find(list[positions[i]]), no_node, 0, 0, 0, 0, 0};
   });
   return walks;
 }
@@ -145,7 +147,7 @@ bool continue_walks(const Walks &walks, const WalkRules &rules, const Array<Key>
       }
       const Node next = rules.try_step(random, walker, first, last);
       if (next == no_node) continue;
-      walker = {next, walker.at, walker.steps + 1, no_node, 0, 0, 0};
+      walker = {next, walker.at, walker.steps + 1, 0, 0, 0, 0};
       walks.nodes[i * walks.width + walker.steps] = keys[next];
     }
     walks.walkers[i] = walker;
