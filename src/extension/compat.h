@@ -17,6 +17,7 @@
 #include "varatt.h"
 #define share_range_table(to, from) \
 	((to)->rtable = (from)->rtable, (to)->permInfos = (from)->permInfos)
+#define share_permissions(to, from) ((to)->rteperminfos = copyObject((from)->rteperminfos))
 #define owns_relation(relid, role) object_ownercheck(RelationRelationId, relid, role)
 #define check_execute(function, role) \
 	object_aclcheck(ProcedureRelationId, function, role, ACL_EXECUTE)
@@ -25,6 +26,7 @@
 	build_expression_pathkey(root, expr, op, relids, false)
 #else
 #define share_range_table(to, from) ((to)->rtable = (from)->rtable)
+#define share_permissions(to, from) ((void) 0)
 #define owns_relation(relid, role) pg_class_ownercheck(relid, role)
 #define check_execute(function, role) pg_proc_aclcheck(function, role, ACL_EXECUTE)
 #define check_usage(schema, role) pg_namespace_aclcheck(schema, role, ACL_USAGE)

@@ -133,13 +133,13 @@ def test_views(db, view):
         assert_merges(db, None)
 
 
-def test_a_view_with_a_join_is_read_again(db):
-    db.execute(f"{PLAIN}; CREATE VIEW v AS SELECT a.src, b.dst FROM g a JOIN g b ON a.dst = b.src")
+def test_a_view_that_groups_is_read_again(db):
+    db.execute(f"{PLAIN}; CREATE VIEW v AS SELECT src, max(dst) dst FROM g GROUP BY src")
     track(db, "v")
     with db.transaction():
         db.execute("DELETE FROM g WHERE id = 1")
         assert_exact_and_private(db, "changed by this transaction", "v")
-    assert_reads_again(db, "more than filter, compute and append", "v")
+    assert_reads_again(db, "groups or aggregates", "v")
 
 
 def test_a_row_that_came_and_went_never_meets_the_view(db):

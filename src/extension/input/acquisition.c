@@ -3,6 +3,7 @@
 
 #include "client/copies.h"
 #include "input/acquisition.h"
+#include "joins/constraints.h"
 #include "read/read_source.h"
 #include "utils/timestamp.h"
 
@@ -29,6 +30,9 @@ read_and_build(const Acquisition *acquisition)
 	input->read_milliseconds += (double) (GetCurrentTimestamp() - start) / 1000;
 	if (report.has_other_leaves && input->obstacle == NULL)
 		input->obstacle = "its partitions changed while it was read";
+	if (input->obstacle == NULL && acquisition->source->scans == NIL &&
+		acquisition->freshness.merge_obstacle == NULL)
+		input->obstacle = why_constraints_may_not_hold(acquisition->source->leaves);
 
 	build.argument_count = 1;
 	lease_call(acquisition->lease, &build, &rows, &reply);

@@ -13,6 +13,7 @@
 #include "track/row_log.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
+#include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
 /*
@@ -136,10 +137,16 @@ run_merge(void *argument)
 	if (merge->refusal != NULL)
 		return;
 
-	const Bag *rows =
-		delta_finish(delta, acquisition->freshness.values, &acquisition->input->projection.format);
+	Bag *rows = bag_create();
 
-	if (!bag_is_empty(rows))
+	/* A join reads the tables, which must not show this transaction's writes to a shared copy. */
+	PushCopiedSnapshot(GetActiveSnapshot());
+	if (merge->merged == NULL && acquisition->freshness.own.token != 0)
+		GetActiveSnapshot()->curcid = FirstCommandId;
+	merge->refusal = delta_finish(delta, acquisition->freshness.values,
+								  &acquisition->input->projection.format, rows);
+	PopActiveSnapshot();
+	if (merge->refusal == NULL && !bag_is_empty(rows))
 		send_rows(merge, rows);
 }
 

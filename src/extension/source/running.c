@@ -9,9 +9,16 @@
 void
 run_plan(PlannedStmt *plan, const char *sql, ParamListInfo values, DestReceiver *receiver)
 {
+	run_plan_in(NULL, plan, sql, values, receiver);
+}
+
+void
+run_plan_in(QueryEnvironment *environment, PlannedStmt *plan, const char *sql, ParamListInfo values,
+			DestReceiver *receiver)
+{
 	QueryDesc *query =
 		CreateQueryDesc(plan, sql, GetActiveSnapshot(), InvalidSnapshot,
-						receiver != NULL ? receiver : None_Receiver, values, NULL, 0);
+						receiver != NULL ? receiver : None_Receiver, values, environment, 0);
 
 	ExecutorStart(query, 0);
 	if (receiver != NULL)

@@ -8,10 +8,15 @@
 #include "nodes/params.h"
 #include "nodes/plannodes.h"
 #include "tcop/dest.h"
+#include "utils/queryenvironment.h"
 
 /* Without a receiver, the plan is only started, for those checks. */
 extern void run_plan(PlannedStmt *plan, const char *sql, ParamListInfo values,
 					 DestReceiver *receiver);
+
+/* The same for a plan that scans the environment's tuplestores. */
+extern void run_plan_in(QueryEnvironment *environment, PlannedStmt *plan, const char *sql,
+						ParamListInfo values, DestReceiver *receiver);
 
 /*
  * Checks only the privileges on the plan's relations, and costs little however large the plan is.

@@ -10,7 +10,7 @@
 #include "nodes/plannodes.h"
 #include "source/stability.h"
 
-/* A source never changes once it is made, except for `assessment`. */
+/* A source never changes once it is made, except for its last two fields. */
 typedef struct Source
 {
 	MemoryContext memory; /* holds the source and all that it points to */
@@ -32,11 +32,12 @@ typedef struct Source
 	 * shows what is read, and is never run.
 	 */
 	PlannedStmt *plan;
-	List *scans; /* of TableScan; NIL if writes cannot be merged */
+	List *scans; /* of TableScan; NIL unless the plan only scans, filters and appends */
 	/* The OIDs, ascending, of the relations that hold the source's rows. */
 	List *leaves;
 
 	struct Assessment *assessment; /* kept here by assess_source */
+	struct JoinShape *join_shape;  /* kept here by join_shape_of */
 } Source;
 
 /* `sql` is a query of this one relation, which must be locked. Locks the relations beneath it. */

@@ -2,6 +2,7 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
+#include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "parser/parsetree.h"
 #include "source/view_columns.h"
@@ -10,7 +11,8 @@ typedef struct Walk
 {
 	Oid relid;
 	Bitmapset **columns;
-	List *queries; /* around the node, innermost first */
+	List **followed; /* the TargetEntry of each output that is used */
+	List *queries;	 /* around the node, innermost first */
 } Walk;
 
 static bool visit(Node *node, void *context);
@@ -22,7 +24,6 @@ within(Walk walk, Query *query)
 	return walk;
 }
 
-/* An expression is erased once it has been followed, so that no output is followed twice. */
 static void
 follow_output(Query *query, AttrNumber number, Walk around)
 {
@@ -37,12 +38,10 @@ follow_output(Query *query, AttrNumber number, Walk around)
 			if (lfirst_node(RangeTblEntry, cell)->rtekind == RTE_SUBQUERY)
 				follow_output(lfirst_node(RangeTblEntry, cell)->subquery, number, walk);
 	}
-	else if (output != NULL)
+	else if (output != NULL && !list_member_ptr(*walk.followed, output))
 	{
-		Node *expression = (Node *) output->expr;
-
-		output->expr = NULL;
-		visit(expression, &walk);
+		*walk.followed = lappend(*walk.followed, output);
+		visit((Node *) output->expr, &walk);
 	}
 }
 
@@ -86,7 +85,12 @@ visit(Node *node, void *context)
 
 	Query without_outputs = *(Query *) node;
 	Walk inner = within(*walk, (Query *) node);
+	ListCell *cell;
 
+	/* An output that returns a set decides how many rows there are. */
+	foreach (cell, ((Query *) node)->targetList)
+		if (expression_returns_set(lfirst(cell)))
+			follow_output((Query *) node, lfirst_node(TargetEntry, cell)->resno, *walk);
 	without_outputs.targetList = NIL;
 	return query_tree_walker(&without_outputs, visit, &inner, QTW_IGNORE_JOINALIASES);
 }
@@ -95,10 +99,48 @@ Bitmapset *
 columns_behind_outputs(Query *query, const Bitmapset *outputs, Oid relid)
 {
 	Bitmapset *columns = NULL;
-	Walk walk = {relid, &columns};
+	List *followed = NIL;
+	Walk walk = {relid, &columns, &followed};
 
 	visit((Node *) query, &walk);
 	for (int number = 0; (number = bms_next_member(outputs, number)) > 0;)
 		follow_output(query, (AttrNumber) number, walk);
 	return columns;
+}
+
+static bool
+erase_unless_followed(Node *node, void *followed)
+{
+	ListCell *cell;
+
+	if (node == NULL)
+		return false;
+	if (!IsA(node, Query))
+		return expression_tree_walker(node, erase_unless_followed, followed);
+
+	Query *query = (Query *) node;
+
+	/* The outputs of a set operation only stand for those of its branches. */
+	foreach (cell, query->setOperations == NULL ? query->targetList : NIL)
+	{
+		TargetEntry *output = lfirst(cell);
+		Node *value = (Node *) output->expr;
+
+		if (!list_member_ptr(followed, output))
+			output->expr =
+				(Expr *) makeNullConst(exprType(value), exprTypmod(value), exprCollation(value));
+	}
+	return query_tree_walker(query, erase_unless_followed, followed, QTW_IGNORE_JOINALIASES);
+}
+
+void
+erase_unused_outputs(Query *query)
+{
+	Bitmapset *columns = NULL;
+	List *followed = NIL;
+	Walk walk = {InvalidOid, &columns, &followed};
+
+	visit((Node *) query, &walk);
+	follow_all_outputs((Node *) query, walk);
+	erase_unless_followed((Node *) query, followed);
 }

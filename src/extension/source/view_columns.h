@@ -6,8 +6,12 @@
 
 /*
  * The numbers of the relation's columns that decide which rows the query has, or that go into the
- * outputs of these numbers. The query is used up. No relation is opened or locked.
+ * outputs of these numbers. No relation is opened or locked. The query is taken not to group its
+ * rows or to remove equal ones, since writes are not merged through a query that does.
  */
 extern Bitmapset *columns_behind_outputs(Query *query, const Bitmapset *outputs, Oid relid);
+
+/* Puts NULL in the place of each output of a subquery that nothing uses. */
+extern void erase_unused_outputs(Query *query);
 
 #endif

@@ -5,6 +5,7 @@
 #include "access/sysattr.h"
 #include "access/table.h"
 #include "executor/executor.h"
+#include "joins/difference.h"
 #include "miscadmin.h"
 #include "optimizer/optimizer.h"
 #include "source/table_scans.h"
@@ -34,9 +35,10 @@ typedef struct TableDelta
 
 struct Delta
 {
-	int64 rows_allowed; /* how many more may be added */
-	HTAB *tables;		/* a TableDelta for each table that the source scans */
-	List *written;		/* those of them that have writes */
+	const Source *source;
+	int64 most_rows; /* that may be added, and that its joins may make of them */
+	int64 rows;
+	HTAB *tables; /* a TableDelta for each table that the source scans */
 };
 
 static TableDelta *
@@ -50,6 +52,19 @@ find_table(Delta *delta, Oid relid)
 	return table;
 }
 
+static void
+add_scans(Delta *delta, List *scans)
+{
+	ListCell *cell;
+
+	foreach (cell, scans)
+	{
+		TableDelta *table = find_table(delta, ((TableScan *) lfirst(cell))->relid);
+
+		table->scans = lappend(table->scans, lfirst(cell));
+	}
+}
+
 Delta *
 delta_begin(const Source *source, int64 most_rows)
 {
@@ -58,16 +73,14 @@ delta_begin(const Source *source, int64 most_rows)
 		.keysize = sizeof(Oid), .entrysize = sizeof(TableDelta), .hcxt = CurrentMemoryContext};
 	ListCell *cell;
 
-	Assert(source->scans != NIL);
-	*delta = (Delta){.rows_allowed = most_rows,
-					 .tables = hash_create("gpugraph written tables", list_length(source->scans),
+	*delta = (Delta){.source = source,
+					 .most_rows = most_rows,
+					 .tables = hash_create("gpugraph written tables", list_length(source->leaves),
 										   &options, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT)};
-	foreach (cell, source->scans)
-	{
-		TableDelta *table = find_table(delta, ((TableScan *) lfirst(cell))->relid);
-
-		table->scans = lappend(table->scans, lfirst(cell));
-	}
+	add_scans(delta, source->scans);
+	if (source->scans == NIL)
+		foreach (cell, source->join_shape->tables)
+			add_scans(delta, ((JoinedTable *) lfirst(cell))->scans);
 	return delta;
 }
 
@@ -103,10 +116,7 @@ written_table(Delta *delta, Oid relid)
 	TableDelta *table = find_table(delta, relid);
 
 	if (table->rows == NULL)
-	{
 		prepare_for_writes(table);
-		delta->written = lappend(delta->written, table);
-	}
 	return table;
 }
 
@@ -251,7 +261,7 @@ delta_add(Delta *delta, Oid relid, bool is_undone, Unread *columns, Unread *rows
 	while (lacking == NULL && rows->next < rows->end)
 	{
 		CHECK_FOR_INTERRUPTS();
-		if (--delta->rows_allowed < 0)
+		if (++delta->rows > delta->most_rows)
 			return "reading costs less than merging so many writes";
 		lacking = add_next_write(table, &logged, rows, is_undone);
 	}
@@ -318,25 +328,61 @@ describe_outputs(const RowFormat *format, PackedColumn *outputs)
 		outputs[i] = packed_column(format->types[i], i + 1);
 }
 
-Bag *
-delta_finish(Delta *delta, ParamListInfo values, const RowFormat *format)
+/* Puts the written rows through those of the scans whose tables have any. */
+static void
+apply_scans(Delta *delta, List *scans, ParamListInfo values, const PackedColumn *outputs,
+			Bag *result)
 {
-	PackedColumn outputs[MAX_COLUMNS] = {0};
-	Bag *result = bag_create();
-	ListCell *cell, *scan;
+	ListCell *cell;
 
-	describe_outputs(format, outputs);
-	foreach (cell, delta->written)
+	foreach (cell, scans)
 	{
-		TableDelta *table = lfirst(cell);
+		const TableDelta *table = find_table(delta, ((TableScan *) lfirst(cell))->relid);
 
+		if (table->rows == NULL)
+			continue;
 		bag_cancel(table->rows);
 		enlargeStringInfo(&result->bytes, table->rows->bytes.len);
-		foreach (scan, table->scans)
-			apply_scan(table, lfirst(scan), values, outputs, result);
+		apply_scan(table, lfirst(cell), values, outputs, result);
 	}
 	bag_cancel(result);
-	return result;
+}
+
+static const char *
+apply_joins(Delta *delta, ParamListInfo values, const PackedColumn *outputs, Bag *result)
+{
+	Difference difference = {.source = delta->source,
+							 .values = values,
+							 .outputs = outputs,
+							 .rows_allowed = delta->most_rows,
+							 .rows = result};
+	ListCell *cell;
+
+	foreach (cell, delta->source->join_shape->tables)
+	{
+		const JoinedTable *table = lfirst(cell);
+
+		difference.changes = lappend(difference.changes, bag_create());
+		apply_scans(delta, table->scans, NULL, table->columns, llast(difference.changes));
+	}
+
+	const char *refusal = compute_difference(&difference);
+
+	if (refusal == NULL)
+		bag_cancel(result);
+	return refusal;
+}
+
+const char *
+delta_finish(Delta *delta, ParamListInfo values, const RowFormat *format, Bag *rows)
+{
+	PackedColumn outputs[MAX_COLUMNS] = {0};
+
+	describe_outputs(format, outputs);
+	if (delta->source->scans == NIL)
+		return apply_joins(delta, values, outputs, rows);
+	apply_scans(delta, delta->source->scans, values, outputs, rows);
+	return NULL;
 }
 
 int64

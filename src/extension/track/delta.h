@@ -3,19 +3,20 @@
  *
  * Equal rows of a table cancel first, so a row that came and went never meets a view's expressions.
  * The rest go through the table's scans, and cancel again, so an update that changes no output
- * leaves nothing. The caller must catch any error and then read the relation afresh, so that only
- * the errors that SQL would raise reach the user.
+ * leaves nothing. If the source joins, its scans only pick the columns that it uses, and the rows
+ * go on to joins/difference.h. The caller must catch any error and then read the relation afresh,
+ * so that only the errors that SQL would raise reach the user.
  */
 #ifndef GPUGRAPH_DELTA_H
 #define GPUGRAPH_DELTA_H
 
+#include "columns/bag.h"
 #include "columns/rows.h"
 #include "source/source.h"
-#include "track/bag.h"
 
 typedef struct Delta Delta;
 
-/* The source must have scans. The delta lives in the current memory context. */
+/* The source must have scans or a JoinShape. The delta lives in the current memory context. */
 extern Delta *delta_begin(const Source *source, int64 most_rows);
 
 /*
@@ -25,8 +26,13 @@ extern Delta *delta_begin(const Source *source, int64 most_rows);
 extern const char *delta_add(Delta *delta, Oid relid, bool is_undone, Unread *columns,
 							 Unread *rows);
 
-/* Returns the rows that the source loses and gains, packed as the format's types. */
-extern Bag *delta_finish(Delta *delta, ParamListInfo values, const RowFormat *format);
+/*
+ * Adds to `rows` those that the source loses and gains, packed as the format's types. The active
+ * snapshot must see the tables just as the writes leave them. Returns why the source should be read
+ * instead, or NULL.
+ */
+extern const char *delta_finish(Delta *delta, ParamListInfo values, const RowFormat *format,
+								Bag *rows);
 
 /* Sends the rows with this sign, and returns how many. */
 extern int64 write_bag(const Bag *bag, int sign, RowWriter *writer);

@@ -5,6 +5,7 @@
 #include "access/table.h"
 #include "access/xact.h"
 #include "common/hashfn.h"
+#include "joins/shape.h"
 #include "source/outer_values.h"
 #include "storage/lmgr.h"
 #include "track/compaction_queue.h"
@@ -124,8 +125,8 @@ assess_freshness(Source *source, Label *label)
 
 	freshness.obstacle = assessment->obstacle;
 	freshness.row_log = assessment->row_log;
-	if (source->scans == NIL)
-		freshness.merge_obstacle = "it does more than filter, compute and append rows";
+	if (source->scans == NIL && freshness.obstacle.reason == NULL)
+		freshness.merge_obstacle = join_shape_of(source)->obstacle;
 	if (of_values.reason != NULL)
 		add_obstacle(&freshness.obstacle, of_values.duration, of_values.reason);
 	assess_transaction(&freshness.obstacle);

@@ -1,9 +1,9 @@
 /* Collecting rows, and cancelling equal ones through a hash table. */
 #include "postgres.h"
 
+#include "columns/bag.h"
 #include "common/hashfn.h"
 #include "miscadmin.h"
-#include "track/bag.h"
 
 typedef struct Slot
 {
@@ -67,17 +67,15 @@ bag_end_row(Bag *bag, int count)
 
 /* The first of equal rows takes over the counts of the others. */
 void
-bag_cancel(Bag *bag)
+bag_index(Bag *bag)
 {
-	if (!bag->has_added || !bag->has_removed)
+	if (bag->index != NULL)
 		return;
-
-	distinct_hash *firsts = distinct_create(CurrentMemoryContext, bag->count, bag);
-
+	bag->index = distinct_create(CurrentMemoryContext, bag->count, bag);
 	for (int i = 0; i < bag->count; i++)
 	{
 		bool is_repeat;
-		const Slot *first = distinct_insert(firsts, i, &is_repeat);
+		const Slot *first = distinct_insert(bag->index, i, &is_repeat);
 
 		CHECK_FOR_INTERRUPTS();
 		if (!is_repeat)
@@ -85,7 +83,25 @@ bag_cancel(Bag *bag)
 		bag->rows[first->row].count += bag->rows[i].count;
 		bag->rows[i].count = 0;
 	}
-	distinct_destroy(firsts);
+}
+
+void
+bag_cancel(Bag *bag)
+{
+	if (bag->has_added && bag->has_removed)
+		bag_index(bag);
+}
+
+int
+bag_find_row(Bag *bag)
+{
+	bag_end_row(bag, 0);
+
+	const Slot *first = distinct_lookup(bag->index, bag->count - 1);
+
+	bag->count--;
+	bag->bytes.len = (int) (bag_row(bag, bag->count).next - bag->bytes.data);
+	return first != NULL ? first->row : -1;
 }
 
 bool

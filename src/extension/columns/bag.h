@@ -19,6 +19,7 @@ typedef struct Bag
 	int capacity;
 	bool has_added;
 	bool has_removed;
+	struct distinct_hash *index; /* of the first of each set of equal rows, or NULL */
 } Bag;
 
 extern Bag *bag_create(void);
@@ -29,8 +30,16 @@ extern void bag_end_row(Bag *bag, int count);
 /* Whether every row has cancelled. */
 extern bool bag_is_empty(const Bag *bag);
 
-/* Afterwards no row is both added and removed. */
+/* Afterwards no row is both added and removed. Both of these end the adding of rows. */
 extern void bag_cancel(Bag *bag);
+/* Cancels, and gathers the counts of equal rows in the first of them. */
+extern void bag_index(Bag *bag);
+
+/*
+ * Takes back what has been appended to `bytes` since the last row, and returns the first row that
+ * is equal to those bytes, or -1. The bag must be indexed.
+ */
+extern int bag_find_row(Bag *bag);
 
 static inline Unread
 bag_row(const Bag *bag, int i)
