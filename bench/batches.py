@@ -42,7 +42,7 @@ def mini_batch(bench: Bench) -> Figures:
     values = np.broadcast_to(np.float32(0.5), (len(bench.nodes), WIDTH))
     features = client.build("features", bench.nodes, values)
     times = rng.integers(LATEST, size=len(edges))
-    timed = client.build("timed_graph", edges.src, edges.dst, None, None, times)
+    timed = client.build("graph", edges.src, edges.dst, None, None, times)
     born = client.build("times", bench.nodes, times[: len(bench.nodes)])
     seeds = bench.some_nodes(SEEDS)
     labels = rng.integers(len(edges), size=len(seeds))

@@ -37,6 +37,9 @@ typedef struct Label
 	uint64_t variant;
 	uint64_t definition; /* a hash of the views that it was read through */
 	uint64_t horizon;	 /* a later snapshot has a higher one; 0 without a fingerprint */
+	/* Whether it has a column that most calls do without: a graph's `time`. Otherwise it is narrow.
+	 */
+	uint64_t is_wide;
 } Label;
 
 /* A handle in a reply is pinned by that connection until it is released or the connection ends. */
@@ -107,6 +110,10 @@ typedef struct Reply
 typedef struct CopyInfo
 {
 	Label label;
+	/* Of a wide copy: the narrow input that it serves too. If none, the fingerprint is all zeros.
+	 */
+	uint8_t narrow_fingerprint[32];
+	uint64_t narrow_variant;
 	int64_t resident;
 	int64_t rows;
 	int64_t nodes;
@@ -136,7 +143,8 @@ typedef struct Copy
 {
 	CopyInfo info;
 	uint64_t transaction; /* tells the publisher's from others */
-	uint32_t residency;	  /* Residency */
+	uint16_t residency;	  /* Residency */
+	uint16_t spares_wide; /* it was read for a caller who may not merge into the wide copy */
 	uint32_t stored_snapshot_bytes;
 	uint64_t snapshot[]; /* the snapshot that it was made under; the engine only keeps it */
 } Copy;

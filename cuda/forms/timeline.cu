@@ -80,7 +80,7 @@ void sort_by_time(Order &order, const Nullable<int64_t> &times) {
 }
 
 PairEdges pair_edges(const Graph &graph, int64_t edge_scale) {
-  if (graph.times.size() == 0) return {graph.out, {}, {}, 1};
+  if (times_at(graph, edge_scale).size() == 0) return {graph.out, {}, {}, 1};
   const auto &form = graph.derived<PairOrder>([&] { return order_pairs(graph); });
   return {graph.out, form.order, graph.times, edge_scale};
 }
@@ -95,8 +95,9 @@ Timeline timeline(const Graph &graph, Direction direction, int64_t edge_scale,
                   const NodeTimes &neighbours) {
   std::vector<const Input *> sources = neighbours.sources;
   sources.push_back(&graph);
-  return derived_jointly<Timeline>(sources, static_cast<int>(direction), [&] {
-    Timing timing{graph.times, edge_scale, ticks_by_position(graph, neighbours)};
+  const int variant = 2 * static_cast<int>(direction) + (edge_scale != 0 ? 1 : 0);
+  return derived_jointly<Timeline>(sources, variant, [&] {
+    Timing timing{times_at(graph, edge_scale), edge_scale, ticks_by_position(graph, neighbours)};
     return build_timeline(graph, direction, timing);
   });
 }

@@ -23,6 +23,12 @@ struct Timing {
   }
 };
 
+// A call that takes a graph without its times passes the scale 0. The graph may have times anyway,
+// since one copy serves all calls.
+inline Nullable<int64_t> times_at(const Graph &graph, int64_t edge_scale) {
+  return edge_scale != 0 ? graph.times : Nullable<int64_t>();
+}
+
 // A node's entries ascend by time, id with NULLs last, and then as in its Adjacency. An edge
 // without a time has no entry.
 struct Timeline {
@@ -34,7 +40,7 @@ struct Timeline {
 // By the times of a timed graph's edges.
 const Timeline &timeline(const Graph &graph, Direction direction);
 
-// By the times of the nodes that the edges lead to, and by the edges' own if the graph has any.
+// By the times of the nodes that the edges lead to, and by the edges' own unless `edge_scale` is 0.
 Timeline timeline(const Graph &graph, Direction direction, int64_t edge_scale,
                   const NodeTimes &neighbours);
 

@@ -33,8 +33,8 @@ bool has_flag(const Array<uint8_t> &flags, uint8_t value) {
 Order order_by_values(const EdgeValues &values, const Array<Offset> &edges) {
   Order order = identity_order(edges.size());
   if (edges.size() < 2) return order;
-  sort_by_bits(order, edges, values.weights);
   sort_by_column(order, edges, values.times);
+  sort_by_bits(order, edges, values.weights);
   sort_by_column(order, edges, values.weights);
   sort_by_column(order, edges, values.ids);
   return order;

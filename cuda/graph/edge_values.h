@@ -1,8 +1,9 @@
 // What edges carry besides their ends, and the order in which that puts parallel edges.
 //
-// The order is by id, weight and time, each as PostgreSQL sorts it with NULLs last, and then by the
-// weight's bits, which tell the two zeros and the NaNs apart. So two edges tie only if no one could
-// tell them apart, and a graph does not depend on the order in which its rows arrived.
+// The order is by id and weight, each as PostgreSQL sorts it with NULLs last, then by the weight's
+// bits, which tell the two zeros and the NaNs apart, and then by time. So two edges tie only if no
+// one could tell them apart, and a graph does not depend on the order in which its rows arrived.
+// Time comes last so that a graph with times is, in all else, the graph without them.
 #pragma once
 
 #include "primitives/sort.h"
@@ -45,10 +46,10 @@ DEVICE inline uint64_t weight_bits(const Nullable<double> &weights, int64_t i) {
 DEVICE inline int compare(const EdgeValues &a, int64_t i, const EdgeValues &b, int64_t j) {
   int order = detail::compare_values(a.ids, i, b.ids, j);
   if (order == 0) order = detail::compare_values(a.weights, i, b.weights, j);
-  if (order == 0) order = detail::compare_values(a.times, i, b.times, j);
-  if (order != 0) return order;
-  return detail::compare_unsigned(detail::weight_bits(a.weights, i),
-                                  detail::weight_bits(b.weights, j));
+  if (order == 0)
+    order = detail::compare_unsigned(detail::weight_bits(a.weights, i),
+                                     detail::weight_bits(b.weights, j));
+  return order != 0 ? order : detail::compare_values(a.times, i, b.times, j);
 }
 
 // A stable order of `edges` by their values.

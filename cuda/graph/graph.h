@@ -54,7 +54,7 @@ struct Graph : Input {
   Csr out;
   Nullable<double> weights;  // empty: all are 1
   Nullable<int64_t> ids;     // empty: all are NULL
-  Nullable<int64_t> times;   // empty unless it was read as a timed graph
+  Nullable<int64_t> times;   // empty unless some call needs them; others ignore them
   // For each node, the rows that name it and have NULL at their other end. Empty: there are none.
   Array<int64_t> lone_rows;
 

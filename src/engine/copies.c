@@ -38,6 +38,27 @@ bucket_of(const Label *label)
 	return &buckets[variant_hash(label)];
 }
 
+/* It has every wide copy that serves the label's relation and variant. */
+static struct Bucket *
+wide_bucket_of(const Label *narrow)
+{
+	static struct Bucket buckets[BUCKET_COUNT];
+
+	return &buckets[variant_hash(narrow)];
+}
+
+/* The label under which calls that need fewer columns find a wide copy. */
+static Label
+narrow_label(const CopyInfo *wide)
+{
+	Label label = wide->label;
+
+	label.is_wide = false;
+	label.variant = wide->narrow_variant;
+	memcpy(label.fingerprint, wide->narrow_fingerprint, sizeof label.fingerprint);
+	return label;
+}
+
 static bool
 is_same_variant(const Label *a, const Label *b)
 {
@@ -65,31 +86,84 @@ resident_rival(const Label *label)
 
 	LIST_FOREACH (object, bucket_of(label), by_variant)
 		if (object->info.resident && is_same_variant(&object->info.label, label) &&
+			object->info.label.is_wide == label->is_wide &&
 			strcmp(object->info.label.kind, label->kind) == 0)
 			break;
 	return object;
 }
 
-uint64_t
-copies_find(Client *client, const Label *label, Copy *found)
+static bool
+is_for(const uint8_t *fingerprint, const Label *label)
+{
+	return memcmp(fingerprint, label->fingerprint, sizeof label->fingerprint) == 0;
+}
+
+static bool
+serves_variant(const Object *wide, const Label *narrow)
+{
+	Label served = narrow_label(&wide->info);
+
+	return wide->info.resident && is_same_variant(&served, narrow);
+}
+
+/* The resident copy of the other width that a copy which was just read makes needless. */
+static Object *
+other_width(const Copy *copy)
+{
+	const Label *label = &copy->info.label;
+	Label narrow = narrow_label(&copy->info);
+	Object *object;
+
+	if (label->is_wide)
+	{
+		object = resident_rival(&narrow);
+		return object != NULL && is_for(narrow.fingerprint, &object->info.label) ? object : NULL;
+	}
+	LIST_FOREACH (object, wide_bucket_of(label), by_narrow_variant)
+		if (serves_variant(object, label) && strcmp(object->info.label.kind, label->kind) == 0)
+			break;
+	return copy->spares_wide ? NULL : object;
+}
+
+static bool
+has_version(const Object *object, const Label *label)
+{
+	return object != NULL && object->info.label.version == label->version;
+}
+
+/*
+ * A narrow copy that is there beside a wide copy was read for a caller who may not merge into the
+ * wide copy. So the narrow copy comes first, unless only the wide copy needs no merge.
+ */
+static Object *
+best_copy(const Label *label)
 {
 	Object *best = NULL;
 	Object *object;
 
-	pthread_mutex_lock(&objects_lock);
 	LIST_FOREACH (object, bucket_of(label), by_variant)
-	{
-		if (memcmp(object->info.label.fingerprint, label->fingerprint, sizeof label->fingerprint) !=
-			0)
-			continue;
-		if (object->info.label.version == label->version || object->info.resident)
+		if (is_for(object->info.label.fingerprint, label) && !has_version(best, label) &&
+			(has_version(object, label) || object->info.resident))
 			best = object;
-		if (object->info.label.version == label->version)
-		{
-			object->info.hits++;
-			hits++;
-			break;
-		}
+	if (has_version(best, label))
+		return best;
+	LIST_FOREACH (object, wide_bucket_of(label), by_narrow_variant)
+		if (is_for(object->info.narrow_fingerprint, label) && !has_version(best, label) &&
+			(has_version(object, label) || (object->info.resident && best == NULL)))
+			best = object;
+	return best;
+}
+
+uint64_t
+copies_find(Client *client, const Label *label, Copy *found)
+{
+	pthread_mutex_lock(&objects_lock);
+	Object *best = best_copy(label);
+
+	if (has_version(best, label))
+	{
+		best->info.hits++;
+		hits++;
 	}
 
 	uint64_t handle = best != NULL && object_pin(client, best) ? best->handle : 0;
@@ -151,9 +225,7 @@ label_object(Object *object, const Copy *copy, void *stored)
 	}
 	if (stays && rival != NULL && rival != object)
 		end_residency(rival);
-	if (object->snapshot != NULL)
-		LIST_REMOVE(object, by_variant);
-	free(object->snapshot);
+	object_drop_label(object);
 	if (stays && !object->info.resident)
 	{
 		TAILQ_INSERT_TAIL(&by_age, object, by_age);
@@ -165,6 +237,14 @@ label_object(Object *object, const Copy *copy, void *stored)
 	object->info.resident = stays;
 	object->info.nodes = device_object_nodes(object->content);
 	LIST_INSERT_HEAD(bucket_of(&object->info.label), object, by_variant);
+
+	Label narrow = narrow_label(&object->info);
+	Object *needless = stays && copy->info.merges == 0 ? other_width(copy) : NULL;
+
+	if (object->info.label.is_wide)
+		LIST_INSERT_HEAD(wide_bucket_of(&narrow), object, by_narrow_variant);
+	if (needless != NULL && needless->info.label.horizon <= copy->info.label.horizon)
+		end_residency(needless);
 	return stays;
 }
 
@@ -202,9 +282,7 @@ evict_among(struct Objects *list, uint32_t database, uint32_t relation)
 			continue;
 		count += object->info.resident;
 		/* Clients may still have the copy pinned, but nobody may find it again. */
-		LIST_REMOVE(object, by_variant);
-		free(object->snapshot);
-		object->snapshot = NULL;
+		object_drop_label(object);
 		object->holds = 0;
 		end_residency(object);
 	}
@@ -288,6 +366,10 @@ list_variant(const Label *label, CopyInfo *copies)
 
 	LIST_FOREACH (object, bucket_of(label), by_variant)
 		if (object->info.resident && is_same_variant(&object->info.label, label) &&
+			count < COPIES_IN_BUFFER)
+			copies[count++] = describe(object);
+	LIST_FOREACH (object, wide_bucket_of(label), by_narrow_variant)
+		if (serves_variant(object, label) && !is_same_variant(&object->info.label, label) &&
 			count < COPIES_IN_BUFFER)
 			copies[count++] = describe(object);
 	return count;

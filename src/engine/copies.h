@@ -1,6 +1,9 @@
 /*
  * Copies: built inputs that have a label. Any copy is found for as long as it lives. Of a
  * relation's copies of one kind and variant, only the copy with the latest snapshot is resident.
+ *
+ * A wide copy is also found under the label of the narrow input that it serves. So a copy that is
+ * read replaces the copy of the other width, and only that copy is merged from then on.
  */
 #ifndef GPUGRAPH_ENGINE_COPIES_H
 #define GPUGRAPH_ENGINE_COPIES_H

@@ -58,6 +58,18 @@ object_set_resident(Object *object, bool is_resident)
 	TAILQ_INSERT_HEAD(list_of(object), object, by_use);
 }
 
+void
+object_drop_label(Object *object)
+{
+	if (object->snapshot == NULL)
+		return;
+	LIST_REMOVE(object, by_variant);
+	if (object->info.label.is_wide)
+		LIST_REMOVE(object, by_narrow_variant);
+	free(object->snapshot);
+	object->snapshot = NULL;
+}
+
 /* Under the lock, so that whoever finds nothing to evict also finds the memory free. */
 void
 object_free_if_unused(Object *object)
@@ -66,10 +78,8 @@ object_free_if_unused(Object *object)
 		return;
 	TAILQ_REMOVE(&other_objects, object, by_use);
 	LIST_REMOVE(object, by_handle);
-	if (object->snapshot != NULL)
-		LIST_REMOVE(object, by_variant);
+	object_drop_label(object);
 	device_object_free(object->content);
-	free(object->snapshot);
 	free(object);
 }
 

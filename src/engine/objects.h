@@ -18,8 +18,9 @@ typedef struct Object
 {
 	TAILQ_ENTRY(Object) by_use;
 	LIST_ENTRY(Object) by_handle;
-	LIST_ENTRY(Object) by_variant; /* only while it has a snapshot */
-	TAILQ_ENTRY(Object) by_age;	   /* only while it is resident */
+	LIST_ENTRY(Object) by_variant;		  /* only while it has a snapshot */
+	LIST_ENTRY(Object) by_narrow_variant; /* likewise, and only if it is wide */
+	TAILQ_ENTRY(Object) by_age;			  /* only while it is resident */
 	uint64_t handle;
 	DeviceObject *content;
 	int64_t pins;
@@ -47,10 +48,12 @@ LIST_HEAD(Bucket, Object);
 extern struct Objects resident_objects, other_objects;
 extern pthread_mutex_t objects_lock;
 
-/* The next five functions are called with the lock held. */
+/* The next six functions are called with the lock held. */
 void object_enter(Object *object);
 Object *object_with_handle(uint64_t handle);
 void object_set_resident(Object *object, bool is_resident);
+/* From then on the object is not found as a copy. */
+void object_drop_label(Object *object);
 /* Also marks the object as just used. False for NULL, or if the host is out of memory. */
 bool object_pin(Client *client, Object *object);
 void object_free_if_unused(Object *object);

@@ -140,8 +140,7 @@ def test_a_merged_graph_equals_a_built_one(client, key_type, values, nulls, node
         ends = ends or (pick(keys, nulls / 3), pick(keys, nulls / 3))
         return (*ends, pick(WEIGHTS), pick(INTEGERS), pick(INTEGERS))
 
-    kind = "timed_graph" if len(values) == 3 else "graph"
-    graph = Relation(client, kind, (dtype, dtype, *values), [new_row() for _ in range(nodes)])
+    graph = Relation(client, "graph", (dtype, dtype, *values), [new_row() for _ in range(nodes)])
     for _ in range(1000 if long_run else 25):
         fewer, more = amounts(rng, len(graph.rows))
         removed = graph.take(rng, fewer)
@@ -295,7 +294,7 @@ def test_changes_that_do_not_fit_the_copy_are_refused(client, relation, removed,
     ("kind", "dtypes", "row", "other"),
     [
         ("times", ("i8", "i8"), (1, 10), (1, 11)),
-        ("timed_graph", ("i8", "i8", None, None, "i8"), (1, 2, 0, 0, 10), (1, 2, 0, 0, None)),
+        ("graph", ("i8", "i8", None, None, "i8"), (1, 2, 0, 0, 10), (1, 2, 0, 0, None)),
     ],
 )
 def test_a_merge_keeps_times(client, kind, dtypes, row, other):

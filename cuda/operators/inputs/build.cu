@@ -41,13 +41,8 @@ Result build_stored_map(const Nullable<Key> &all_keys, const Nullable<int64_t> &
 OPERATOR(build_graph)(const Arguments &arguments) {
   const auto &rows = arguments.object<Table>("rows");
   return build_graph(rows[0].as<Key>(), rows[1].as<Key>(), rows[2].as<double>(),
-                     rows[3].as<int64_t>());
-}
-
-OPERATOR(build_timed_graph)(const Arguments &arguments) {
-  const auto &rows = arguments.object<Table>("rows");
-  return build_graph(rows[0].as<Key>(), rows[1].as<Key>(), rows[2].as<double>(),
-                     rows[3].as<int64_t>(), rows[4].as<int64_t>());
+                     rows[3].as<int64_t>(),
+                     rows.columns.size() > 4 ? rows[4].as<int64_t>() : Nullable<int64_t>());
 }
 
 OPERATOR(build_map)(const Arguments &arguments) {

@@ -21,8 +21,9 @@ int64_t removed_rows(const Arguments &arguments) {
   return removed;
 }
 
-Result merge_edges(const Arguments &arguments, const Nullable<int64_t> &times) {
+Result merge_edges(const Arguments &arguments) {
   const auto &rows = arguments.object<Table>("rows");
+  const auto times = rows.columns.size() > 4 ? rows[4].as<int64_t>() : Nullable<int64_t>();
   return merge_graph(arguments.object<Graph>("base"), rows[0].as<Key>(), rows[1].as<Key>(),
                      {rows[2].as<double>(), rows[3].as<int64_t>(), times}, removed_rows(arguments));
 }
@@ -158,11 +159,7 @@ Result merge_rows(const Arguments &arguments) {
 
 }  // namespace
 
-OPERATOR(merge_graph)(const Arguments &arguments) { return merge_edges(arguments, {}); }
-
-OPERATOR(merge_timed_graph)(const Arguments &arguments) {
-  return merge_edges(arguments, arguments.object<Table>("rows")[4].as<int64_t>());
-}
+OPERATOR(merge_graph)(const Arguments &arguments) { return merge_edges(arguments); }
 
 OPERATOR(merge_map)(const Arguments &arguments) {
   const auto &base = arguments.object<Map>("base");

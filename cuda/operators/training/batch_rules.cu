@@ -142,7 +142,10 @@ RowOrder row_order(const EdgeType &type, const NodeTimes &neighbours) {
   const Timeline line = neighbours.exist()
                             ? timeline(graph, type.direction(), type.time_scale, neighbours)
                             : timeline(graph, type.direction());
-  return {line.adjacency, line.times, {graph.times, type.time_scale, line.node_times}, graph.ids};
+  return {line.adjacency,
+          line.times,
+          {times_at(graph, type.time_scale), type.time_scale, line.node_times},
+          graph.ids};
 }
 
 }  // namespace

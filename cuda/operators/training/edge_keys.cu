@@ -86,7 +86,8 @@ KeyPositions match_ids(const BatchTypes &types, const EdgeType &type) {
 }  // namespace
 
 Array<Node> edge_key_positions(const BatchTypes &types, const EdgeType &type) {
-  return derived_jointly<KeyPositions>({type.graph, type.keys.to_sources, type.keys.to_targets}, 0,
+  return derived_jointly<KeyPositions>({type.graph, type.keys.to_sources, type.keys.to_targets},
+                                       type.time_scale != 0 ? 1 : 0,
                                        [&] { return match_ids(types, type); })
       .by_edge;
 }

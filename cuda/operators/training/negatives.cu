@@ -198,7 +198,7 @@ OPERATOR(negative_sample)(const Arguments &arguments) {
       arguments.is_null("candidates") ? graph : arguments.object<Input>("candidates");
   const KeyList sources = key_list(arguments.column("src"));
   const int64_t amount = arguments.integer("amount");
-  const RealEdges edges{pair_edges(graph, 1), code_index(graph), code_index(graph), false, true};
+  const RealEdges edges{pair_edges(graph, 0), code_index(graph), code_index(graph), false, true};
   const Array<Node> drawn = draw_negatives(
       {edges, {}, all_candidates(code_index(pool)), {}, arguments.seed()}, sources, amount);
 

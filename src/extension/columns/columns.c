@@ -33,8 +33,8 @@ typedef struct Subject
 const char *
 input_kind_name(InputKind kind)
 {
-	static const char *const names[] = {"graph",	"timed_graph", "map",		   "vector",
-										"features", "times",	   "edge_sources", "edge_targets"};
+	static const char *const names[] = {"graph", "map",			 "vector",		"features",
+										"times", "edge_sources", "edge_targets"};
 
 	return names[kind];
 }
@@ -54,9 +54,8 @@ projection_operation(const Projection *projection, const char *verb)
 	/* Where the ends differ in type, the operation takes the type that can hold both. */
 	if (keys[1] != NULL && (keys[1] == &text_keys || keys[0] == &bigint_keys))
 		operation.key_type = keys[1]->column;
-	snprintf(
-		operation.name, sizeof operation.name, "%s_%s", verb,
-		input_kind_name(has_ids_as_keys(projection->kind) ? INPUT_TIMED_GRAPH : projection->kind));
+	snprintf(operation.name, sizeof operation.name, "%s_%s", verb,
+			 input_kind_name(has_ids_as_keys(projection->kind) ? INPUT_GRAPH : projection->kind));
 	return operation;
 }
 
@@ -305,7 +304,7 @@ project_graph(Relation relation, Wanted wanted)
 					  {"id", "id", CONTENT_ID, ABSENT_IF_UNUSABLE}}};
 	int count = 4;
 
-	if (wanted.kind == INPUT_TIMED_GRAPH)
+	if (wanted.with_time)
 		graph.fields[count++] = (Field){"time", "time", CONTENT_TIME, REQUIRED};
 	if (has_routing_costs(relation))
 		use_routing_costs(&graph, count);
@@ -385,7 +384,7 @@ project_relation(Relation relation, Wanted wanted)
 		[INPUT_FEATURES] = {"features", "features", CONTENT_ARRAY, REQUIRED},
 		[INPUT_TIMES] = {"time", "time", CONTENT_TIME, REQUIRED}};
 
-	if (wanted.kind == INPUT_GRAPH || wanted.kind == INPUT_TIMED_GRAPH)
+	if (wanted.kind == INPUT_GRAPH)
 		return project_graph(relation, wanted);
 	if (wanted.kind == INPUT_MAP)
 		return project_map(relation, wanted);

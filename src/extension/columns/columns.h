@@ -9,12 +9,11 @@
 /* The kinds of input, each with the columns that are uploaded for it. */
 typedef enum InputKind
 {
-	INPUT_GRAPH,	   /* src, dst, weight, id */
-	INPUT_TIMED_GRAPH, /* src, dst, weight, id, time */
-	INPUT_MAP,		   /* key, idx */
-	INPUT_VECTOR,	   /* node, value */
-	INPUT_FEATURES,	   /* node, features */
-	INPUT_TIMES,	   /* node, time */
+	INPUT_GRAPH,	/* src, dst, weight, id, and time if that is wanted */
+	INPUT_MAP,		/* key, idx */
+	INPUT_VECTOR,	/* node, value */
+	INPUT_FEATURES, /* node, features */
+	INPUT_TIMES,	/* node, time */
 	/* Timed graphs from the ids of a graph's edges, where those are keys, to the edges' ends. */
 	INPUT_EDGE_SOURCES, /* id, src, -, -, time */
 	INPUT_EDGE_TARGETS	/* id, dst, -, -, - */
@@ -34,6 +33,7 @@ typedef struct Wanted
 	InputKind kind;
 	const KeyType *keys; /* NULL takes any, and then a graph's ends may differ in type */
 	WeightRule weight;
+	bool with_time; /* of a graph: the column `time` is needed too */
 } Wanted;
 
 /* How a relation is read as an input. */

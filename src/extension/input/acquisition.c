@@ -1,11 +1,58 @@
-/* Reading a relation's rows into an upload, and having the engine build an input of them. */
+/* Labelling a relation's rows, reading them into an upload, and having the engine build on them. */
 #include "postgres.h"
 
+#include "access/relation.h"
 #include "client/copies.h"
 #include "input/acquisition.h"
 #include "joins/constraints.h"
+#include "miscadmin.h"
 #include "read/read_source.h"
+#include "source/source_cache.h"
 #include "utils/timestamp.h"
+
+void
+find_source(Acquisition *acquisition)
+{
+	const Input *input = acquisition->input;
+
+	acquisition->source = source_for(input->relid, input->projection.sql);
+}
+
+void
+assess_acquisition(Acquisition *acquisition)
+{
+	const Input *input = acquisition->input;
+
+	acquisition->label = (Label){.database = MyDatabaseId,
+								 .relation = input->relid,
+								 .role = GetUserId(),
+								 .is_wide = input->wanted.with_time};
+	strlcpy(acquisition->label.kind, input_kind_name(input->projection.kind),
+			sizeof acquisition->label.kind);
+	acquisition->freshness = assess_freshness(acquisition->source, &acquisition->label);
+}
+
+Acquisition *
+acquisition_of_width(const Acquisition *acquisition, bool is_wide)
+{
+	Input *input = palloc(sizeof(Input));
+	Acquisition *other = palloc(sizeof(Acquisition));
+	Relation relation = relation_open(acquisition->input->relid, NoLock);
+
+	*input = *acquisition->input;
+	input->wanted.with_time = is_wide;
+	input->projection = project_relation(relation, input->wanted);
+	relation_close(relation, NoLock);
+	*other = (Acquisition){.input = input, .lease = acquisition->lease};
+	find_source(other);
+	assess_acquisition(other);
+	if (other->freshness.obstacle.reason != NULL ||
+		!equal(other->source->leaves, acquisition->source->leaves) ||
+		other->label.version != acquisition->label.version ||
+		other->freshness.own.token != acquisition->freshness.own.token)
+		return NULL;
+	return other;
+}
 
 uint64
 read_and_build(const Acquisition *acquisition)

@@ -21,6 +21,7 @@ typedef struct Input
 	bool only_if_resident; /* do not read what could not stay */
 
 	bool was_locked;	   /* before this call */
+	bool cannot_widen;	   /* see acquisition_of_width */
 	Projection projection; /* see input_projection */
 
 	uint64 handle; /* pinned for as long as the current memory context, at least */
@@ -49,6 +50,19 @@ typedef struct Acquisition
 	Label label;
 	Freshness freshness;
 } Acquisition;
+
+/* Sets the source, as the caller would read the input's projection. */
+extern void find_source(Acquisition *acquisition);
+
+/* Sets the label and the freshness, under the active snapshot. */
+extern void assess_acquisition(Acquisition *acquisition);
+
+/*
+ * The same graph in the same state, with or without its times, for a copy that serves both kinds of
+ * call. Returns NULL unless the same writes apply to both. Asking for the times raises any error
+ * that a call which needs them would get.
+ */
+extern Acquisition *acquisition_of_width(const Acquisition *acquisition, bool is_wide);
 
 /*
  * Reads under the active snapshot, and builds. Returns the new object's handle, for the caller to

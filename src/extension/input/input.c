@@ -193,26 +193,6 @@ input_projection(Input *input)
 	return &input->projection;
 }
 
-static void
-find_source(Acquisition *acquisition)
-{
-	const Input *input = acquisition->input;
-
-	acquisition->source = source_for(input->relid, input->projection.sql);
-}
-
-static void
-assess(Acquisition *acquisition)
-{
-	const Input *input = acquisition->input;
-
-	acquisition->label =
-		(Label){.database = MyDatabaseId, .relation = input->relid, .role = GetUserId()};
-	strlcpy(acquisition->label.kind, input_kind_name(input->projection.kind),
-			sizeof acquisition->label.kind);
-	acquisition->freshness = assess_freshness(acquisition->source, &acquisition->label);
-}
-
 /*
  * Returns the snapshot to read under, registered. Plain SQL locks its tables before it takes its
  * snapshot; a call can only lock them afterwards. So if it waited behind TRUNCATE, a rewrite or a
@@ -232,7 +212,7 @@ assess_all(Acquisition *acquisitions, int count)
 	{
 		const Obstacle *obstacle = &each->freshness.obstacle;
 
-		assess(each);
+		assess_acquisition(each);
 		rewritten = list_concat(rewritten, obstacle->rewritten);
 		is_outdated |= rewritten != NIL || (obstacle->has_new_table && !each->input->was_locked);
 	}
@@ -246,7 +226,7 @@ assess_all(Acquisition *acquisitions, int count)
 	GetActiveSnapshot()->curcid = command;
 	for (Acquisition *each = acquisitions; each < acquisitions + count; each++)
 	{
-		assess(each);
+		assess_acquisition(each);
 		if (!each->input->only_if_resident)
 			add_obstacle(&each->freshness.obstacle, PASSING,
 						 "a table was rewritten while the call waited for it");
@@ -268,7 +248,7 @@ acquire(Acquisition *acquisition, bool may_have_waited)
 	if (may_have_waited && source_is_outdated(acquisition->source))
 	{
 		find_source(acquisition);
-		assess(acquisition);
+		assess_acquisition(acquisition);
 	}
 	input->obstacle = acquisition->freshness.obstacle.reason;
 	if ((input->obstacle == NULL && obtain_shared_copy(acquisition)) || input->only_if_resident)

@@ -125,10 +125,36 @@ send_rows(Merge *merge, const Bag *rows)
 		lease_call(lease, &operation, arguments, &merge->reply);
 }
 
+/* A call that needs no times merges into a wide copy as a call that needs them would. */
+static bool
+widen(Merge *merge)
+{
+	Input *input = merge->acquisition->input;
+	const Label *label = &merge->base->info.label;
+
+	input->cannot_widen = true;
+
+	const Acquisition *wide = acquisition_of_width(merge->acquisition, true);
+
+	if (wide == NULL || wide->freshness.merge_obstacle != NULL ||
+		memcmp(wide->label.fingerprint, label->fingerprint, sizeof label->fingerprint) != 0)
+		return false;
+	input->cannot_widen = false;
+	merge->acquisition = wide;
+	return true;
+}
+
 static void
 run_merge(void *argument)
 {
 	Merge *merge = argument;
+
+	if (merge->base->info.label.is_wide && !merge->acquisition->label.is_wide && !widen(merge))
+	{
+		merge->refusal = "the writes since the last copy could not be merged";
+		return;
+	}
+
 	const Acquisition *acquisition = merge->acquisition;
 	Delta *delta = delta_begin(acquisition->source, rows_worth_merging(merge));
 
@@ -194,6 +220,7 @@ try_merge(const Acquisition *acquisition, PinnedCopy *copy, const OwnWrites *mer
 		merge.refusal = "the writes since the last copy could not be merged";
 	}
 	MemoryContextSwitchTo(caller);
+	merge.acquisition = acquisition;
 
 	const char *refusal = merge.refusal != NULL ? pstrdup(merge.refusal) : NULL;
 

@@ -76,7 +76,8 @@ publish(const Acquisition *acquisition, PinnedCopy *copy, uint64 version, Reside
 	*published =
 		(Copy){.info = copy->info,
 			   .transaction = (uint64) GetCurrentTransactionStartTimestamp() << 22 ^ MyProcPid,
-			   .residency = residency,
+			   .residency = (uint16) residency,
+			   .spares_wide = acquisition->input->cannot_widen,
 			   .stored_snapshot_bytes = (uint32) bytes};
 	memcpy(published->snapshot, copy->snapshot, bytes);
 	lease_exchange(acquisition->lease,
@@ -121,6 +122,23 @@ catch_up(const Acquisition *acquisition, PinnedCopy copy, uint64 *refused)
 	return copy;
 }
 
+/* Lets calls that need no times find a wide copy. */
+static void
+note_narrow_label(const Acquisition *acquisition, CopyInfo *info)
+{
+	const Acquisition *narrow = acquisition_of_width(acquisition, false);
+	/* A view that the call has read since its assessment may have changed a setting. */
+	const Acquisition *again = acquisition_of_width(acquisition, true);
+
+	info->narrow_variant = info->label.variant;
+	if (narrow == NULL || again == NULL ||
+		memcmp(again->label.fingerprint, info->label.fingerprint, sizeof info->label.fingerprint) !=
+			0)
+		return;
+	memcpy(info->narrow_fingerprint, narrow->label.fingerprint, sizeof info->narrow_fingerprint);
+	info->narrow_variant = narrow->label.variant;
+}
+
 /* Under the snapshot as it was before this transaction's first command, which hides its writes. */
 static PinnedCopy
 read_copy(const Acquisition *acquisition)
@@ -144,6 +162,8 @@ read_copy(const Acquisition *acquisition)
 				   .unix_microseconds = GetCurrentTimestamp() - time_t_to_timestamptz(0),
 				   .build_milliseconds = input->read_milliseconds + input->build_milliseconds};
 	copy.info.label.definition = view_definitions_hash(input->relid);
+	if (input->obstacle == NULL && acquisition->label.is_wide)
+		note_narrow_label(acquisition, &copy.info);
 	if (input->obstacle != NULL)
 		let_go(&copy);
 	else if (!publish(acquisition, &copy, acquisition->label.version,

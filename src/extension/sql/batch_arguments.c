@@ -80,7 +80,7 @@ note_key_column(Batch *batch, const NodeType *node, Input *input, int column)
 
 /* Types that read a relation alike, as an edge type and its reverse do, share one input. */
 static Input *
-add_relation(Call *call, const char *name, Oid relid, InputKind kind)
+add_wanted(Call *call, const char *name, Oid relid, Wanted wanted)
 {
 	ListCell *cell;
 
@@ -93,13 +93,20 @@ add_relation(Call *call, const char *name, Oid relid, InputKind kind)
 	{
 		Input *input = lfirst(cell);
 
-		if (input->relid != relid || input->wanted.kind != kind)
+		if (input->relid != relid || input->wanted.kind != wanted.kind ||
+			input->wanted.with_time != wanted.with_time)
 			continue;
 		call_add(call, name, ARGUMENT_OBJECT);
 		call->attachments[call->operation.argument_count - 1].input = input;
 		return input;
 	}
-	return call_add_relation(call, name, relid, (Wanted){.kind = kind});
+	return call_add_relation(call, name, relid, wanted);
+}
+
+static Input *
+add_relation(Call *call, const char *name, Oid relid, InputKind kind)
+{
+	return add_wanted(call, name, relid, (Wanted){.kind = kind});
 }
 
 static bool
@@ -211,8 +218,8 @@ static void
 pass_edge_type(Batch *batch, const EdgeType *edge, bool excludes_labels)
 {
 	Call *call = batch->call;
-	Input *graph =
-		add_relation(call, "edges", edge->relation, edge->timed ? INPUT_TIMED_GRAPH : INPUT_GRAPH);
+	Input *graph = add_wanted(call, "edges", edge->relation,
+							  (Wanted){.kind = INPUT_GRAPH, .with_time = edge->timed});
 
 	note_key_column(batch, edge->src, graph, edge->reverse ? 1 : 0);
 	note_key_column(batch, edge->dst, graph, edge->reverse ? 0 : 1);

@@ -39,8 +39,10 @@ SQL_FUNCTION(sample_at, .order = "seed, hop, src, dst, time, id, weight",
 			 .estimate = edges_drawn_apart)
 (Call *call)
 {
-	Input *graph = pass_relation(call, "graph", INPUT_TIMED_GRAPH);
+	Input *graph = pass_relation(call, "graph", INPUT_GRAPH);
 
+	if (graph != NULL)
+		graph->wanted.with_time = true;
 	pass_list_pair(call, "nodes", "times");
 	pass_limits(call, "fanouts");
 
