@@ -23,7 +23,7 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
-/* Each holds a thread and a pinned buffer in the engine. */
+/* Each channel holds a thread and a pinned buffer in the engine. */
 #define MAX_CHANNELS 64
 #define MAX_IDLE_CHANNELS 2
 /* Most replies come sooner than a sleeping process could be woken. */
@@ -58,7 +58,7 @@ struct Pin
 	RequestKind ending;
 };
 
-/* The open ones, most recently used first. */
+/* The open channels, most recently used first. */
 static dlist_head channels = DLIST_STATIC_INIT(channels);
 static int channel_count;
 
@@ -78,7 +78,7 @@ report_failure(int level, const Failure *failure)
 			errmsg("%s", message), failure->hint[0] ? errhint("%s", failure->hint) : 0);
 }
 
-/* The engine then drops the channel's work and its pins. */
+/* When a channel closes, the engine drops that channel's work and its pins. */
 static void
 close_channel(Channel *channel)
 {
@@ -247,7 +247,7 @@ take_idle_channel(Device device)
 			channel->leased = true;
 			return channel;
 		}
-		/* Its engine has ended. */
+		/* The channel's engine has ended. */
 		close_channel(channel);
 		dispose_if_unused(channel);
 	}
@@ -300,7 +300,7 @@ report_lost_engine(Channel *channel)
 {
 	dlist_mutable_iter each;
 
-	/* Its other sockets may take a moment longer to close. */
+	/* The lost engine's other sockets may take a moment longer to close. */
 	dlist_foreach_modify (each, &channels)
 	{
 		Channel *other = dlist_container(Channel, link, each.cur);
@@ -393,7 +393,8 @@ lease_call(Lease *lease, const Operation *operation, const Argument *arguments, 
 	lease_await(lease, reply);
 }
 
-/* A burst of releases can fill the socket, so it waits, but briefly and only once in vain. */
+/* A burst of releases can fill the socket, so this waits for room. It waits briefly, and not again
+ * after a wait has timed out. */
 static bool
 send_without_reply(Channel *channel, RequestKind kind, uint64 handle)
 {
@@ -417,7 +418,7 @@ release_pin(void *argument)
 		return;
 	pin->channel = NULL;
 	channel->pins--;
-	/* Hanging up releases it too: now, or when the lease ends. */
+	/* Closing the channel releases the handle too. That happens now, or when the lease ends. */
 	if (channel->socket >= 0 && !send_without_reply(channel, pin->ending, pin->handle) &&
 		!channel->leased)
 		close_channel(channel);

@@ -14,7 +14,8 @@
 typedef struct Lease Lease;
 typedef struct Pin Pin;
 
-/* Into the current memory context. If the engine cannot start, the first gives NULL and why. */
+/* A lease belongs to the current memory context. If the engine cannot start, lease_try returns NULL
+ * and the reason. */
 extern Lease *lease_try(Device device, Failure *failure);
 extern Lease *lease_device(Device device);
 extern void lease_end(Lease *lease);
@@ -35,7 +36,7 @@ extern void lease_settle(Lease *lease);
 extern Pin *pin_handle(Lease *lease, uint64 handle, MemoryContext owner);
 /* Keeps a pinned object for longer, but only while the engine can spare its memory. */
 extern Pin *hold_handle(Lease *lease, uint64 handle, MemoryContext owner);
-/* 0 once the channel has closed. */
+/* Returns 0 once the pin's channel has closed. */
 extern uint64 pinned_handle(const Pin *pin);
 extern void pin_release(Pin *pin);
 

@@ -6,7 +6,8 @@
 #include "miscadmin.h"
 #include "storage/proc.h"
 
-/* An upload takes rows only from the backend that opened it, and from that one's workers. */
+/* An upload takes rows only from the backend that opened it, and from that backend's parallel
+ * workers. */
 static int32
 leader_pid(void)
 {

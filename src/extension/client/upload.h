@@ -30,7 +30,7 @@ typedef struct Writer
 extern Pin *upload_open(Upload *upload, Lease *lease, const Label *label, int64 expected_rows,
 						int64 reserved_rows);
 
-/* The rows that it has so far, from all of its writers. */
+/* The rows that the upload has so far, from all of its writers. */
 extern int64 upload_row_count(const Upload *upload, Lease *lease);
 
 /* Writes a text key as padded words, and returns how many. Raises 54000 if it is too long. */

@@ -7,7 +7,7 @@
 
 #define MAX_HELD 256
 /* Enough for a few cursors, each with a snapshot of its own. */
-#define MAX_HELD_PER_KEY 4
+#define MAX_HELD_PER_FINGERPRINT 4
 
 typedef struct Held
 {
@@ -28,27 +28,27 @@ unlink_held(void *entry)
 }
 
 static bool
-has_key(const Held *entry, const Label *label)
+has_fingerprint(const Held *entry, const Label *label)
 {
 	return memcmp(entry->label.fingerprint, label->fingerprint, sizeof label->fingerprint) == 0;
 }
 
 /*
- * Keeps the list within its bounds. Of one key's copies with own writes only the latest is worth
- * its memory, since the next is made from it.
+ * Keeps the list within its bounds. Of the copies with one fingerprint that have own writes, only
+ * the latest is worth its memory, since the next is made from it.
  */
 static void
 drop_surplus(const Held *latest)
 {
 	dlist_mutable_iter each;
-	int count = 0, with_key = 0;
+	int count = 0, with_fingerprint = 0;
 
 	dlist_foreach_modify (each, &held)
 	{
 		Held *entry = dlist_container(Held, link, each.cur);
-		bool is_rival = entry != latest && has_key(entry, &latest->label);
+		bool is_rival = entry != latest && has_fingerprint(entry, &latest->label);
 
-		if (++count > MAX_HELD || (is_rival && (++with_key >= MAX_HELD_PER_KEY ||
+		if (++count > MAX_HELD || (is_rival && (++with_fingerprint >= MAX_HELD_PER_FINGERPRINT ||
 												(entry->own.token != 0 && latest->own.token != 0))))
 			MemoryContextDelete(entry->memory);
 	}
@@ -99,7 +99,7 @@ last_own_writes(const Label *label)
 	{
 		const Held *entry = dlist_container(Held, link, each.cur);
 
-		if (has_key(entry, label) && entry->label.version == label->version &&
+		if (has_fingerprint(entry, label) && entry->label.version == label->version &&
 			entry->own.token != 0 && own_writes_still_hold(&entry->own))
 			return &entry->own;
 	}

@@ -7,7 +7,7 @@
 
 #include "input/acquisition.h"
 
-/* The handle is pinned, and is of the reading's label and own writes. */
+/* The handle is pinned, and its copy has the acquisition's label and own writes. */
 extern void hold_copy(const Acquisition *acquisition, uint64 handle);
 
 /* The own writes in the last copy that was made of this label, or NULL if none had any. */

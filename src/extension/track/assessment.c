@@ -118,8 +118,8 @@ assess_storage(Assessor *assessor, Relation table, bool is_log)
 }
 
 /*
- * A child's columns are matched to its parent's by name, a virtual one is its expression, and one
- * that was added with a default has that in the rows from before.
+ * A child's columns are matched to its parent's by name, a virtual column is its expression,
+ * and a column that was added with a default has that default in all older rows.
  */
 static void
 add_layout(Assessor *assessor, TupleDesc layout)

@@ -30,7 +30,7 @@ typedef struct LogCursor
 	TupleTableSlot *slot;
 	bool has_started;
 
-	/* the keys that it stands on; relid is InvalidOid past the first entry */
+	/* the index columns of the entry that it stands on; relid is InvalidOid past the first entry */
 	Oid relid;
 	uint64 transaction;
 	int32 part;

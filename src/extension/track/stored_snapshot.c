@@ -61,7 +61,7 @@ snapshot_sees(const StoredSnapshot *stored, uint64 transaction)
 												sizeof(uint64), compare_ids) == NULL;
 }
 
-/* The first that `a` lists and `b` sees, or else the end of `a`. */
+/* The first transaction that is in progress for `a` but that `b` sees, or else the end of `a`. */
 static uint64
 first_seen_by_other(const StoredSnapshot *a, const StoredSnapshot *b)
 {

@@ -22,10 +22,10 @@ extern bool snapshots_equal(const StoredSnapshot *a, const StoredSnapshot *b);
 /* Whether the transaction had ended. If it was rolled back, it left nothing to see. */
 extern bool snapshot_sees(const StoredSnapshot *stored, uint64 transaction);
 
-/* The two agree on every transaction before this one. */
+/* Returns a transaction id, below which the two snapshots agree on every transaction. */
 extern uint64 first_difference(const StoredSnapshot *a, const StoredSnapshot *b);
 
-/* Of two snapshots, the later has the higher. */
+/* A number that orders snapshots: a later snapshot has a higher horizon. */
 extern uint64 snapshot_horizon(const StoredSnapshot *stored);
 
 #endif
