@@ -39,6 +39,13 @@ static HTAB *cache;
 static MemoryContext cache_memory;
 static bool cache_is_outdated = true;
 
+/*
+ * Relations that are not in the cache, and have changed since it was last used. A policy may use
+ * other tables' columns, but a new policy invalidates only its own table.
+ */
+static Oid other_changes[256];
+static int other_change_count;
+
 static Bitmapset *wanted_columns(Oid relid);
 
 /* Copies of the catalog's rows that the keys select. */
@@ -199,7 +206,24 @@ static void
 forget_if_used(Datum argument, Oid relid)
 {
 	cache_is_outdated = cache_is_outdated || !OidIsValid(relid) ||
+						other_change_count == lengthof(other_changes) ||
 						hash_search(cache, &relid, HASH_FIND, NULL) != NULL;
+	if (!cache_is_outdated)
+		other_changes[other_change_count++] = relid;
+}
+
+/* The callback itself may not read the catalogs. */
+static void
+forget_for_policies(void)
+{
+	while (other_change_count > 0 && !cache_is_outdated)
+	{
+		HeapTuple row =
+			SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(other_changes[--other_change_count]));
+
+		cache_is_outdated |= row != NULL && ((Form_pg_class) GETSTRUCT(row))->relrowsecurity;
+	}
+	other_change_count = 0;
 }
 
 /* A new view does not invalidate the relations under it, but it does add a rule. */
@@ -235,9 +259,10 @@ logged_columns(Relation table)
 	static bool is_filling;
 
 	cache_is_outdated |= is_filling;
+	is_filling = true;
+	forget_for_policies();
 	if (cache_is_outdated)
 		empty_cache();
-	is_filling = true;
 
 	Bitmapset *numbers = wanted_columns(RelationGetRelid(table));
 
