@@ -215,8 +215,9 @@ def _edge_query(table: Table, foreign_key: ForeignKey) -> str:
         _spell_alike(own, other) or (len(referencing) == 1 and {own.type, other.type} <= NUMBERS)
         for other, own in referencing.items()
     )
-    # Only a view without a join takes in writes without being read again. But only a join leaves
-    # out a reference to an absent row, which would join its children through a node that is none.
+    # A view without a join is quicker to read, and needs no index to take in writes. But only a join
+    # leaves out a reference to an absent row, which would join its children through a node that is
+    # none.
     if referencing.keys() == set(parent.key) and is_spelled_alike and foreign_key.is_checked:
         columns = [referencing[column] for column in parent.key]
         present = " AND ".join(f"t.{column.quoted} IS NOT NULL" for column in columns)
