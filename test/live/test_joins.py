@@ -1,6 +1,7 @@
 """Writes merge through joins and subqueries, or the relation is read with the true reason."""
 
 import contextlib
+import struct
 
 import psycopg
 import pytest
@@ -190,6 +191,34 @@ def test_a_merge_uses_the_indexes_of_old_and_new_tables(db, view):
     assert whole == 0 < by_index
 
 
+def test_a_merge_through_a_policy_uses_the_indexes(db, role):
+    db.execute(
+        f"""{LARGE}; ALTER TABLE payments ENABLE ROW LEVEL SECURITY;
+            CREATE POLICY p ON payments USING (EXISTS (SELECT FROM accounts WHERE id = payer AND owner > 0));
+            CREATE VIEW g AS SELECT payer src, payee dst FROM payments; ALTER VIEW g OWNER TO {role};
+            GRANT SELECT ON accounts, payments TO {role}; SELECT gpugraph.track('accounts')"""
+    )
+    track(db)
+    db.execute("UPDATE accounts SET owner = 0 WHERE id = 9; DELETE FROM payments WHERE payer = 7")
+    whole, by_index = scans_of_merge(db)
+    assert whole == 0 < by_index
+    assert_exact_and_resident(db)
+
+
+def test_plans_are_kept_until_an_index_comes_or_goes(db):
+    db.execute(f"{LARGE}; CREATE VIEW g AS {OWNERS}; SELECT gpugraph.track('g')")
+    origin(db)
+    for change, scans_whole in [
+        ("SELECT", False),
+        ("SET enable_nestloop = off", False),
+        ("RESET enable_nestloop; DROP INDEX payments_payer_idx", True),
+        ("CREATE INDEX ON payments (payer)", False),
+    ]:
+        db.execute(change)
+        db.execute("UPDATE accounts SET owner = owner + 1 WHERE id = 9")
+        assert (scans_of_merge(db)[0] > 0) == scans_whole, change
+
+
 def test_the_relation_is_read_when_merging_would_scan_more(db):
     view = "SELECT payer src, payee dst FROM payments WHERE NOT EXISTS (SELECT FROM accounts WHERE id = payer)"
     make_view(db, view, LARGE)
@@ -266,6 +295,56 @@ def test_hidden_rows_meet_no_expression_of_the_view(db, role, join, guard):
         assert_merges(db, None)
 
 
+def test_a_writer_logs_the_columns_of_a_new_policy_on_another_table(db, connect, role):
+    db.execute(
+        f"""CREATE TABLE g (src, dst) AS VALUES (1, 2); CREATE TABLE members (k int);
+            GRANT SELECT ON g, members TO {role}; ALTER TABLE g ENABLE ROW LEVEL SECURITY;
+            SELECT gpugraph.track('g'), gpugraph.track('members'); ANALYZE g, members"""
+    )
+    writer, reader = connect(), connect(role)
+    writer.execute("INSERT INTO members VALUES (5)")
+    db.execute("CREATE POLICY p ON g USING (EXISTS (SELECT FROM members WHERE k = src))")
+    assert_exact_and_resident(reader)
+    writer.execute("INSERT INTO members VALUES (1)")
+    assert_merges(reader, 1)
+
+
+def test_a_table_counts_even_if_none_of_its_columns_does(db):
+    make_view(db, "SELECT 1 src, 2 dst FROM t, t u", "CREATE TABLE t (k int)")
+    for write, rows in [
+        ("INSERT INTO t VALUES (1), (2), (3)", 9),
+        ("UPDATE t SET k = k + 1", 0),
+        ("DELETE FROM t WHERE k = 2", 5),
+    ]:
+        db.execute(write)
+        assert_merges(db, rows)
+
+
+def test_long_values_join_as_they_are_stored(db):
+    long = "(SELECT string_agg(md5(i::text), '') FROM generate_series(1, 400) i)"
+    tables = f"CREATE TABLE t (id int, body text); INSERT INTO t VALUES (1, {long}), (2, {long})"
+    make_view(db, "SELECT x.id src, y.id dst FROM t x LEFT JOIN t y USING (body)", tables)
+    for write in (
+        "UPDATE t SET id = 3 WHERE id = 1",
+        "INSERT INTO t TABLE t",
+        "DELETE FROM t WHERE id = 2",
+    ):
+        db.execute(write)
+        assert_merges(db, None)
+
+
+def test_features_and_text_keys_merge_through_a_join(db):
+    view = "SELECT 'n' || id node, ARRAY[owner, amount] features FROM accounts JOIN payments ON id = payer"
+    db.execute(f"{TABLES}; CREATE VIEW f AS {view} WHERE id > 7; SELECT gpugraph.track('f')")
+    db.execute("SELECT gpugraph.prewarm('f')")
+    builds = db.status("builds")
+    db.execute(
+        "INSERT INTO payments VALUES (8, 1, 2.5); UPDATE accounts SET owner = 9 WHERE id = 8"
+    )
+    assert db.value("SELECT gpugraph_text.gather('f', '{n8}')") == struct.pack("<2f", 9, 2.5)
+    assert db.status("builds") == builds
+
+
 def test_outer_values_are_those_of_the_caller(db):
     view = f"{OWNERS} WHERE a.owner + payee > current_setting('app.n')::int"
     db.execute(f"{TABLES}; CREATE VIEW g AS {view}; SET app.n = 0; SELECT gpugraph.track('g')")
@@ -327,9 +406,17 @@ def test_a_snapshot_from_before_a_unique_index_shares_nothing(db, connect, has_c
     assert edges(db) == [(1, 6), (2, 6)]
 
 
+def test_a_generated_column_is_computed_for_logged_rows(db):
+    kind = "VIRTUAL" if db.info.server_version >= 180000 else "STORED"
+    tables = f"{TABLES}; ALTER TABLE accounts ADD twice int GENERATED ALWAYS AS (2 * owner) {kind}"
+    make_view(db, OWNERS.replace(".owner", ".twice"), tables)
+    db.execute(WRITES[1])
+    assert_merges(db, None)
+
+
 def test_the_function_for_old_tables_does_nothing_when_called(db):
     with contextlib.suppress(psycopg.ProgrammingError, psycopg.NotSupportedError):
-        assert db.value("SELECT gpugraph.is_old_row(NULL::internal, 1, '(0,1)', 1)") is None
+        assert db.value("SELECT gpugraph.is_old_row(NULL::internal, 1, 1, '(0,1)', 1)") is None
     assert db.value("SELECT 1") == 1
 
 

@@ -9,8 +9,8 @@
 #include "miscadmin.h"
 #include "optimizer/optimizer.h"
 #include "source/hashed_lists.h"
-#include "source/running.h"
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
 
 /*
  * In units of cpu_tuple_cost. The terms run in one process and a read runs in many, so beyond a
@@ -20,34 +20,45 @@
 #define COST_OF_PLANNING 5e3
 #define READ_COST_PER_MERGE_COST 4
 
-typedef struct PlannedTerm
+/* For how many kinds of changes a source keeps its plans. */
+#define MOST_KEPT_PLANS 16
+
+/* The terms of a change. Planning them takes longer than running them for a few rows does. */
+typedef struct Plans
 {
-	DestReceiver receiver;
-	Difference *difference;
-	PlannedStmt *plan;
-	int sign;
-} PlannedTerm;
+	List *summary; /* see summary_of_changes */
+	List *statements;
+	List *signs;
+} Plans;
 
 typedef struct Planning
 {
-	Difference *difference;
+	const Difference *difference;
 	Versions *versions;
-	List *terms; /* of PlannedTerm */
+	Plans plans;
+	bool is_transient; /* a later snapshot may allow better plans */
 	Cost cost;
 	PlannedStmt *read; /* NULL until the cost is high enough to compare */
 } Planning;
 
-static bool
-receive_row(TupleTableSlot *slot, DestReceiver *receiver)
+typedef struct TermReceiver
 {
-	const PlannedTerm *term = (PlannedTerm *) receiver;
-	Difference *difference = term->difference;
+	DestReceiver methods;
+	Difference *difference;
+	int sign;
+} TermReceiver;
+
+static bool
+receive_row(TupleTableSlot *slot, DestReceiver *methods)
+{
+	const TermReceiver *receiver = (TermReceiver *) methods;
+	Difference *difference = receiver->difference;
 
 	slot_getallattrs(slot);
 	for (int i = 0; i < slot->tts_nvalid; i++)
 		pack_value(&difference->rows->bytes, &difference->outputs[i], slot->tts_values[i],
 				   slot->tts_isnull[i]);
-	bag_end_row(difference->rows, term->sign);
+	bag_end_row(difference->rows, receiver->sign);
 	return --difference->rows_allowed >= 0;
 }
 
@@ -98,17 +109,14 @@ plan_term(Planning *planning, const Term *term)
 	if (!substitute_versions(planning->versions, term->query))
 		return NULL;
 
-	PlannedTerm *planned = palloc(sizeof(PlannedTerm));
+	PlannedStmt *plan = plan_with_values(planning->difference, term->query);
+	Oid outsider = leaf_outside_source(plan, planning->difference->source);
+	const char *outside_scan = outside_scan_in(plan);
 
-	*planned = (PlannedTerm){*None_Receiver, planning->difference,
-							 plan_with_values(planning->difference, term->query), term->sign};
-	planned->receiver.receiveSlot = receive_row;
-	planning->terms = lappend(planning->terms, planned);
-	planning->cost += planned->plan->planTree->total_cost + COST_OF_PLANNING * cpu_tuple_cost;
-
-	Oid outsider = leaf_outside_source(planned->plan, planning->difference->source);
-	const char *outside_scan = outside_scan_in(planned->plan);
-
+	planning->plans.statements = lappend(planning->plans.statements, plan);
+	planning->plans.signs = lappend_int(planning->plans.signs, term->sign);
+	planning->is_transient |= plan->transientPlan;
+	planning->cost += plan->planTree->total_cost + COST_OF_PLANNING * cpu_tuple_cost;
 	if (OidIsValid(outsider))
 		return psprintf("merging would scan \"%s\", which the copy was not made from",
 						get_rel_name(outsider));
@@ -151,25 +159,71 @@ plan_terms(Planning *planning)
 	return NULL;
 }
 
+/* Whatever would outdate the plans, such as a new index or ANALYZE, outdates their source too. */
+static void
+keep_plans(JoinShape *shape, const Plans *plans)
+{
+	MemoryContext memory = AllocSetContextCreate(CurrentMemoryContext, "gpugraph join plans",
+												 ALLOCSET_START_SMALL_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(memory);
+	Plans *kept = palloc(sizeof(Plans));
+
+	*kept =
+		(Plans){list_copy(plans->summary), copyObject(plans->statements), list_copy(plans->signs)};
+	MemoryContextSwitchTo(GetMemoryChunkContext(shape));
+	shape->kept_plans = lcons(kept, shape->kept_plans);
+	MemoryContextSetParent(memory, CurrentMemoryContext);
+	MemoryContextSwitchTo(caller);
+	if (list_length(shape->kept_plans) > MOST_KEPT_PLANS)
+	{
+		MemoryContextDelete(GetMemoryChunkContext(llast(shape->kept_plans)));
+		shape->kept_plans = list_delete_last(shape->kept_plans);
+	}
+}
+
+/* Outer values are constants in a plan, which may therefore not be kept. */
+static const char *
+find_or_make_plans(const Difference *difference, Versions *versions, Plans *plans)
+{
+	JoinShape *shape = difference->source->join_shape;
+	Planning planning = {difference, versions, {.summary = summary_of_changes(versions)}};
+	ListCell *cell;
+
+	foreach (cell, shape->kept_plans)
+	{
+		*plans = *(Plans *) lfirst(cell);
+		if (equal(plans->summary, planning.plans.summary))
+			return NULL;
+	}
+
+	const char *refusal = plan_terms(&planning);
+
+	*plans = planning.plans;
+	if (refusal == NULL && difference->values == NULL && !planning.is_transient)
+		keep_plans(shape, plans);
+	return refusal;
+}
+
 const char *
 compute_difference(Difference *difference)
 {
-	Planning planning = {.difference = difference,
-						 .versions =
-							 versions_begin(difference->source->join_shape, difference->changes)};
-	const char *refusal = plan_terms(&planning);
+	const Source *source = difference->source;
+	Versions *versions =
+		versions_begin(source->join_shape, difference->changes, difference->values);
+	TermReceiver receiver = {*None_Receiver, difference};
+	Plans plans;
+	const char *refusal = find_or_make_plans(difference, versions, &plans);
 
-	if (refusal == NULL && planning.terms != NIL)
-		refusal = why_constraints_may_not_hold(difference->source->leaves);
-	for (int i = 0; refusal == NULL && i < list_length(planning.terms); i++)
+	receiver.methods.receiveSlot = receive_row;
+	if (refusal == NULL && plans.statements != NIL)
+		refusal = why_constraints_may_not_hold(source->leaves);
+	for (int i = 0; refusal == NULL && i < list_length(plans.statements); i++)
 	{
-		PlannedTerm *term = list_nth(planning.terms, i);
-
-		run_plan_in(environment_of(planning.versions), term->plan, difference->source->sql,
-					difference->values, &term->receiver);
+		receiver.sign = list_nth_int(plans.signs, i);
+		run_over_versions(versions, list_nth(plans.statements, i), source->sql, &receiver.methods);
 		if (difference->rows_allowed < 0)
 			refusal = "reading costs less than merging all the rows that the writes join with";
 	}
-	versions_end(planning.versions);
+	versions_end(versions);
 	return refusal;
 }

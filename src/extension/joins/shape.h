@@ -27,8 +27,9 @@ typedef struct JoinShape
 	const char *obstacle; /* why writes cannot be merged, or NULL */
 
 	/* Without an obstacle: */
-	Query *query; /* has the source's rows, but neither WITH nor any output that is not used */
-	List *tables; /* of JoinedTable */
+	Query *query;	  /* has the source's rows, but neither WITH nor any output that is not used */
+	List *tables;	  /* of JoinedTable */
+	List *kept_plans; /* kept here by compute_difference */
 } JoinShape;
 
 /* The source's stability must have no obstacle. The shape is kept with the source. */

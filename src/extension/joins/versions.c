@@ -13,7 +13,10 @@
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "port/pg_bitutils.h"
 #include "rewrite/rewriteManip.h"
+#include "source/outer_values.h"
+#include "source/running.h"
 #include "utils/builtins.h"
 #include "utils/hsearch.h"
 #include "utils/memutils.h"
@@ -22,12 +25,16 @@
 #include "utils/syscache.h"
 #include "utils/tuplestore.h"
 
+/* A plan may be kept, so it gets the Versions as a reserved parameter and not as a constant. */
+#define VERSIONS_PARAMETER 1
+
 /* The arguments of is_old_row that come before the row's columns. */
 enum
 {
-	TABLE_ARGUMENT,
+	VERSIONS_ARGUMENT,
+	TABLE_ARGUMENT, /* the position in Versions.tables */
 	LEAF_ARGUMENT,
-	ADDRESS_ARGUMENT,
+	ADDRESS_ARGUMENT, /* is among the variadic arguments, so that there is always one */
 	FIRST_COLUMN_ARGUMENT
 };
 
@@ -36,6 +43,8 @@ typedef struct ChangedTable
 	const JoinedTable *table;
 	Bag *rows;
 	TupleDesc layout;
+	int position;
+	EphemeralNamedRelation stores[ADDED_AND_REMOVED_ROWS + 1]; /* by version, from ADDED_ROWS on */
 
 	/* For is_old_row. */
 	int *taken;		  /* for each of the bag's rows, how many stored rows count as its additions */
@@ -54,7 +63,7 @@ struct Versions
 {
 	List *tables; /* of ChangedTable */
 	QueryEnvironment *environment;
-	List *stores;
+	ParamListInfo parameters;
 	bool has_empty_version;
 };
 
@@ -69,10 +78,11 @@ Datum
 gpugraph_is_old_row(PG_FUNCTION_ARGS)
 {
 	/* SQL cannot make any other value of the type internal. */
-	if (PG_ARGISNULL(TABLE_ARGUMENT))
+	if (PG_ARGISNULL(VERSIONS_ARGUMENT))
 		PG_RETURN_NULL();
 
-	ChangedTable *changed = (ChangedTable *) PG_GETARG_POINTER(TABLE_ARGUMENT);
+	const Versions *versions = (Versions *) PG_GETARG_POINTER(VERSIONS_ARGUMENT);
+	ChangedTable *changed = list_nth(versions->tables, PG_GETARG_INT32(TABLE_ARGUMENT));
 	ItemPointer address = (ItemPointer) PG_GETARG_POINTER(ADDRESS_ARGUMENT);
 	StoredRow row = {PG_GETARG_OID(LEAF_ARGUMENT), ItemPointerGetBlockNumber(address),
 					 ItemPointerGetOffsetNumber(address)};
@@ -93,53 +103,6 @@ gpugraph_is_old_row(PG_FUNCTION_ARGS)
 	hash_search(changed->added_rows, &row, HASH_ENTER, NULL);
 	changed->taken[same]++;
 	PG_RETURN_BOOL(false);
-}
-
-static ChangedTable *
-make_changed_table(const JoinedTable *table, Bag *rows)
-{
-	ChangedTable *changed = palloc(sizeof(ChangedTable));
-	Relation relation = table_open(table->relid, NoLock);
-	HASHCTL options = {
-		.keysize = sizeof(StoredRow), .entrysize = sizeof(StoredRow), .hcxt = CurrentMemoryContext};
-
-	*changed = (ChangedTable){.table = table,
-							  .rows = rows,
-							  .layout = CreateTupleDescCopy(RelationGetDescr(relation)),
-							  .taken = palloc0(rows->count * sizeof(int)),
-							  .added_rows = hash_create("gpugraph added rows", 16, &options,
-														HASH_ELEM | HASH_BLOBS | HASH_CONTEXT)};
-	table_close(relation, NoLock);
-	return changed;
-}
-
-Versions *
-versions_begin(const JoinShape *shape, List *changes)
-{
-	Versions *versions = palloc0(sizeof(Versions));
-	ListCell *table, *rows;
-
-	versions->environment = create_queryEnv();
-	forboth(table, shape->tables, rows, changes) if (!bag_is_empty(lfirst(rows))) versions->tables =
-		lappend(versions->tables, make_changed_table(lfirst(table), lfirst(rows)));
-	return versions;
-}
-
-static ChangedTable *
-changed_table_of(const Versions *versions, const RangeTblEntry *entry)
-{
-	ListCell *cell;
-
-	foreach (cell, versions->tables)
-		if (entry_names_table(entry, ((ChangedTable *) lfirst(cell))->table))
-			return lfirst(cell);
-	return NULL;
-}
-
-bool
-table_has_changed(const Versions *versions, const RangeTblEntry *entry)
-{
-	return changed_table_of(versions, entry) != NULL;
 }
 
 /* The columns that the query does not use are NULL. */
@@ -176,29 +139,101 @@ fill_store(EphemeralNamedRelation store, const ChangedTable *changed, TableVersi
 	MemoryContextDelete(memory);
 }
 
-static EphemeralNamedRelation
-store_of(Versions *versions, const ChangedTable *changed, TableVersion version)
+static void
+add_changed_table(Versions *versions, const JoinedTable *table, Bag *rows)
 {
-	char *name =
-		psprintf("%u %d %d", changed->table->relid, changed->table->has_children, (int) version);
-	EphemeralNamedRelation store = get_ENR(versions->environment, name);
+	ChangedTable *changed = palloc(sizeof(ChangedTable));
+	Relation relation = table_open(table->relid, NoLock);
+	HASHCTL options = {
+		.keysize = sizeof(StoredRow), .entrysize = sizeof(StoredRow), .hcxt = CurrentMemoryContext};
 
-	if (store != NULL)
-		return store;
-	store = palloc(sizeof(EphemeralNamedRelationData));
-	*store = (EphemeralNamedRelationData){
-		.md = {.name = name, .tupdesc = changed->layout, .enrtype = ENR_NAMED_TUPLESTORE},
-		.reldata = tuplestore_begin_heap(false, false, work_mem)};
-	versions->stores = lappend(versions->stores, store->reldata);
-	register_ENR(versions->environment, store);
-	fill_store(store, changed, version);
-	return store;
+	*changed = (ChangedTable){.table = table,
+							  .rows = rows,
+							  .layout = CreateTupleDescCopy(RelationGetDescr(relation)),
+							  .position = list_length(versions->tables),
+							  .taken = palloc0(rows->count * sizeof(int)),
+							  .added_rows = hash_create("gpugraph added rows", 16, &options,
+														HASH_ELEM | HASH_BLOBS | HASH_CONTEXT)};
+	table_close(relation, NoLock);
+	versions->tables = lappend(versions->tables, changed);
+	bag_index(rows);
+	for (TableVersion version = ADDED_ROWS; version <= ADDED_AND_REMOVED_ROWS; version++)
+	{
+		EphemeralNamedRelation store = palloc(sizeof(EphemeralNamedRelationData));
+
+		*store = (EphemeralNamedRelationData){
+			.md = {.name = psprintf("%d %d", changed->position, (int) version),
+				   .tupdesc = changed->layout,
+				   .enrtype = ENR_NAMED_TUPLESTORE},
+			.reldata = tuplestore_begin_heap(false, false, work_mem)};
+		fill_store(store, changed, version);
+		register_ENR(versions->environment, store);
+		changed->stores[version] = store;
+	}
+}
+
+Versions *
+versions_begin(const JoinShape *shape, List *changes, ParamListInfo values)
+{
+	Versions *versions = palloc0(sizeof(Versions));
+	ListCell *table, *rows;
+
+	versions->environment = create_queryEnv();
+	versions->parameters = values != NULL ? copyParamList(values) : null_outer_values(NULL);
+	versions->parameters->params[VERSIONS_PARAMETER - 1] =
+		(ParamExternData){.value = PointerGetDatum(versions), .ptype = INTERNALOID};
+	forboth(table, shape->tables, rows, changes) if (!bag_is_empty(lfirst(rows)))
+		add_changed_table(versions, lfirst(table), lfirst(rows));
+	return versions;
+}
+
+/* 0 for no rows, 1 for up to 3, 2 for up to 15, and so on. */
+static int
+magnitude_of(EphemeralNamedRelation store)
+{
+	return store->md.enrtuples > 0 ? pg_leftmost_one_pos32((uint32) store->md.enrtuples) / 2 + 1
+								   : 0;
+}
+
+List *
+summary_of_changes(const Versions *versions)
+{
+	List *summary = NIL;
+	ListCell *cell;
+
+	foreach (cell, versions->tables)
+	{
+		const ChangedTable *changed = lfirst(cell);
+
+		summary = list_concat(summary, list_make4_int((int) changed->table->relid,
+													  changed->table->has_children,
+													  magnitude_of(changed->stores[ADDED_ROWS]),
+													  magnitude_of(changed->stores[REMOVED_ROWS])));
+	}
+	return summary;
+}
+
+static ChangedTable *
+changed_table_of(const Versions *versions, const RangeTblEntry *entry)
+{
+	ListCell *cell;
+
+	foreach (cell, versions->tables)
+		if (entry_names_table(entry, ((ChangedTable *) lfirst(cell))->table))
+			return lfirst(cell);
+	return NULL;
+}
+
+bool
+table_has_changed(const Versions *versions, const RangeTblEntry *entry)
+{
+	return changed_table_of(versions, entry) != NULL;
 }
 
 static RangeTblEntry *
-entry_of_store(Versions *versions, const ChangedTable *changed, TableVersion version)
+entry_of_store(const ChangedTable *changed, TableVersion version)
 {
-	EphemeralNamedRelation store = store_of(versions, changed, version);
+	EphemeralNamedRelation store = changed->stores[version];
 	RangeTblEntry *entry = makeNode(RangeTblEntry);
 
 	entry->rtekind = RTE_NAMEDTUPLESTORE;
@@ -314,19 +349,24 @@ union_all(Query *first, Query *second)
 }
 
 static Node *
-call_is_old_row(ChangedTable *changed)
+call_is_old_row(const ChangedTable *changed)
 {
-	Oid types[] = {INTERNALOID, OIDOID, TIDOID, ANYOID};
+	Oid types[] = {INTERNALOID, INT4OID, OIDOID, ANYOID};
 	Oid function = GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum("is_old_row"),
 								   PointerGetDatum(buildoidvector(types, lengthof(types))),
 								   ObjectIdGetDatum(extension_schema()));
+	Param *versions = makeNode(Param);
 	List *arguments =
-		list_make3(makeConst(INTERNALOID, -1, InvalidOid, sizeof(Datum), PointerGetDatum(changed),
-							 false, true),
+		list_make4(versions,
+				   makeConst(INT4OID, -1, InvalidOid, sizeof(int32),
+							 Int32GetDatum(changed->position), false, true),
 				   makeVar(1, TableOidAttributeNumber, OIDOID, -1, InvalidOid, 0),
 				   makeVar(1, SelfItemPointerAttributeNumber, TIDOID, -1, InvalidOid, 0));
 
-	bag_index(changed->rows);
+	versions->paramkind = PARAM_EXTERN;
+	versions->paramid = VERSIONS_PARAMETER;
+	versions->paramtype = INTERNALOID;
+	versions->paramtypmod = versions->location = -1;
 	return (Node *) makeFuncExpr(function, BOOLOID, list_concat(arguments, used_columns(changed)),
 								 InvalidOid, InvalidOid, COERCE_EXPLICIT_CALL);
 }
@@ -339,13 +379,13 @@ call_is_old_row(ChangedTable *changed)
  * of its own, and the second stays a subquery, which is what OFFSET is for.
  */
 static RangeTblEntry *
-entry_of_old_table(Versions *versions, ChangedTable *changed, Query *around, int index)
+entry_of_old_table(const ChangedTable *changed, Query *around, int index)
 {
 	RangeTblEntry *table = copyObjectImpl(list_nth(around->rtable, index - 1));
 	AttrNumber last = (AttrNumber) (changed->layout->natts + 1);
 	Query *kept = select_columns(changed, table, call_is_old_row(changed));
-	Query *removed = select_columns(changed, entry_of_store(versions, changed, REMOVED_ROWS),
-									makeBoolConst(true, false));
+	Query *removed =
+		select_columns(changed, entry_of_store(changed, REMOVED_ROWS), makeBoolConst(true, false));
 	RangeTblEntry *both = entry_of_subquery(union_all(kept, removed));
 	Query *old = select_columns(changed, both, makeBoolConst(true, false));
 
@@ -371,10 +411,10 @@ substitute_entry(Versions *versions, Query *query, int index)
 	RangeTblEntry *substitute;
 
 	if (version_of(entry) == OLD_TABLE)
-		substitute = entry_of_old_table(versions, changed, query, index);
+		substitute = entry_of_old_table(changed, query, index);
 	else
 	{
-		substitute = entry_of_store(versions, changed, version_of(entry));
+		substitute = entry_of_store(changed, version_of(entry));
 		substitute->securityQuals = entry->securityQuals;
 		versions->has_empty_version |= substitute->enrtuples == 0;
 	}
@@ -452,10 +492,11 @@ plan_over_versions(Query *query, const char *sql, ParamListInfo values)
 	return plan;
 }
 
-QueryEnvironment *
-environment_of(const Versions *versions)
+void
+run_over_versions(const Versions *versions, PlannedStmt *plan, const char *sql,
+				  DestReceiver *receiver)
 {
-	return versions->environment;
+	run_plan_in(versions->environment, plan, sql, versions->parameters, receiver);
 }
 
 void
@@ -463,6 +504,7 @@ versions_end(Versions *versions)
 {
 	ListCell *cell;
 
-	foreach (cell, versions->stores)
-		tuplestore_end(lfirst(cell));
+	foreach (cell, versions->tables)
+		for (TableVersion version = ADDED_ROWS; version <= ADDED_AND_REMOVED_ROWS; version++)
+			tuplestore_end(((ChangedTable *) lfirst(cell))->stores[version]->reldata);
 }

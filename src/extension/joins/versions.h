@@ -10,15 +10,21 @@
 
 #include "columns/bag.h"
 #include "joins/shape.h"
-#include "utils/queryenvironment.h"
+#include "tcop/dest.h"
 
 typedef struct Versions Versions;
 
 /*
  * `changes` has a Bag for each of the shape's tables, in which equal rows have cancelled. They lead
- * to the state that the active snapshot sees.
+ * to the state that the active snapshot sees. `values` are the outer values, or NULL.
  */
-extern Versions *versions_begin(const JoinShape *shape, List *changes);
+extern Versions *versions_begin(const JoinShape *shape, List *changes, ParamListInfo values);
+
+/*
+ * Integers that say which tables changed, and about how many rows each gained and lost. A plan that
+ * was made without outer values serves any changes with an equal summary.
+ */
+extern List *summary_of_changes(const Versions *versions);
 
 extern bool table_has_changed(const Versions *versions, const RangeTblEntry *entry);
 
@@ -30,9 +36,8 @@ extern bool substitute_versions(Versions *versions, Query *query);
 
 /* Plans such a query, and modifies it. */
 extern PlannedStmt *plan_over_versions(Query *query, const char *sql, ParamListInfo values);
-
-/* What the executor needs for such a query. */
-extern QueryEnvironment *environment_of(const Versions *versions);
+extern void run_over_versions(const Versions *versions, PlannedStmt *plan, const char *sql,
+							  DestReceiver *receiver);
 
 extern void versions_end(Versions *versions);
 
