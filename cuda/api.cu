@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "conditions/kept_inputs.h"
 #include "dispatch/call.h"
 #include "keys/input.h"
 #include "tables/upload.h"
@@ -129,4 +130,5 @@ int64_t device_object_nodes(const DeviceObject *object) {
 }
 
 bool device_object_shed(DeviceObject *object) { return object->shed(); }
+bool device_shed_filtered(void) { return KeptInputs::shed_any(); }
 void device_object_free(DeviceObject *object) { delete object; }

@@ -80,6 +80,11 @@ int64_t device_object_bytes(const DeviceObject *object);
 int64_t device_object_nodes(const DeviceObject *object);
 /* Frees the forms derived from an object that nobody is using. False if there are none. */
 bool device_object_shed(DeviceObject *object);
+/*
+ * Frees some of the idle inputs that were derived from shared copies, even from copies that are in
+ * use. False if there are none. Any thread may call it.
+ */
+bool device_shed_filtered(void);
 void device_object_free(DeviceObject *object);
 
 #ifdef __cplusplus

@@ -15,7 +15,9 @@
  *     Make a shared copy, which is published, found and merged as any other. `kind` is a choice,
  *     as input_kind_name spells it, and `attributes` is the number of attribute columns. The
  *     operation's key_type and key_columns are those of build_<kind>. Neither raises an error that
- *     depends on which rows go together, such as for a key that two tenants both have.
+ *     depends on which rows go together, such as for a key that two tenants both have. But the
+ *     features in a copy all have one shape. If they differ, the upload or the merge fails with
+ *     2202E, and the extension must read the caller's rows alone.
  *
  * filter(base, condition)
  *     Returns a light object that any operator takes wherever it takes that kind of input. The

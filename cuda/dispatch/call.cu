@@ -1,9 +1,10 @@
-// The steps around an operator. Before it, uuid and text keys become codes. After it, the columns
-// and rows that nobody reads are dropped, and codes become keys again.
+// The steps around an operator. Before it, filters become inputs, and uuid and text keys become
+// codes. After it, the columns and rows that nobody reads are dropped, and codes become keys again.
 #include "dispatch/call.h"
 
 #include <algorithm>
 
+#include "dispatch/filters.h"
 #include "keys/key_codes.h"
 
 namespace gpugraph {
@@ -75,7 +76,8 @@ Result run_operator(const Operation &operation, const Arguments &arguments) {
 }  // namespace
 
 Result run_call(const Operation &operation, Arguments arguments) {
-  auto key_type = static_cast<ColumnType>(operation.key_type);
+  const std::list<FilteredInput> filtered = replace_filters(operation.name, arguments);
+  const ColumnType key_type = arguments.key_type();
   if (!type_has_words(key_type)) return run_operator(operation, arguments);
 
   const std::vector<const Input *> inputs = inputs_of(arguments);

@@ -39,11 +39,14 @@ Operator find_operator(const char *name) {
 
 Arguments::Arguments(const Operation &operation, const Argument *arguments, Object *const *objects,
                      const char *buffer)
-    : passed(operation.argument_count), unused_columns_(operation.unused_columns) {
+    : passed(operation.argument_count),
+      buffer_(buffer),
+      key_type_(static_cast<ColumnType>(operation.key_type)),
+      unused_columns_(operation.unused_columns) {
   for (size_t i = 0; i < passed.size(); i++) {
     passed[i].argument = &arguments[i];
     passed[i].object = objects[i];
-    if (arguments[i].kind == ARGUMENT_COLUMN)
+    if (arguments[i].kind == ARGUMENT_COLUMN && strcmp(arguments[i].name, "condition") != 0)
       passed[i].replace(
           table_of({column_from_buffer(arguments[i].column, buffer, arguments[i].placement)}));
   }
@@ -69,6 +72,17 @@ const Arguments::Passed &Arguments::find(Name name, ArgumentKind kind) const {
   const Passed &found = find(name);
   if (found.argument->kind != kind) throw wrong_kind(name);
   return found;
+}
+
+std::vector<int64_t> Arguments::condition() const {
+  const Argument &argument = *find("condition").argument;
+  if (argument.kind != ARGUMENT_COLUMN) return list("condition").values.read_all();
+  if (argument.column.type != TYPE_INT64 || argument.column.shape.ndims != 0 ||
+      argument.column.rows == 0)
+    throw wrong_kind("condition");
+  std::vector<int64_t> words(argument.column.rows);
+  memcpy(words.data(), buffer_ + argument.placement.values, words.size() * sizeof(int64_t));
+  return words;
 }
 
 uint64_t Arguments::seed() const {

@@ -40,6 +40,11 @@ class Arguments {
   const Column &column(Name name) const { return object<Table>(name)[0]; }
   Nullable<Key> list(Name name) const { return column(name).as<Key>(); }
 
+  // The argument `condition`. The host reads it, so as a column it is never copied to the device.
+  std::vector<int64_t> condition() const;
+  // The type of the keys that an operator sees as integers or as codes.
+  ColumnType key_type() const { return key_type_; }
+
   // Null if the object is of another type.
   template <class T>
   const T *object_if(Name name) const {
@@ -76,6 +81,8 @@ class Arguments {
   const Passed &find(Name name, ArgumentKind kind) const;
   int position_of_choice(Name name, const char *choices) const;
 
+  const char *buffer_;
+  ColumnType key_type_;
   uint32_t unused_columns_;
 };
 

@@ -58,7 +58,9 @@ struct BetterEdge {
   Array<double> weights;  // empty if they do not count
   Nullable<int64_t> ids;
 
+  // -1 is no edge.
   DEVICE Offset operator()(Offset a, Offset b) const {
+    if (a < 0 || b < 0) return greater(a, b);
     if (!weights.empty() && weights[a] != weights[b]) return weights[a] < weights[b] ? a : b;
     if (ids.is_null(a) || ids.is_null(b)) return ids.is_null(a) ? b : a;
     return ids[a] < ids[b] ? a : b;
@@ -84,9 +86,11 @@ Array<Offset> best_edges(const Graph &graph, Direction direction, bool weighted,
     if (first + 1 == last || all.csr.targets[first + 1] != to[i]) return 1;
     return lower_bound(all.csr.targets, first, last, to[i] + 1) - first;
   });
+  const EdgeTest passes = graph.test;
   auto edge_of = [=] DEVICE(int64_t i) {
     int64_t owner = parallel.owner(i);
-    return all.edge(firsts[owner] + i - parallel.offsets[owner]);
+    const Offset edge = all.edge(firsts[owner] + i - parallel.offsets[owner]);
+    return passes(edge) ? edge : -1;
   };
   return reduce_segments(parallel.offsets, Offset{-1}, edge_of,
                          BetterEdge{weighted ? graph.weights.values : Array<double>(), graph.ids});

@@ -22,7 +22,7 @@ const EdgeLengths &edge_lengths(const Graph &graph, Direction direction);
 
 // For each i, the edge of Graph::out that a path takes from from[i] to to[i] in that direction:
 // the cheapest if `weighted`, and then the one with the smallest id. -1 where from[i] is no_node.
-// Waits for the device.
+// It obeys Graph::test, and waits for the device.
 Array<Offset> best_edges(const Graph &graph, Direction direction, bool weighted,
                          const Array<Node> &from, const Array<Node> &to);
 

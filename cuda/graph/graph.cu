@@ -5,7 +5,6 @@
 #include <cmath>
 #include <cstdio>
 
-#include "graph/edge_values.h"
 #include "primitives/half.h"
 #include "primitives/reduce.h"
 
@@ -22,26 +21,37 @@ int64_t source_of(const Csr &csr, Offset edge) {
                     [=] DEVICE(int64_t node) { return csr.offsets[node + 1] > edge; });
 }
 
-template <class T>
-bool is_absent_or_has(const Nullable<T> &column, int64_t size) {
-  return (column.size() == 0 || column.size() == size) &&
-         (column.nulls.empty() || column.nulls.size() == column.size());
+}  // namespace
+
+void Graph::set_attributes(const Attributes &attributes) {
+  const std::vector<Attribute> &all = attributes.columns;
+  weights = {all[Attributes::weight].values.as<double>(), all[Attributes::weight].nulls};
+  ids = all[Attributes::id];
+  times = all[Attributes::time];
+  extras.assign(all.begin() + Attributes::first_extra, all.end());
 }
 
-}  // namespace
+int64_t Graph::content_bytes() const {
+  int64_t bytes = footprint(out.offsets, out.targets, lone_rows, weights.values, weights.nulls,
+                            ids.values, ids.nulls, times.values, times.nulls);
+  for (const Attribute &extra : extras) bytes += footprint(extra.values, extra.nulls);
+  return bytes;
+}
 
 void Graph::verify() const {
   INVARIANT(out.node_count() == nodes.size());
   INVARIANT(lone_rows.empty() || lone_rows.size() == nodes.size());
-  INVARIANT(is_absent_or_has(weights, out.edge_count()));
-  INVARIANT(is_absent_or_has(ids, out.edge_count()));
-  INVARIANT(is_absent_or_has(times, out.edge_count()));
+  const Attributes all = attributes();
+  for (const Attribute &each : all.columns) {
+    INVARIANT(each.size() == 0 || each.size() == out.edge_count());
+    INVARIANT(each.nulls.empty() || each.nulls.size() == each.size());
+  }
   verify_ascending(nodes.keys);
   out.verify(Repeats::allowed);
 
   const Csr csr = out;
-  const EdgeValues values{weights, ids, times};
-  verify_each(values.empty() ? 0 : csr.edge_count() - 1, [=] DEVICE(Offset edge) {
+  const AttributeViews values = views_of(all);
+  verify_each(all.present() == 0 ? 0 : csr.edge_count() - 1, [=] DEVICE(Offset edge) {
     const bool next_is_parallel = csr.targets[edge] == csr.targets[edge + 1] &&
                                   find_sorted(csr.offsets, 0, csr.offsets.size(), edge + 1) < 0;
     INVARIANT(!next_is_parallel || compare(values, edge, values, edge + 1) <= 0);

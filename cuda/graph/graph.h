@@ -1,6 +1,7 @@
 // A graph as it stays on the device: a node map and CSR.
 #pragma once
 
+#include "graph/edge_test.h"
 #include "keys/key_codes.h"
 #include "primitives/segments.h"
 #include "primitives/sort.h"
@@ -48,17 +49,25 @@ struct InDegrees {
   Array<int64_t> counts;
 };
 
-// Edges are ordered by source, target, id, weight and time, NULLs last, so nothing here depends on
+// Edges are ordered by source, target and attributes (see attributes.h), so nothing here depends on
 // the order of the rows. A Node is a storage position, and positions ascend with the keys.
 struct Graph : Input {
   Csr out;
-  Nullable<double> weights;  // empty: all are 1
-  Nullable<int64_t> ids;     // empty: all are NULL
-  Nullable<int64_t> times;   // empty unless some call needs them; others ignore them
+  // The attributes, by name. What treats them all alike takes them as one list, from attributes().
+  Nullable<double> weights;       // empty: all are 1
+  Nullable<int64_t> ids;          // empty: all are NULL
+  Nullable<int64_t> times;        // empty unless some call needs them; others ignore them
+  std::vector<Attribute> extras;  // only a shared copy has any
   // For each node, the rows that name it and have NULL at their other end. Empty: there are none.
   Array<int64_t> lone_rows;
+  // Edges that fail this test are to be taken as absent, although the arrays and the forms have
+  // them. All pass, unless the operator has declared that it tests edges; see dispatch/filters.h.
+  EdgeTest test;
 
   std::unique_ptr<Input> clone() const override { return std::make_unique<Graph>(*this); }
+
+  Attributes attributes() const { return {weights, ids, times, extras}; }
+  void set_attributes(const Attributes &attributes);
 
   // The `idx` that users see for each position. Operators ask here rather than assume it.
   Array<Node> numbers_of(const Array<Node> &positions) const { return positions; }
@@ -83,18 +92,16 @@ struct Graph : Input {
   void verify() const;
 
  protected:
-  int64_t content_bytes() const override {
-    return footprint(out.offsets, out.targets, weights.values, weights.nulls, ids.values, ids.nulls,
-                     times.values, times.nulls, lone_rows);
-  }
+  int64_t content_bytes() const override;
 };
 
 // A number as PostgreSQL spells it, for a message.
 std::string number_text(double number);
 
-// `weights`, `ids` and `times` may be empty.
+// The rows of a graph have the columns src, dst, weight and id, and may have time as a fifth.
+Attributes attributes_of_rows(const std::vector<Column> &columns);
+
 std::unique_ptr<Graph> build_graph(const Nullable<Key> &src, const Nullable<Key> &dst,
-                                   const Nullable<double> &weights, const Nullable<int64_t> &ids,
-                                   const Nullable<int64_t> &times = {});
+                                   Attributes attributes);
 
 }  // namespace gpugraph

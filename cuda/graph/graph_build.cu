@@ -1,5 +1,4 @@
 // From rows to CSR: number the ends, pack each edge into one word, sort, and cut into rows.
-#include "graph/edge_values.h"
 #include "graph/graph.h"
 #include "primitives/reduce.h"
 
@@ -22,10 +21,10 @@ Array<uint64_t> pack_edges(const Numbering &numbering, PairPacking packing) {
   return packed;
 }
 
-template <class T>
-Nullable<T> keep(const Nullable<T> &items, const Selection &rows) {
-  Nullable<T> kept;
-  if (items.size() > 0) kept.values = collect<T>(rows, [=] DEVICE(int64_t i) { return items[i]; });
+Attribute keep(const Attribute &items, const Selection &rows) {
+  Attribute kept;
+  if (items.size() > 0)
+    kept.values = collect<int64_t>(rows, [=] DEVICE(int64_t i) { return items[i]; });
   if (!items.nulls.empty())
     kept.nulls = collect<uint8_t>(rows, [=] DEVICE(int64_t i) { return items.nulls[i]; });
   return kept;
@@ -39,11 +38,11 @@ Array<int64_t> count_lone_rows(const Numbering &numbering) {
 }
 
 // A row with a NULL end names a node but is no edge.
-void drop_half_edges(Array<uint64_t> &packed, EdgeValues &values) {
+void drop_half_edges(Array<uint64_t> &packed, Attributes &attributes) {
   const Array<uint64_t> all = packed;
   Selection whole = select(all.size(), [=] DEVICE(int64_t i) { return all[i] != UINT64_MAX; });
   packed = collect<uint64_t>(whole, [=] DEVICE(int64_t i) { return all[i]; });
-  values = {keep(values.weights, whole), keep(values.ids, whole), keep(values.times, whole)};
+  for (Attribute &each : attributes.columns) each = keep(each, whole);
 }
 
 template <class T>
@@ -52,51 +51,45 @@ void permute(const Array<T> &items, const Array<Offset> &places, const Array<Off
   for_each(moved.size(), [=] DEVICE(int64_t i) { items[places[i]] = moved[i]; });
 }
 
-// Most edges have no parallel edge, so only those that do are sorted by id, weight and time.
-void order_parallel_edges(const Array<uint64_t> &packed, int bits, const Graph &graph) {
+// Most edges have no parallel edge, so only those that do are sorted by their attributes.
+void order_parallel_edges(const Array<uint64_t> &packed, int bits, const Attributes &attributes) {
   int64_t count = packed.size();
   Array<Offset> tied = positions_of(select(count, [=] DEVICE(int64_t i) {
     return (i > 0 && packed[i - 1] == packed[i]) || (i + 1 < count && packed[i + 1] == packed[i]);
   }));
-  Order order = order_by_values({graph.weights, graph.ids, graph.times}, tied);
+  Order order = order_by_attributes(attributes, tied);
   sort_order_by(order, bits, [=] DEVICE(uint32_t i) { return packed[tied[i]]; });
 
   Array<Offset> origins = gather(tied, order);
-  permute(graph.weights.values, tied, origins);
-  permute(graph.weights.nulls, tied, origins);
-  permute(graph.ids.values, tied, origins);
-  permute(graph.ids.nulls, tied, origins);
-  permute(graph.times.values, tied, origins);
-  permute(graph.times.nulls, tied, origins);
-}
-
-// One column of values travels through the sort, which beats gathering it afterwards.
-template <class T>
-Array<T> sort_carrying(Array<uint64_t> &packed, int bits, const Array<T> &values) {
-  Array<uint64_t> carried = values.template as<uint64_t>().clone();
-  sort_pairs(packed, carried, bits);
-  return carried.as<T>();
-}
-
-void sort_with_values(Array<uint64_t> &packed, int bits, const EdgeValues &values, Graph &graph) {
-  const auto &[weights, ids, times] = values;
-  if (times.size() == 0 && ids.size() == 0 && weights.nulls.empty()) {
-    graph.weights.values = sort_carrying(packed, bits, weights.values);
-  } else if (times.size() == 0 && weights.size() == 0 && ids.nulls.empty()) {
-    graph.ids.values = sort_carrying(packed, bits, ids.values);
-  } else {
-    Order order = sort_with_order(packed, bits);
-    graph.weights = gather(weights, order);
-    graph.ids = gather(ids, order);
-    graph.times = gather(times, order);
+  for (const Attribute &each : attributes.columns) {
+    permute(each.values, tied, origins);
+    permute(each.nulls, tied, origins);
   }
+}
+
+// Replaces the attributes by sorted copies. A lone attribute without NULLs travels through the
+// sort, which beats gathering it afterwards.
+void sort_with_attributes(Array<uint64_t> &packed, int bits, Attributes &attributes) {
+  for (Attribute &each : attributes.columns) {
+    if (attributes.present() > 1 || each.size() == 0 || !each.nulls.empty()) continue;
+    Array<uint64_t> carried = each.values.as<uint64_t>().clone();
+    sort_pairs(packed, carried, bits);
+    each.values = carried.as<int64_t>();
+    return;
+  }
+  const Order order = sort_with_order(packed, bits);
+  for (Attribute &each : attributes.columns) each = gather(each, order);
 }
 
 }  // namespace
 
+Attributes attributes_of_rows(const std::vector<Column> &columns) {
+  return {columns.at(2).as<double>(), columns.at(3).as<int64_t>(),
+          columns.size() > 4 ? columns[4].as<int64_t>() : Attribute{}};
+}
+
 std::unique_ptr<Graph> build_graph(const Nullable<Key> &src, const Nullable<Key> &dst,
-                                   const Nullable<double> &weights, const Nullable<int64_t> &ids,
-                                   const Nullable<int64_t> &times) {
+                                   Attributes attributes) {
   auto graph = std::make_unique<Graph>();
   Numbering numbering = number_ascending(src, dst);
   graph->nodes = numbering.to_map();
@@ -106,17 +99,19 @@ std::unique_ptr<Graph> build_graph(const Nullable<Key> &src, const Nullable<Key>
   Array<uint64_t> packed = pack_edges(numbering, packing);
   numbering = {};
 
-  EdgeValues values{weights, ids, times};
-  if (has_null_ends) drop_half_edges(packed, values);
-  drop_needless_nulls(values);
+  if (has_null_ends) drop_half_edges(packed, attributes);
+  drop_needless_nulls(attributes);
 
-  if (values.empty()) {
+  if (attributes.present() == 0) {
     sort_numbers(packed, packing.bits());
+    // An upload without rows may still have memory, which the graph must not keep alive.
+    for (Attribute &each : attributes.columns) each = {};
   } else {
-    sort_with_values(packed, packing.bits(), values, *graph);
-    order_parallel_edges(packed, packing.bits(), *graph);
+    sort_with_attributes(packed, packing.bits(), attributes);
+    order_parallel_edges(packed, packing.bits(), attributes);
   }
 
+  graph->set_attributes(attributes);
   graph->out = csr_from_sorted(packed, packing, graph->nodes.size());
   INVARIANT(has_null_ends || graph->out.edge_count() == src.size());
   graph->verify();

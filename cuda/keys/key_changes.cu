@@ -55,6 +55,19 @@ Array<Key> merge_keys(const Array<Key> &old_keys, const KeyChanges &changes) {
   return keys;
 }
 
+KeyMap map_of_distinct(const Array<Key> &keys) {
+  const int64_t capacity = lesser<int64_t>(2 * (keys.size() + keys.size() / 8 + 4), no_slot - 1);
+  const Probing probing{static_cast<Slot>(capacity), random_seed()};
+  static_assert(empty_key == -1 && no_node == -1, "an empty entry has every bit set");
+  const Array<KeyMap::Entry> entries = all_ones<KeyMap::Entry>(capacity + 1);
+  for_each(keys.size(), [=] DEVICE(int64_t number) {
+    entries[claim_slot(probing, entries, keys[number])].number = number;
+  });
+  KeyMap map{probing, entries, keys};
+  map.verify();
+  return map;
+}
+
 KeyMap merge_key_map(const KeyMap &old, const KeyChanges &changes) {
   if (!changes.splice.resizes) return old;
   Array<Key> keys = merge_keys(old.keys, changes);
@@ -64,7 +77,7 @@ KeyMap merge_key_map(const KeyMap &old, const KeyChanges &changes) {
   int64_t growth = keys.size() - old.size();
   int64_t dead_slots = old.dead_slots + (changes.keys.size() - growth) / 2;
   if (100 * (keys.size() + dead_slots) > most_taken_of_100 * old.probing.capacity)
-    return number_by_first_occurrence({keys, {}}).to_map();
+    return map_of_distinct(keys);
   KeyMap map{old.probing, patch_entries(old, changes), keys, dead_slots};
   map.verify();
   return map;

@@ -42,4 +42,7 @@ KeyChanges plan_key_changes(const Array<Key> &old_keys, const Array<Key> &keys,
 Array<Key> merge_keys(const Array<Key> &old_keys, const KeyChanges &changes);
 KeyMap merge_key_map(const KeyMap &old, const KeyChanges &changes);
 
+// Numbers keys that are known to be distinct by their positions. It does not wait for the device.
+KeyMap map_of_distinct(const Array<Key> &keys);
+
 }  // namespace gpugraph

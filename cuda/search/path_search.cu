@@ -45,7 +45,25 @@ Origins part_of(const Origins &origins, int64_t first, int64_t count) {
   return part;
 }
 
+struct PlainLengths {
+  bool all_are;
+};
+
+bool has_only_plain_lengths(const Nullable<double> &weights) {
+  return find_first(weights.size(), [=] DEVICE(int64_t edge) {
+           return weights.is_null(edge) || !(weights[edge] >= 0 && weights[edge] < INFINITY);
+         }) < 0;
+}
+
 }  // namespace
+
+// A degree would count the edges that fail. A weight that is NULL or negative must raise an error
+// only if its edge passes, and EdgeLengths renumbers its entries around an infinite one.
+bool can_test_edges(const Graph &graph, const SearchTerms &terms) {
+  if (terms.max_degree != INT64_MAX) return false;
+  auto check = [&] { return PlainLengths{has_only_plain_lengths(graph.weights)}; };
+  return !terms.weighted || graph.derived<PlainLengths>(check).all_are;
+}
 
 Reached search(const Graph &graph, const SearchTerms &terms, const Origins &origins) {
   for (int64_t size = first_size(origins.starts.size());; size *= growth)

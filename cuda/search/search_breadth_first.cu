@@ -15,6 +15,7 @@ struct BreadthFirst : OverPlaces {
   }
 
   DEVICE Join relax(const Visit &from, Offset edge, int32_t level) const {
+    if (!follows(edge)) return Join::none();
     Place place = places.add(from.search, csr.targets[edge]);
     if (place == no_place) return Join::halt();
     return Join::next_if(take_step(place, from.node, level), place);
@@ -75,8 +76,10 @@ void offer_starts(const Frontier &frontier, const BreadthFirst &rule, const Orig
 std::optional<Reached> search_breadth_first(const Graph &graph, const SearchTerms &terms,
                                             const Origins &origins, const Places &places) {
   const Csr &csr = adjacency(graph, terms.direction).csr;
-  const BreadthFirst rule{{csr, places, filled(places.size, no_step), terms.max_degree}};
-  bool may_pull = places.are_nodes() && origins.barred.empty();
+  const BreadthFirst rule{{csr, places, filled(places.size, no_step), terms.max_degree,
+                           entry_test(graph, terms.direction)}};
+  // Pulling tests no edge. It would also gain little, as a node may never find an edge that passes.
+  bool may_pull = places.are_nodes() && origins.barred.empty() && graph.test.passes_all();
   Frontier frontier(places.size, may_pull ? places.size : 0);
   offer_starts(frontier, rule, origins);
   frontier.turn();

@@ -36,6 +36,7 @@ struct Side : OverPlaces {
   DEVICE int64_t degree(Place place) const { return visit(place).count; }
 
   DEVICE Join relax(const Visit &from, Offset edge, int32_t) const {
+    if (!follows(edge)) return Join::none();
     const Place place = places.add(from.search, csr.targets[edge]);
     if (place == no_place) return Join::halt();
     const int32_t hops = from.hops + 1;
@@ -153,7 +154,8 @@ struct TowardsGoal : OverPlaces {
     const Place place = places.find(from.search, next);
     if (place == no_place || hops_in(steps_from_goal[place]) != from.hops_left - 1)
       return Join::none();
-    if (from.walks_shortlist && find_edge(csr, from.node, next) < 0) return Join::none();
+    if (from.walks_shortlist ? find_edge(csr, from.node, next) < 0 : !follows(entry))
+      return Join::none();
     return Join::next_if(take_step(place, from.node, from.hops + 1), place);
   }
 };
@@ -167,7 +169,8 @@ void go_on_to_goals(Frontier &frontier, TowardsGoal rule, int64_t searches) {
   frontier.turn();
 
   // Making the shortlists takes a pass over the places, which a level of this many edges repays.
-  int64_t worth_shortlists = rule.places.size / 4;
+  // They are of no use where edges are tested, since find_edge() tests none.
+  int64_t worth_shortlists = rule.follows.test.passes_all() ? rule.places.size / 4 : INT64_MAX;
   while (frontier.edges() > 0) {
     if (frontier.edges() <= worth_shortlists || frontier.tally().widest <= hub_degree) {
       advance(frontier, rule, {INT32_MAX, worth_shortlists});
@@ -194,7 +197,8 @@ std::optional<Reached> search_from_both_ends(const Graph &graph, const SearchTer
   const Array<int32_t> depths = zeros<int32_t>(2 * searches);
   const Array<int32_t> limits = filled(searches, static_cast<int32_t>(most_hops(terms)));
   auto make_side = [&](Direction direction, bool is_forward) {
-    return Side{{adjacency(graph, direction).csr, places, is_forward ? ahead : behind, INT64_MAX},
+    return Side{{adjacency(graph, direction).csr, places, is_forward ? ahead : behind, INT64_MAX,
+                 entry_test(graph, direction)},
                 is_forward ? behind : ahead,
                 depths.slice(is_forward ? 0 : searches, searches),
                 depths.slice(is_forward ? searches : 0, searches),
@@ -209,7 +213,8 @@ std::optional<Reached> search_from_both_ends(const Graph &graph, const SearchTer
 
   const int64_t edges_followed =
       front.total_edges() - front.edges() + back.total_edges() - back.edges();
-  go_on_to_goals(front, {{forward.csr, places, ahead, INT64_MAX}, behind, {}}, searches);
+  go_on_to_goals(front, {{forward.csr, places, ahead, INT64_MAX, forward.follows}, behind, {}},
+                 searches);
   return Reached{places, ahead, {}, false, 31, edges_followed};
 }
 

@@ -16,6 +16,21 @@ SearchMethod search_breadth_first;
 SearchMethod search_from_both_ends;  // unweighted, with goals
 SearchMethod search_nearest_first;   // weighted
 
+// Graph::test, for the entries of an adjacency.
+struct EntryTest {
+  EdgeTest test;
+  Array<uint32_t> edges;  // as in Adjacency
+
+  DEVICE bool operator()(Offset entry) const {
+    return test.passes_all() || test(edges.empty() ? entry : edges[entry]);
+  }
+};
+
+inline EntryTest entry_test(const Graph &graph, Direction direction) {
+  if (graph.test.passes_all()) return {};
+  return {graph.test, adjacency(graph, direction).edges};
+}
+
 // The part of a frontier's rule that all methods have: the items are places.
 struct OverPlaces {
   struct Visit {
@@ -29,6 +44,7 @@ struct OverPlaces {
   Places places;
   Array<Step> steps;
   int64_t max_degree;
+  EntryTest follows = {};  // a rule must skip the entries that fail this
 
   DEVICE Visit visit(Place place) const {
     const Places::Pair pair = places.at(place);

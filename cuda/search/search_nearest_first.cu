@@ -106,8 +106,8 @@ struct OverLengths : OverPlaces {
 
   // The edge that an entry of the visit stands for, or -1.
   DEVICE Offset edge_of(const Visit &from, Offset entry) const {
-    return from.walks_shortlist ? shortest_edge(from.node, goal_side.shortlists.nodes[entry])
-                                : entry;
+    if (from.walks_shortlist) return shortest_edge(from.node, goal_side.shortlists.nodes[entry]);
+    return follows(entry) ? entry : -1;
   }
   // -1 if there is no such edge, or so many that they make `next` a hub. That bounds the loop, and
   // knows_best_ways() has ruled out the ways through other hubs.
@@ -402,6 +402,8 @@ GoalSide search_from_goals(const EdgeLengths &inward, const Array<Node> &goals,
 // A GoalSide only saves time, so the search does without one that it has no memory for.
 GoalSide goal_side_if_useful(const Graph &graph, const SearchTerms &terms, const Origins &origins,
                              const Places &places) {
+  // A shortlist's edges are looked up, and not tested.
+  if (!graph.test.passes_all()) return {};
   // With a place for every node, clearing the places has already cost more than any hub will.
   if (origins.goals.empty() || !places.is_hashed() || !has_hubs(graph, terms.direction)) return {};
   // A sum might overflow in one order of addition and not in the other.
@@ -422,6 +424,7 @@ std::optional<Reached> search_nearest_first(const Graph &graph, const SearchTerm
                                             const Origins &origins, const Places &places) {
   const EdgeLengths &all = edge_lengths(graph, terms.direction);
   OverLengths over = rule_over(all, terms, places);
+  over.follows = entry_test(graph, terms.direction);
   over.goals = Array<Place>(origins.goals.size());
   over.goal_side = goal_side_if_useful(graph, terms, origins, places);
   Frontier frontier(places.size, places.size);

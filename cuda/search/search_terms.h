@@ -80,6 +80,10 @@ struct Reached {
   }
 };
 
+// Whether these searches can obey Graph::test. If so, they find just what they would find in a
+// graph of the edges that pass, and a start without such edges reaches only itself.
+bool can_test_edges(const Graph &graph, const SearchTerms &terms);
+
 // Throws 22004 or 22023 for a weight that is NULL, negative or NaN, and 54000 if the searches do
 // not fit.
 Reached search(const Graph &graph, const SearchTerms &terms, const Origins &origins);

@@ -311,10 +311,15 @@ longest_unused(struct Objects *list)
 	return object;
 }
 
-/* Copies that are only held go first. A resident copy first loses only its derived forms. */
+/*
+ * What was filtered from shared copies goes first, and then copies that are only held. A resident
+ * copy first loses only its derived forms.
+ */
 bool
 copies_evict_one(void)
 {
+	if (device_shed_filtered())
+		return true;
 	pthread_mutex_lock(&objects_lock);
 	Object *victim = longest_unused(&other_objects);
 

@@ -309,10 +309,24 @@ class Client:
     def merge(self, kind: str, base: Handle, removed: int, *arrays: Array | None) -> Handle:
         return self.call_on_rows(f"merge_{kind}", arrays, base=base, removed=removed)
 
+    def build_shared(self, kind: str, attributes: int, *arrays: Array | None) -> Handle:
+        """The last `attributes` arrays are attribute columns. See src/conditions.h."""
+        return self.call_on_rows("build_shared", arrays, kind=kind, attributes=attributes)
+
+    def merge_shared(
+        self, kind: str, attributes: int, base: Handle, removed: int, *arrays: Array | None
+    ) -> Handle:
+        named = {"kind": kind, "attributes": attributes, "base": base, "removed": removed}
+        return self.call_on_rows("merge_shared", arrays, **named)
+
+    def filter(self, base: Handle, program: Sequence[int]) -> Handle:
+        return self.call("filter", base=base, condition=np.array(program, np.int64))
+
     def call_on_rows(self, operator: str, arrays: Sequence[Array | None], **named: Any) -> Handle:
         upload = self.upload(*arrays)
+        key_columns = 3 if named.get("kind", operator).endswith("graph") else 1
         try:
-            return self.call(operator, 3 if operator.endswith("graph") else 1, rows=upload, **named)
+            return self.call(operator, key_columns, rows=upload, **named)
         finally:
             upload.release()
 

@@ -8,8 +8,6 @@
 // number is called a change, as in keys/key_changes.h.
 #include "operators/inputs/graph_merge.h"
 
-#include "forms/graph_edits.h"
-
 namespace gpugraph {
 namespace {
 
@@ -26,7 +24,6 @@ struct Tally {
 struct Rows {
   PairPacking packing;
   Array<uint64_t> pairs;  // by row
-  EdgeValues values;      // by row
   int64_t removed;
   Array<Tally> tallies;  // by change
 
@@ -41,7 +38,7 @@ struct EdgeChanges {
   Splice splice;
 };
 
-Rows tally_rows(const Numbering &ends, const EdgeValues &values, int64_t removed) {
+Rows tally_rows(const Numbering &ends, int64_t removed) {
   const PairPacking packing(ends.size() + 1, ends.size());
   const Array<Tally> tallies = zeros<Tally>(ends.size());
   auto pairs = tabulate<uint64_t>(ends.item_slots.size() / 2, [=] DEVICE(int64_t row) {
@@ -58,7 +55,7 @@ Rows tally_rows(const Numbering &ends, const EdgeValues &values, int64_t removed
                  int64_t{1});
     return packing.pack(ends.size(), 0);
   });
-  return {packing, pairs, values, removed, tallies};
+  return {packing, pairs, removed, tallies};
 }
 
 KeyChanges plan_nodes(const Graph &base, const Array<Key> &keys, const Rows &rows) {
@@ -79,7 +76,8 @@ KeyChanges plan_nodes(const Graph &base, const Array<Key> &keys, const Rows &row
 // Finds the changed rows among the graph's edges.
 struct EdgeFinder {
   Csr out;
-  EdgeValues values;
+  AttributeViews of_edges;
+  AttributeViews of_rows;
   KeyChanges nodes;
   Rows rows;
   Order order;  // the rows as edges are ordered; among equal rows the removed come first
@@ -89,7 +87,7 @@ struct EdgeFinder {
     int64_t row = order[edit];
     return edit - partition_point(0, edit, [&](int64_t other) {
              return rows.pairs[order[other]] != rows.pairs[row] ||
-                    compare(rows.values, order[other], rows.values, row) != 0;
+                    compare(of_rows, order[other], of_rows, row) != 0;
            });
   }
 
@@ -104,7 +102,7 @@ struct EdgeFinder {
     auto order_of = [&](Offset edge) {
       if (out.targets[edge] < target) return -1;
       if (out.targets[edge] > target || !nodes.was_there(dst)) return 1;
-      return compare(values, edge, rows.values, row);
+      return compare(of_edges, edge, of_rows, row);
     };
 
     if (row >= rows.removed)
@@ -116,21 +114,24 @@ struct EdgeFinder {
   }
 };
 
-EdgeChanges plan_edges(const Graph &base, const KeyChanges &nodes, const Rows &rows) {
+EdgeChanges plan_edges(const Graph &base, const KeyChanges &nodes, const Rows &rows,
+                       const Attributes &attributes) {
   const Array<uint64_t> pairs = rows.pairs;
   const int64_t count = pairs.size();
-  Order order = rows.values.empty() ? identity_order(count)
-                                    : order_by_values(rows.values, sequence<Offset>(count));
+  Order order = attributes.present() == 0
+                    ? identity_order(count)
+                    : order_by_attributes(attributes, sequence<Offset>(count));
   if (count > 1)
     sort_order_by(order, rows.packing.bits(), [=] DEVICE(uint32_t row) { return pairs[row]; });
-  EdgeFinder finder{base.out, {base.weights, base.ids, base.times}, nodes, rows, order};
+  EdgeFinder finder{base.out, views_of(base.attributes()), views_of(attributes), nodes, rows,
+                    order};
   return {order, plan_merge(base.out.edge_count(), tabulate<Edit>(count, finder))};
 }
 
-// False where the rows only change values, as an update of weights does.
-bool changes_pairs(const EdgeChanges &edges, const Rows &rows) {
+// False where the rows only change attributes, as an update of weights does.
+bool changes_pairs(const EdgeChanges &edges, const Rows &rows, const Attributes &attributes) {
   if (!edges.splice.changes) return false;
-  if (edges.splice.size != edges.splice.old_size || rows.values.empty()) return true;
+  if (edges.splice.size != edges.splice.old_size || attributes.present() == 0) return true;
   return find_first(edges.rows.size(), [=] DEVICE(int64_t edit) {
            return edit > 0 && edges.splice.shifts[edit] != 0 &&
                   rows.pairs[edges.rows[edit]] != rows.pairs[edges.rows[edit - 1]];
@@ -162,20 +163,21 @@ Array<Node> merge_targets(const Csr &old, const KeyChanges &nodes, const EdgeCha
   return spliced<Node>(edges.splice, ItemsOr<Node>{old.targets}, added, moves_of(nodes.splice));
 }
 
-// A column that the graph lacks although it has edges is all NULL.
-template <class T>
-Nullable<T> merge_column(const Nullable<T> &old, const Nullable<T> &changed,
-                         const EdgeChanges &edges) {
-  if (!edges.splice.changes || changed.size() == 0) return old;
+// An attribute that only the graph or only the rows have is all NULL in the other.
+Attribute merge_attribute(const Attribute &old, const Attribute &changed,
+                          const EdgeChanges &edges) {
+  if (!edges.splice.changes || (old.size() == 0 && changed.size() == 0)) return old;
   const Order rows = edges.rows;
+  const AttributeView added = view_of(changed);
   const bool was_null = old.size() < edges.splice.old_size;
-  Nullable<T> merged;
-  merged.values = spliced<T>(edges.splice, ItemsOr<T>{old.values},
-                             [=] DEVICE(int64_t edit) { return changed[rows[edit]]; });
-  if (was_null || !old.nulls.empty() || !changed.nulls.empty())
+  Attribute merged;
+  merged.values = spliced<int64_t>(
+      edges.splice, ItemsOr<int64_t>{old.values},
+      [=] DEVICE(int64_t edit) { return added.is_null(rows[edit]) ? 0 : added.words[rows[edit]]; });
+  if (was_null || changed.size() == 0 || !old.nulls.empty() || !changed.nulls.empty())
     merged.nulls = spliced<uint8_t>(
         edges.splice, ItemsOr<uint8_t>{old.nulls, was_null},
-        [=] DEVICE(int64_t edit) { return static_cast<uint8_t>(changed.is_null(rows[edit])); });
+        [=] DEVICE(int64_t edit) { return static_cast<uint8_t>(added.is_null(rows[edit])); });
   return merged;
 }
 
@@ -190,26 +192,27 @@ Array<int64_t> merge_lone_rows(const Array<int64_t> &old, const KeyChanges &node
   });
 }
 
-void require_same_columns(const Graph &base, const EdgeValues &values) {
-  bool differ = (base.weights.size() == 0) != (values.weights.size() == 0) ||
-                (base.times.size() == 0) != (values.times.size() == 0) ||
-                (base.ids.size() > 0 && values.ids.size() == 0);
-  if (base.out.edge_count() > 0 && differ)
+void require_same_columns(const Graph &base, const Attributes &attributes) {
+  auto has = [&](Attributes::Place place) { return attributes.columns[place].size() > 0; };
+  bool differ = (base.weights.size() > 0) != has(Attributes::weight) ||
+                (base.times.size() > 0) != has(Attributes::time) ||
+                (base.ids.size() > 0 && !has(Attributes::id));
+  if ((base.out.edge_count() > 0 && differ) ||
+      Attributes::first_extra + base.extras.size() != attributes.columns.size())
     throw Error(sqlstate::invalid_argument, "the changes have other columns than the graph");
 }
 
 }  // namespace
 
-std::unique_ptr<Graph> merge_graph(const Graph &base, const Nullable<Key> &src,
-                                   const Nullable<Key> &dst, const EdgeValues &values,
-                                   int64_t removed) {
-  if (src.size() == 0) return std::make_unique<Graph>(base);
-  require_same_columns(base, values);
+MergedGraph merge_graph(const Graph &base, const Nullable<Key> &src, const Nullable<Key> &dst,
+                        const Attributes &attributes, int64_t removed) {
+  if (src.size() == 0) return {std::make_unique<Graph>(base), {}};
+  require_same_columns(base, attributes);
   const Numbering ends = number_ascending(src, dst);
-  const Rows rows = tally_rows(ends, values, removed);
+  const Rows rows = tally_rows(ends, removed);
   const KeyChanges nodes = plan_nodes(base, ends.keys, rows);
-  const EdgeChanges edges = plan_edges(base, nodes, rows);
-  const bool pairs_change = changes_pairs(edges, rows);
+  const EdgeChanges edges = plan_edges(base, nodes, rows, attributes);
+  const bool pairs_change = changes_pairs(edges, rows, attributes);
 
   // The longest copy goes first, so that the GPU is busy while the others are queued.
   auto graph = std::make_unique<Graph>();
@@ -224,17 +227,16 @@ std::unique_ptr<Graph> merge_graph(const Graph &base, const Nullable<Key> &src,
   if (!src.nulls.empty() || !dst.nulls.empty() || (nodes.splice.resizes && !base.lone_rows.empty()))
     graph->lone_rows = merge_lone_rows(base.lone_rows, nodes, rows);
 
-  EdgeValues merged{merge_column(base.weights, values.weights, edges),
-                    merge_column(base.ids, values.ids, edges),
-                    merge_column(base.times, values.times, edges)};
+  Attributes merged = base.attributes();
+  for (size_t i = 0; i < merged.columns.size(); i++)
+    merged.columns[i] = merge_attribute(merged.columns[i], attributes.columns[i], edges);
   drop_needless_nulls(merged);
-  graph->weights = merged.weights;
-  graph->ids = merged.ids;
-  graph->times = merged.times;
+  graph->set_attributes(merged);
   graph->verify();
 
-  merge_forms(base, *graph, {nodes, edges.splice, edges.rows, rows.pairs, rows.packing});
-  return graph;
+  const GraphEdits edits{nodes, edges.splice, edges.rows, rows.pairs, rows.packing};
+  merge_forms(base, *graph, edits);
+  return {std::move(graph), edits};
 }
 
 }  // namespace gpugraph

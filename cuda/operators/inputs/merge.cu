@@ -3,8 +3,10 @@
 //
 // `rows` has the columns of a build. Its first `removed` rows are taken away, and the rest are
 // added. A removed row that is not there is an error, as is anything that a build would refuse.
-#include "dispatch/operator.h"
+#include "operators/inputs/merge.h"
+
 #include "graph/features.h"
+#include "graph/word_rows.h"
 #include "keys/input.h"
 #include "keys/key_changes.h"
 #include "operators/inputs/graph_merge.h"
@@ -13,20 +15,6 @@ namespace gpugraph {
 namespace {
 
 constexpr int64_t no_row = -1;
-
-int64_t removed_rows(const Arguments &arguments) {
-  int64_t removed = arguments.integer("removed");
-  if (removed < 0 || removed > arguments.column("rows").rows())
-    throw Error(sqlstate::internal, "more rows are removed than were sent");
-  return removed;
-}
-
-Result merge_edges(const Arguments &arguments) {
-  const auto &rows = arguments.object<Table>("rows");
-  const auto times = rows.columns.size() > 4 ? rows[4].as<int64_t>() : Nullable<int64_t>();
-  return merge_graph(arguments.object<Graph>("base"), rows[0].as<Key>(), rows[1].as<Key>(),
-                     {rows[2].as<double>(), rows[3].as<int64_t>(), times}, removed_rows(arguments));
-}
 
 Result merge_numbered_map(const Map &base, const Nullable<Key> &keys, int64_t removed) {
   const Numbering named = number_ascending(keys);
@@ -48,18 +36,6 @@ Result merge_numbered_map(const Map &base, const Nullable<Key> &keys, int64_t re
   if (!base.counts.empty() || find_first(counts.size(), repeats) >= 0)
     map->counts = spliced<int64_t>(changes.splice, old_counts, ItemsOr<int64_t>{counts});
   return map;
-}
-
-// A column's values of any type and shape, as rows of 32-bit words.
-struct WordRows {
-  Array<uint32_t> words;
-  int64_t width;
-
-  DEVICE const uint32_t *operator[](int64_t row) const { return words.data() + row * width; }
-};
-
-WordRows word_rows(const Column &column) {
-  return {column.bytes.as<uint32_t>(), static_cast<int64_t>(column_row_bytes(&column.info) / 4)};
 }
 
 // Changes to a relation that has one row for each key.
@@ -106,16 +82,7 @@ Array<uint32_t> merge_values(const WordRows &old_values, const WordRows &values,
   const Array<int64_t> origins = spliced<int64_t>(
       changes.keys.splice, [] DEVICE(int64_t position) { return position; },
       [=] DEVICE(int64_t change) { return ~added_rows[change]; });
-
-  const int64_t width = values.width;
-  const int lane_bits = on_gpu ? lesser(bits_for(width), 5) : 0;
-  Array<uint32_t> words(origins.size() * width);
-  for_each(origins.size() << lane_bits, [=] DEVICE(int64_t worker) {
-    int64_t row = worker >> lane_bits, lanes = int64_t{1} << lane_bits, origin = origins[row];
-    const uint32_t *from = origin >= 0 ? old_values[origin] : values[~origin];
-    for (int64_t k = worker & (lanes - 1); k < width; k += lanes) words[row * width + k] = from[k];
-  });
-  return words;
+  return pick_rows(old_values, values, origins);
 }
 
 // A stored map is ordered by its numbers, not by its keys. So plan_rows is given the numbers where
@@ -140,11 +107,8 @@ Result merge_rows(const Arguments &arguments) {
   const auto &rows = arguments.object<Table>("rows");
   const Numbering named = number_whole_rows(rows[0].as<Key>(), rows[1].nulls);
   if (named.size() == 0) return base.clone();
-  const ColumnInfo &info = rows[1].info, &old_info = base.values.info;
-  if (base.nodes.size() > 0 &&
-      (info.type != old_info.type || !shapes_equal(info.shape, old_info.shape)))
-    throw Error(sqlstate::shape_mismatch, "features differ in type or shape: %s and %s",
-                shape_text(old_info.shape).c_str(), shape_text(info.shape).c_str());
+  const ColumnInfo &info = rows[1].info;
+  if (base.nodes.size() > 0) require_same_shape(base.values.info, info);
 
   const WordRows old_values = word_rows(base.values), values = word_rows(rows[1]);
   const RowChanges changes =
@@ -159,7 +123,25 @@ Result merge_rows(const Arguments &arguments) {
 
 }  // namespace
 
-OPERATOR(merge_graph)(const Arguments &arguments) { return merge_edges(arguments); }
+int64_t removed_rows(const Arguments &arguments) {
+  int64_t removed = arguments.integer("removed");
+  if (removed < 0 || removed > arguments.column("rows").rows())
+    throw Error(sqlstate::internal, "more rows are removed than were sent");
+  return removed;
+}
+
+void require_same_shape(const ColumnInfo &old, const ColumnInfo &changed) {
+  if (changed.type != old.type || !shapes_equal(changed.shape, old.shape))
+    throw Error(sqlstate::shape_mismatch, "features differ in type or shape: %s and %s",
+                shape_text(old.shape).c_str(), shape_text(changed.shape).c_str());
+}
+
+OPERATOR(merge_graph)(const Arguments &arguments) {
+  const auto &rows = arguments.object<Table>("rows");
+  return merge_graph(arguments.object<Graph>("base"), rows[0].as<Key>(), rows[1].as<Key>(),
+                     attributes_of_rows(rows.columns), removed_rows(arguments))
+      .graph;
+}
 
 OPERATOR(merge_map)(const Arguments &arguments) {
   const auto &base = arguments.object<Map>("base");

@@ -1,6 +1,6 @@
 // `distances` and `k_hop`: how far each node is from a list of starts, and the last step of its
 // shortest path. The searches are in search/. Only the columns that the query reads are computed.
-#include "dispatch/operator.h"
+#include "dispatch/filters.h"
 #include "forms/edge_lengths.h"
 #include "operators/paths/reached_rows.h"
 
@@ -73,7 +73,17 @@ Column last_edges_of(const ReachedRows &rows, const Graph &graph, const SearchTe
   return ids_of(graph, best_edges(graph, terms.direction, terms.weighted, parents, nodes));
 }
 
+SearchTerms terms_of_distances(const Arguments &arguments) {
+  const int64_t max_degree = arguments.integer("max_degree");
+  return {arguments.choice<Direction>("direction"), arguments.flag("weighted"),
+          arguments.number("max_distance"), max_degree < 0 ? INT64_MAX : max_degree};
+}
+
 }  // namespace
+
+TESTS_EDGES(distances)(const Arguments &arguments, const Graph &shared) {
+  return can_test_edges(shared, terms_of_distances(arguments));
+}
 
 OPERATOR(distances)(const Arguments &arguments) {
   const auto &graph = arguments.object<Graph>("graph");
@@ -83,11 +93,9 @@ OPERATOR(distances)(const Arguments &arguments) {
   const Origins origins{graph.nodes.find_all({keys, {}}), apart, {}, {}};
 
   const bool wants_ids = arguments.wants(id_column) && graph.ids.size() > 0;
-  const int64_t max_degree = arguments.integer("max_degree");
-  const SearchTerms terms{arguments.choice<Direction>("direction"), arguments.flag("weighted"),
-                          arguments.number("max_distance"), max_degree < 0 ? INT64_MAX : max_degree,
-                          wants_ids || arguments.wants(parent_column) ||
-                              (arguments.wants(start_column) && starts_compete(origins))};
+  SearchTerms terms = terms_of_distances(arguments);
+  terms.wants_parents = wants_ids || arguments.wants(parent_column) ||
+                        (arguments.wants(start_column) && starts_compete(origins));
 
   std::vector<std::vector<Column>> parts;
   auto add_rows = [&](int64_t first, const Origins &batch, const Reached &reached) {
@@ -102,6 +110,8 @@ OPERATOR(distances)(const Arguments &arguments) {
   search_in_batches(graph, terms, origins, add_rows);
   return table_of(concatenate_rows(parts));
 }
+
+TESTS_EDGES(k_hop)(const Arguments &, const Graph &shared) { return can_test_edges(shared, {}); }
 
 // An unweighted search from the whole list, without its parents.
 OPERATOR(k_hop)(const Arguments &arguments) {

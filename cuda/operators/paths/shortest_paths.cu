@@ -1,7 +1,7 @@
 // A shortest path for each pair. The pairs are searched side by side (search/search_terms.h),
 // and each path is then read backwards from its goal: once to count its nodes, and once to list
 // them.
-#include "dispatch/operator.h"
+#include "dispatch/filters.h"
 #include "forms/edge_lengths.h"
 #include "operators/paths/reached_rows.h"
 
@@ -104,13 +104,21 @@ std::vector<Column> columns_of(const Paths &paths, const Pairs &pairs, int64_t f
   return {positions, src, dst, steps, nodes, Column::absent(count), distances};
 }
 
+SearchTerms terms_of(const Arguments &arguments) {
+  return {arguments.choice<Direction>("direction"), arguments.flag("weighted"),
+          arguments.number("max_distance")};
+}
+
 }  // namespace
+
+TESTS_EDGES(shortest_paths)(const Arguments &arguments, const Graph &shared) {
+  return can_test_edges(shared, terms_of(arguments));
+}
 
 OPERATOR(shortest_paths)(const Arguments &arguments) {
   const auto &graph = arguments.object<Graph>("graph");
   const Pairs pairs{arguments.list("src"), arguments.list("dst")};
-  const SearchTerms terms{arguments.choice<Direction>("direction"), arguments.flag("weighted"),
-                          arguments.number("max_distance")};
+  const SearchTerms terms = terms_of(arguments);
 
   std::vector<std::vector<Column>> parts;
   auto add_rows = [&](int64_t first, const Origins &batch, const Reached &reached) {
