@@ -38,9 +38,9 @@ inline void verify_lists(const Array<Offset> &offsets, const Array<Node> &nodes,
 
 // The low `bits` of the numbers never fall.
 inline void verify_sorted(const Array<uint64_t> &numbers, int bits) {
-  const uint64_t mask = bits == 64 ? UINT64_MAX : (uint64_t{1} << bits) - 1;
-  verify_each(numbers.size() - 1,
-              [=] DEVICE(int64_t i) { INVARIANT((numbers[i] & mask) <= (numbers[i + 1] & mask)); });
+  verify_each(numbers.size() - 1, [=] DEVICE(int64_t i) {
+    INVARIANT(bits == 0 || numbers[i] << (64 - bits) <= numbers[i + 1] << (64 - bits));
+  });
 }
 
 }  // namespace gpugraph

@@ -35,7 +35,7 @@ Shortlists shortlists_of(const Reached &reached, int64_t searches) {
     return packing.pack(pair.search, pair.node);
   });
   if (places.is_hashed()) sort_numbers(pairs, packing.bits());
-  const Shortlists lists{
+  Shortlists lists{
       offsets_from_sorted(searches, pairs.size(),
                           [=] DEVICE(int64_t i) { return packing.high(pairs[i]); }),
       tabulate<Node>(pairs.size(), [=] DEVICE(int64_t i) { return packing.low(pairs[i]); })};
@@ -44,9 +44,8 @@ Shortlists shortlists_of(const Reached &reached, int64_t searches) {
 }
 
 NearestHubs nearest_hubs(const Reached &reached, int64_t searches, const Csr &csr) {
-  const NearestHubs hubs{filled<Node>(searches, INT32_MAX),
-                         filled(searches, Reached::infinite_length),
-                         filled(searches, Reached::infinite_length)};
+  NearestHubs hubs{filled<Node>(searches, INT32_MAX), filled(searches, Reached::infinite_length),
+                   filled(searches, Reached::infinite_length)};
   for (Pass pass : {Pass::nearest_distance, Pass::nearest_node, Pass::second_distance})
     for_each(reached.places.size, [=] DEVICE(int64_t i) {
       const auto place = static_cast<Place>(i);

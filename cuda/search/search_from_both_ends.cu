@@ -65,7 +65,7 @@ void begin(Frontier &frontier, const Side &side, const Array<Node> &ends) {
 // For each search, the edges of the side's current level.
 Array<int64_t> edges_ahead(const Frontier &frontier, const Side &side) {
   const Array<Place> items = frontier.items();
-  const Array<int64_t> edges = zeros<int64_t>(side.limits.size());
+  Array<int64_t> edges = zeros<int64_t>(side.limits.size());
   for_each(items.size(), [=] DEVICE(int64_t i) {
     const Side::Visit from = side.visit(items[i]);
     if (from.count > 0) atomic_add(edges[from.search], from.count);

@@ -187,7 +187,8 @@ Array<Offset> draw_distinct_by_weight(const DrawRules &rules, const Array<Node> 
   const Array<Offset> winners =
       races.total > 0 ? draw_by_race(rules, racers, races) : Array<Offset>();
 
-  const Array<Offset> offsets = rules.adjacency.csr.offsets, entries(draws.total);
+  const Array<Offset> offsets = rules.adjacency.csr.offsets;
+  Array<Offset> entries(draws.total);
   const Array<int64_t> before = rules.sampling->units_before;
   const uint64_t seed = rules.seed;
   auto fill = [=] DEVICE(int64_t i) {
