@@ -32,8 +32,9 @@ def star(db, conninfo):
     return graph
 
 
-def loader_of(graph, batches, **options):
-    return gpugraph.NeighborLoader(graph, [-1], [0] * batches, **options)
+def loader_of(graph, batches, missing="isolate", **options):
+    """Looking the inputs up would run the tests' views early, on one more connection to count."""
+    return gpugraph.NeighborLoader(graph, [-1], [0] * batches, missing=missing, **options)
 
 
 def test_workers_load_at_once_and_keep_their_connections(db, connect, star):
@@ -60,7 +61,7 @@ def test_a_dropped_loader_leaves_nothing_open(db, star):
 
 def test_an_interrupt_cancels_the_statement(db, conninfo, star):
     db.execute("CREATE VIEW slow AS SELECT * FROM g WHERE pg_sleep(600) IS NOT NULL")
-    loader = loader_of(gpugraph.Graph(conninfo, "slow"), 5, missing="isolate")
+    loader = loader_of(gpugraph.Graph(conninfo, "slow"), 5)
 
     def interrupt():
         wait_until(lambda: connection_count(db, "wait_event = 'PgSleep'"))
@@ -144,7 +145,9 @@ def test_a_failed_engine_costs_a_retry(db, conninfo, star, snapshot):
             RAISE system_error;
         END $$;
         CREATE VIEW frail AS SELECT * FROM g WHERE fail_once()""")
-    loader = loader_of(gpugraph.Graph(conninfo, "frail"), 6, num_workers=2, snapshot=snapshot)
+    loader = loader_of(
+        gpugraph.Graph(conninfo, "frail"), 6, "error", num_workers=2, snapshot=snapshot
+    )
     assert [batch.num_edges for batch in loader] == [1] * 6
 
 
@@ -154,7 +157,7 @@ def test_an_engine_that_keeps_failing_is_an_error(db, conninfo, monkeypatch):
         CREATE FUNCTION fail() RETURNS int LANGUAGE plpgsql AS 'BEGIN RAISE system_error; END';
         CREATE VIEW g AS SELECT fail() src, 0 dst""")
     with raises("58000"):
-        list(loader_of(gpugraph.Graph(conninfo, "g"), 3, num_workers=2, missing="isolate"))
+        list(loader_of(gpugraph.Graph(conninfo, "g"), 3, num_workers=2))
 
 
 @pytest.mark.parametrize("snapshot", [False, True])
@@ -209,7 +212,7 @@ def test_the_servers_errors_and_warnings_reach_the_caller(db, conninfo, star, ro
         AS $$ BEGIN RAISE WARNING 'mind this' USING HINT = 'Like so.'; RETURN 1; END $$;
         CREATE VIEW loud AS SELECT warn() src, 0 dst""")
     with pytest.warns(gpugraph.ServerWarning, match="mind this\nLike so."):
-        list(loader_of(gpugraph.Graph(conninfo, "loud"), 1, missing="isolate"))
+        list(loader_of(gpugraph.Graph(conninfo, "loud"), 1))
 
 
 @pytest.fixture

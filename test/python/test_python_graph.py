@@ -239,7 +239,7 @@ def test_errors_name_the_key_or_the_argument(films):
         "2 sources but 1 targets": {"edge_label_index": ([1, 2], [A])},
         "not ('user', 'hates', 'film')": {"edge_label_index": ("user", "hates", "film")},
         "cannot be used with triplets": {"neg_sampling": "triplet", "edge_label": [1]},
-        "drawn evenly": {"neg_sampling": {"mode": "binary", "dst_weight": torch.ones(1)}},
+        "drawn evenly": {"neg_sampling": ("binary", 1, torch.ones(1))},
         "edge_label_time is needed": {"time_attr": "time"},
     }.items():
         with pytest.raises(ValueError, match=re.escape(words)):

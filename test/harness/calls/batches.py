@@ -14,10 +14,15 @@ TABLES += "".join(
     for kind in TIME_TYPES
 )
 GRAPH = {
-    "nodes": {"a": {"features": "f"}, "b": {"times": "born"}},
+    "nodes": {
+        "a": {"features": "f"},
+        "b": {"times": "born"},
+        "c": {"keys": "m", "inherits_time": True},
+    },
     "edges": {
         "ab": {"src": "a", "dst": "b", "relation": "timed", "timed": True, "fanouts": [2, 2]},
         "ba": {"src": "b", "dst": "a", "relation": "g", "reverse": True, "fanouts": [2]},
+        "cb": {"src": "c", "dst": "b", "relation": "g", "foreign_key": True, "fanouts": [2]},
     },
 }
 CALLS = {
@@ -35,3 +40,11 @@ OVERLOADS = [
     )
     for kind in TIME_TYPES
 ]
+TABLES += "CREATE TABLE named_edges AS SELECT src, dst, md5(id::text) id, time FROM timed;"
+NAMED = {"edges": {"e": {"src": "n", "dst": "n", "relation": "named_edges", "fanouts": [3]}}}
+OVERLOADS.append(
+    (
+        "mini_batch",
+        f"'{json.dumps(NAMED)}', 'n', keys(1, 4), with_keys => true, random_seed => 1",
+    )
+)
