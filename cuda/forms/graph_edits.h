@@ -25,8 +25,4 @@ struct GraphEdits {
   DEVICE bool is_edge(int64_t edit) const { return src(edit) < nodes.keys.size(); }
 };
 
-// Gives `merged` the forms of `base` that follow merges. The others are derived again when needed.
-// A patched form must share no array with `base`, since a form's memory is counted as it is made.
-void merge_forms(const Graph &base, const Graph &merged, const GraphEdits &edits);
-
 }  // namespace gpugraph

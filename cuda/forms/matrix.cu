@@ -15,9 +15,20 @@ struct Pattern {
   Csr csr;
 };
 
-struct Links {
-  Csr csr;
-};
+// In a checked build: `inward` lists each edge of `out` once, at the edge's target. The counts
+// agree, each entry matches its edge, and the edges of a list ascend, so none repeats.
+void verify_transpose(const Csr &out, const Adjacency &inward) {
+  INVARIANT(inward.csr.node_count() == out.node_count());
+  INVARIANT(inward.csr.edge_count() == out.edge_count());
+  inward.csr.verify(Repeats::allowed);
+  verify_each(out.edge_count(), [=] DEVICE(Offset entry) {
+    const Offset edge = inward.edge(entry);
+    const Node source = inward.csr.targets[entry], target = out.targets[edge];
+    INVARIANT(out.offsets[source] <= edge && edge < out.offsets[source + 1]);
+    INVARIANT(inward.csr.offsets[target] <= entry && entry < inward.csr.offsets[target + 1]);
+    INVARIANT(entry == inward.csr.offsets[target] || inward.edge(entry - 1) < edge);
+  });
+}
 
 // The sort is stable and the sources already ascend, so only the targets need sorting.
 Adjacency transpose(const Csr &csr) {
@@ -61,14 +72,6 @@ Adjacency merge_directions(const Csr &out, const Adjacency &in) {
   Adjacency both{{offsets, targets}, edges};
   both.csr.verify(Repeats::allowed);
   return both;
-}
-
-// The graph's adjacency if it has one, and otherwise one that the graph does not keep.
-Adjacency entries_of(const Graph &graph, Direction direction) {
-  if (direction == Direction::out) return {graph.out, {}};
-  if (const auto *kept = graph.derived_if_built<Adjacency>(direction)) return *kept;
-  if (direction == Direction::in) return transpose(graph.out);
-  return merge_directions(graph.out, entries_of(graph, Direction::in));
 }
 
 // The distinct pairs, if some form has them already.
@@ -152,25 +155,18 @@ Matrix build_matrix(const Graph &graph, Direction direction) {
 
 }  // namespace
 
-// The counts agree, each entry matches its edge, and the edges of a list ascend, so none repeats.
-void verify_transpose(const Csr &out, const Adjacency &inward) {
-  INVARIANT(inward.csr.node_count() == out.node_count());
-  INVARIANT(inward.csr.edge_count() == out.edge_count());
-  inward.csr.verify(Repeats::allowed);
-  verify_each(out.edge_count(), [=] DEVICE(Offset entry) {
-    const Offset edge = inward.edge(entry);
-    const Node source = inward.csr.targets[entry], target = out.targets[edge];
-    INVARIANT(out.offsets[source] <= edge && edge < out.offsets[source + 1]);
-    INVARIANT(inward.csr.offsets[target] <= entry && entry < inward.csr.offsets[target + 1]);
-    INVARIANT(entry == inward.csr.offsets[target] || inward.edge(entry - 1) < edge);
-  });
-}
-
 Csr keep_entries(const Csr &csr, const Selection &kept) {
   if (kept.count == csr.edge_count()) return csr;
   return {tabulate<Offset>(csr.offsets.size(),
                            [=] DEVICE(int64_t node) { return kept.rank(csr.offsets[node]); }),
           collect<Node>(kept, [=] DEVICE(int64_t i) { return csr.targets[i]; })};
+}
+
+Adjacency entries_of(const Graph &graph, Direction direction) {
+  if (direction == Direction::out) return {graph.out, {}};
+  if (const auto *kept = graph.derived_if_built<Adjacency>(direction)) return *kept;
+  if (direction == Direction::in) return transpose(graph.out);
+  return merge_directions(graph.out, entries_of(graph, Direction::in));
 }
 
 const Adjacency &adjacency(const Graph &graph, Direction direction) {

@@ -20,8 +20,9 @@ struct Adjacency {
 
 const Adjacency &adjacency(const Graph &graph, Direction direction);
 
-// In a checked build: `inward` lists each edge of `out` once, at the edge's target.
-void verify_transpose(const Csr &out, const Adjacency &inward);
+// For building another form: the graph's adjacency if it has one, and otherwise one that the graph
+// does not keep, so that merges need not patch it.
+Adjacency entries_of(const Graph &graph, Direction direction);
 
 // Each pair once, with the weights of its repeats summed.
 struct Matrix {
@@ -38,6 +39,10 @@ const Matrix &matrix(const Graph &graph, Direction direction);
 const Csr &pattern(const Graph &graph, Direction direction);
 
 // Simple and undirected: each link at both ends, without self-loops or repeats.
+struct Links {
+  Csr csr;
+};
+
 const Csr &links(const Graph &graph);
 
 }  // namespace gpugraph

@@ -6,8 +6,7 @@
 namespace gpugraph {
 namespace {
 
-Timeline build_timeline(const Graph &graph, Direction direction, const Timing &timing) {
-  const Adjacency all = adjacency(graph, direction);
+Timeline build_timeline(const Graph &graph, const Adjacency &all, const Timing &timing) {
   const Csr csr = all.csr;
   const Nullable<int64_t> ids = graph.ids;
   Order order = identity_order(csr.edge_count());
@@ -46,10 +45,6 @@ Nullable<int64_t> ticks_by_position(const Graph &graph, const NodeTimes &times) 
   }));
 }
 
-struct PairOrder {
-  Order order;
-};
-
 // Parallel edges ascend by id, and ids usually rise with time, so most graphs need no sort.
 PairOrder order_pairs(const Graph &graph) {
   const Array<Node> targets = graph.out.targets;
@@ -87,7 +82,7 @@ PairEdges pair_edges(const Graph &graph, int64_t edge_scale) {
 
 const Timeline &timeline(const Graph &graph, Direction direction) {
   return graph.derived<Timeline>(direction, [&] {
-    return build_timeline(graph, direction, {graph.times, 1, {}});
+    return build_timeline(graph, entries_of(graph, direction), {graph.times, 1, {}});
   });
 }
 
@@ -98,7 +93,7 @@ Timeline timeline(const Graph &graph, Direction direction, int64_t edge_scale,
   const int variant = 2 * static_cast<int>(direction) + (edge_scale != 0 ? 1 : 0);
   return derived_jointly<Timeline>(sources, variant, [&] {
     Timing timing{times_at(graph, edge_scale), edge_scale, ticks_by_position(graph, neighbours)};
-    return build_timeline(graph, direction, timing);
+    return build_timeline(graph, adjacency(graph, direction), timing);
   });
 }
 

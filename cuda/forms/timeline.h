@@ -37,7 +37,7 @@ struct Timeline {
   Nullable<int64_t> node_times;  // as in Timing
 };
 
-// By the times of a timed graph's edges.
+// By the times of the graph's edges.
 const Timeline &timeline(const Graph &graph, Direction direction);
 
 // By the times of the nodes that the edges lead to, and by the edges' own unless `edge_scale` is 0.
@@ -90,6 +90,11 @@ struct PairEdges {
     return partition_point(out.offsets[from], out.offsets[from + 1],
                            [&](int64_t place) { return compare(place, to, ticks) < 0; });
   }
+};
+
+// The form behind PairEdges::order.
+struct PairOrder {
+  Order order;
 };
 
 PairEdges pair_edges(const Graph &graph, int64_t edge_scale);

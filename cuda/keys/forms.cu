@@ -14,24 +14,28 @@ constexpr auto cancel_check_interval = std::chrono::milliseconds(50);
 
 }  // namespace
 
-const void *Forms::find(Name name) {
+Forms::Kept Forms::kept(Name name) {
   std::lock_guard<std::mutex> guard(mutex_);
   auto found = forms_.find(name);
-  return found == forms_.end() ? nullptr : found->second.get();
+  return found == forms_.end() ? Kept{} : found->second;
 }
 
-const void *Forms::find_or_build(Name name, const std::function<std::shared_ptr<void>()> &build) {
+const void *Forms::find_or_build(Name name, const std::function<std::shared_ptr<void>()> &build,
+                                 Count idle_merges) {
   Session &own = session();
   std::unique_lock<std::mutex> lock(mutex_);
   for (auto found = forms_.find(name); found != forms_.end(); found = forms_.find(name)) {
-    if (found->second) return found->second.get();
+    if (found->second.form) {
+      *found->second.idle_merges = 0;
+      return found->second.form.get();
+    }
     // The builder may be short of memory, and must not wait for this request to free some.
     host->set_waiting(own.client, true);
     build_ended_.wait_for(lock, cancel_check_interval);
     host->set_waiting(own.client, false);
     check_cancelled();
   }
-  forms_[name] = nullptr;
+  forms_[name] = {nullptr, idle_merges ? idle_merges : std::make_shared<std::atomic<int>>(0)};
   lock.unlock();
 
   int64_t held_before = own.held_bytes;
@@ -52,7 +56,7 @@ const void *Forms::find_or_build(Name name, const std::function<std::shared_ptr<
   bytes_ += form_bytes;
 
   lock.lock();
-  forms_[name] = form;
+  forms_[name].form = form;
   build_ended_.notify_all();
   return form.get();
 }

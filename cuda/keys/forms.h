@@ -26,10 +26,26 @@ class Forms {
         {typeid(Form), variant}, [&] { return std::shared_ptr<void>(new Form(build())); }));
   }
 
+  // Keeps patch(old form) if `base`, which a merge has replaced, has that form. A form is dropped
+  // instead once it has followed `patience` merges without a get(). All versions of a form share
+  // that count, since a transaction with writes of its own uses a version that no later merge
+  // starts from.
+  template <class Form, class Patch>
+  void inherit(Forms &base, int variant, int patience, Patch patch) {
+    const Name name{typeid(Form), variant};
+    const Kept old = base.kept(name);
+    if (old.form == nullptr || *old.idle_merges >= patience) return;
+    ++*old.idle_merges;
+    auto build = [&] {
+      return std::shared_ptr<void>(new Form(patch(*static_cast<const Form *>(old.form.get()))));
+    };
+    find_or_build(name, build, old.idle_merges);
+  }
+
   // Null unless it has been built.
   template <class Form>
   const Form *find(int variant) {
-    return static_cast<const Form *>(find({typeid(Form), variant}));
+    return static_cast<const Form *>(kept({typeid(Form), variant}).form.get());
   }
 
   int64_t bytes() const { return bytes_; }
@@ -39,13 +55,20 @@ class Forms {
 
  private:
   using Name = std::pair<std::type_index, int>;
+  using Count = std::shared_ptr<std::atomic<int>>;
 
-  const void *find(Name name);
-  const void *find_or_build(Name name, const std::function<std::shared_ptr<void>()> &build);
+  struct Kept {
+    std::shared_ptr<void> form;  // null while a request is building it
+    Count idle_merges;
+  };
+
+  Kept kept(Name name);
+  const void *find_or_build(Name name, const std::function<std::shared_ptr<void>()> &build,
+                            Count idle_merges = nullptr);
 
   std::mutex mutex_;
   std::condition_variable build_ended_;
-  std::map<Name, std::shared_ptr<void>> forms_;  // null while a request is building it
+  std::map<Name, Kept> forms_;
   std::atomic<int64_t> bytes_{0};
 };
 

@@ -30,6 +30,11 @@ struct Input : Object {
     return forms_->find<Form>(static_cast<int>(variant));
   }
 
+  template <class Form, class Variant, class Patch>
+  void inherit(const Input &base, Variant variant, int patience, Patch patch) const {
+    forms_->inherit<Form>(*base.forms_, static_cast<int>(variant), patience, patch);
+  }
+
   int64_t bytes() const final {
     return footprint(nodes.entries, nodes.keys, dictionary.words, dictionary.offsets) +
            content_bytes() + forms_->bytes();

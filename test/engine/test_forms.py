@@ -1,13 +1,15 @@
 """Forms derived from a resident graph: operators share them, and they go before the graph does."""
 
 import itertools
+import random
 
 import numpy as np
 import pytest
 
+from harness.batches import batch_file, plain_graph
 from harness.cluster import Cluster, wait_until
 from harness.engine import Engine
-from harness.freshness import HIT, origins
+from harness.freshness import HIT, origins, track
 
 NODES, EDGES = 1000, 60000
 DIRECTIONS = ["out", "in", "both"]
@@ -73,3 +75,32 @@ def test_forms_are_evicted_before_their_graph(device):
         wait_until(lambda: db.status("memory_limit") == 64 << 20)
         assert origins(db, product)[0] == HIT
         assert db.value(product) == expected
+
+
+def test_timed_link_batches_are_the_same_after_merges_as_after_a_read(db):
+    """The ids of parallel edges do not rise with time, so labels need the pairs ordered by time."""
+
+    def new_rows(count):
+        for _ in range(count):
+            row = [rng.randrange(nodes), rng.randrange(nodes), rng.randrange(9), rng.randrange(5)]
+            db.execute("INSERT INTO g VALUES (%s, %s, %s, nullif(%s, 4))", row)
+
+    def batch(relation):
+        graph = plain_graph(-1, timed=True)
+        graph["edges"]["e"]["relation"] = relation
+        return batch_file(db, graph, "e", sources, targets=targets, times=times, random_seed=1)
+
+    rng, nodes = random.Random(1), 3
+    sources, targets, times = map(list, zip(*itertools.product(range(3), range(3), range(4))))
+    db.table("g", "src int, dst int, id int, time int")
+    new_rows(60)
+    track(db)
+    batch("g")
+    for step in range(12):
+        nodes = rng.choice([3, 3, 6])
+        db.execute("DELETE FROM g WHERE id = %s AND src <> dst", (rng.randrange(12),))
+        new_rows(rng.choice([1, 2, 20]))
+        db.execute(f"CREATE TABLE fresh{step} AS TABLE g")
+        builds, merged = db.status("builds"), batch("g")
+        assert db.status("builds") == builds
+        assert merged == batch(f"fresh{step}")

@@ -63,14 +63,33 @@ def amounts(rng, held):
     return rng.choice([0, 0, 1, 1, 3, 30, held]), rng.choice([0, 1, 1, 2, 30, 600])
 
 
-def observe_graph(client, graph, keys):
+def sample(client, graph, keys, direction):
     seeds = {"nodes": keys, "fanouts": np.array([3, 2]), "random_seed": 1}
     seeds |= {"weighted": False, "replace": False, "time_column": None}
+    return exactly(client.call("sample", 3, graph=graph, direction=direction, **seeds))
+
+
+def sample_at(client, graph, keys, direction):
+    """Each key draws up to each of a few times, so that any entry out of place changes a draw."""
+    seeds = {"nodes": keys.repeat(3), "times": np.tile([-1, 1, 2**63 - 1], len(keys))}
+    seeds |= {"fanouts": np.array([3]), "random_seed": 1, "since": None, "inclusive": True}
+    return exactly(
+        client.call("sample_at", 6, graph=graph, direction=direction, strategy="uniform", **seeds)
+    )
+
+
+def similarity(client, graph, keys):
+    return exactly(client.call("similarity", 3, graph=graph, src=keys, dst=keys[::-1].copy()))
+
+
+def observe_graph(client, graph, keys, is_timed=False):
     return [
         exactly(client.call("nodes", 1, graph=graph)),
         exactly(client.call("csr", 1, graph=graph)),
         exactly(client.call("lookup", map=graph, queries=keys, missing=None)),
-        exactly(client.call("sample", 3, graph=graph, direction="in", **seeds)),
+        *(sample(client, graph, keys, way) for way in ("in", "both")),
+        similarity(client, graph, keys),
+        *(sample_at(client, graph, keys, way) for way in ("out", "in", "both") if is_timed),
     ]
 
 
@@ -83,8 +102,10 @@ def observe_graph(client, graph, keys):
         ("bigint", (None, "i8"), 0.9),
         ("bigint", ("f8", "i8"), 0.02),
         ("bigint", ("f8", "i8", "i8"), 0.2),
+        ("bigint", (None, None, "i8"), 0),
+        ("bigint", (None, "i8", "i8"), 0.9),
         ("uuid", ("f8", "i8"), 0.1),
-        ("text", ("f8", "i8"), 0.1),
+        ("text", ("f8", "i8", "i8"), 0.1),
     ],
 )
 @pytest.mark.parametrize("nodes", [2, 400])
@@ -100,13 +121,14 @@ def test_a_merged_graph_equals_a_built_one(client, key_type, values, nulls, node
         ends = ends or (pick(keys, nulls / 3), pick(keys, nulls / 3))
         return (*ends, pick(WEIGHTS), pick(INTEGERS), pick(INTEGERS))
 
+    is_timed = len(values) == 3
     graph = Relation(client, "graph", (dtype, dtype, *values), [new_row() for _ in range(nodes)])
     for _ in range(1000 if long_run else 25):
         fewer, more = amounts(rng, len(graph.rows))
         removed = graph.take(rng, fewer)
         is_update = rng.random() < 0.25
         added = [new_row(r[:2]) for r in removed] if is_update else [new_row() for _ in range(more)]
-        graph.apply(removed, added, lambda copy: observe_graph(client, copy, queries))
+        graph.apply(removed, added, lambda copy: observe_graph(client, copy, queries, is_timed))
 
 
 def test_a_large_graph_takes_few_changes_and_many(client):
@@ -114,23 +136,25 @@ def test_a_large_graph_takes_few_changes_and_many(client):
 
     def new_rows(count, nodes):
         ends = (rng.random((2, count)) ** 3 * nodes).astype(np.int64)
-        return np.vstack([ends, rng.integers(0, 3, (2, count))])
+        return np.vstack([ends, rng.integers(0, 3, (3, count))])
 
     def columns(rows):
-        return rows[0], rows[1], rows[2].astype(float), rows[3]
+        return rows[0], rows[1], rows[2].astype(float), rows[3], rows[4]
 
     queries = rng.integers(0, 60_000, 3000)
     rows = new_rows(150_000, 50_000)
     graph = client.build("graph", *columns(rows))
-    observe_graph(client, graph, queries)
-    for removed, added in [(1, 1), (0, 3), (20_000, 15_000), (200, 0)]:
+    observe_graph(client, graph, queries, True)
+    for removed, added in [(1, 1), (0, 3), (6000, 5000), (20_000, 15_000), (200, 0)]:
         more = new_rows(added, 60_000)
         graph = client.merge(
             "graph", graph, removed, *columns(np.hstack([rows[:, :removed], more]))
         )
         rows = np.hstack([rows[:, removed:], more])
         fresh = client.build("graph", *columns(rows))
-        assert observe_graph(client, graph, queries) == observe_graph(client, fresh, queries)
+        assert observe_graph(client, graph, queries, True) == observe_graph(
+            client, fresh, queries, True
+        )
 
 
 def test_keys_that_come_and_go_never_fill_the_hash_table(client):
@@ -283,6 +307,65 @@ def test_a_merge_shares_the_arrays_that_stay_as_they_were(device):
         assert cost(0, [5], [6], [1.0]) == (8 + 4 + 8) * 1001  # offsets, targets and weights
         cost(1, [5], [5], [1.0])  # the first removal leaves the base with its in-degrees
         assert cost(1, [5, 5], [5, 5], [1.0, 2.0]) == (8 + 8) * 1000  # weights and in-degrees
+
+
+USES = {
+    "both": lambda *given: sample(*given, "both"),
+    "links": similarity,
+    "timeline": lambda *given: sample_at(*given, "in"),
+}
+
+
+@pytest.mark.parametrize("use", USES)
+def test_a_form_follows_merges_for_as_long_as_it_is_used(device, use):
+    def used():
+        return client.status().memory_used
+
+    def merge():
+        old, graph.copy = graph.copy, graph.merged([], [(5, -len(graph.rows), 0, 0, 7)])
+        graph.rows.append(None)
+        old.release()
+
+    def derives():
+        before = used()
+        USES[use](client, graph.copy, np.arange(3))
+        return used() - before > 4 * len(graph.rows)
+
+    with Engine(device) as engine:
+        client, rng = engine.connect(), np.random.default_rng(1)
+        rows = [(src, dst, 0, 0, src) for src, dst in rng.integers(100, size=(5000, 2))]
+        graph = Relation(client, "graph", ("i8", "i8", None, None, "i8"), rows)
+        bare = used()
+        assert derives()
+        for merges in (1, 1, 3, 3, 1):
+            for _ in range(merges):
+                merge()
+            assert not derives()
+        for _ in range(5):
+            merge()
+        assert used() < 1.05 * bare
+        assert derives()
+
+
+def test_a_merge_does_without_the_forms_that_find_no_memory(device):
+    with Engine(device) as engine:
+        client, keys = engine.connect(), np.arange(5)
+        rows = [(1, 2, 0, 4, 5), (2, 1, 0, 3, 5), (2, 3, 0, 2, 1)]
+        graph = Relation(client, "graph", ("i8", "i8", None, "i8", "i8"), rows)
+        upload = client.upload(*graph.columns([rows[0], (4, 2, 0, 1, 5)]))
+        fresh = Relation(client, "graph", graph.dtypes, [*rows[1:], (4, 2, 0, 1, 5)])
+        expected, outcomes = observe_graph(client, fresh.copy, keys, True), []
+        for allocation in range(1, 400, 3):
+            observe_graph(client, graph.copy, keys, True)
+            engine.fail_allocation(allocation)
+            merged = None
+            with contextlib.suppress(EngineError):
+                merged = client.call("merge_graph", base=graph.copy, rows=upload, removed=1)
+            engine.fail_allocation(0)
+            outcomes.append(merged and merged.reply.bytes)
+            assert merged is None or observe_graph(client, merged, keys, True) == expected
+        sizes = set(outcomes) - {None}
+        assert len(sizes) > 2 and outcomes[-1] == max(sizes)
 
 
 @pytest.mark.parametrize("key_type", ["bigint", "text"])

@@ -2,11 +2,13 @@
 // by binary search, and every array is then copied once with those edits (primitives/splice.h).
 //
 // A node stays as long as a row names it: an edge out, an edge in, or a row whose other end is
-// NULL. forms/graph_edits.h patches the forms that follow merges.
+// NULL. forms/merge_forms.h patches the forms that follow merges.
 //
 // The nodes that the changed rows name are numbered among themselves, ascending by key. Such a
 // number is called a change, as in keys/key_changes.h.
 #include "operators/inputs/graph_merge.h"
+
+#include "forms/merge_forms.h"
 
 namespace gpugraph {
 namespace {
