@@ -58,6 +58,8 @@ typedef enum RequestKind
 	REQUEST_HOLD,		  /* handle: keeps it while memory allows; has no reply */
 	REQUEST_UNHOLD,		  /* handle; has no reply */
 	REQUEST_LIST_IN_TURN, /* likewise, for a few resident copies; others come next time */
+	REQUEST_READ_NOTE,	  /* handle as a key -> rows: its note, or 0 */
+	REQUEST_WRITE_NOTE,	  /* handle as a key, rows as its note */
 	REQUEST_KIND_COUNT
 } RequestKind;
 

@@ -8,6 +8,7 @@
 #include "copies.h"
 #include "decode.h"
 #include "memory.h"
+#include "notes.h"
 
 DeviceInfo device_info;
 atomic_bool trim_wanted;
@@ -222,6 +223,12 @@ dispatch(Client *client, const Message *message, Reply *reply)
 			break;
 		case REQUEST_STATUS:
 			report_status(&reply->status);
+			break;
+		case REQUEST_READ_NOTE:
+			reply->rows = notes_read(request->handle);
+			break;
+		case REQUEST_WRITE_NOTE:
+			notes_write(request->handle, request->rows);
 			break;
 		case REQUEST_KIND_COUNT:
 			break;

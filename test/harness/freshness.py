@@ -46,7 +46,8 @@ def origins(db, sql, *parameters):
     """Of each input of the query's first call."""
     return [
         Origin(
-            *(fields[name] for name in ("Origin", "Resident", "Own Writes")),
+            fields["Origin"],
+            *(fields.get(name, False) for name in ("Resident", "Own Writes")),
             *(fields.get(name) for name in ("Merged Rows", "Workers")),
             fields.get("Reason", ""),
         )
@@ -88,3 +89,9 @@ def assert_exact_and_private(db, reason, relation="g"):
 def track(db, relation="g"):
     db.execute("SELECT gpugraph.track(%s)", (relation,))
     assert_exact_and_resident(db, relation)
+
+
+def conditions(db, relation="g", schema="gpugraph"):
+    """Calls a function of the relation. Maps each condition to why the device did not test it."""
+    (fields,) = db.scan_details(f"SELECT * FROM {schema}.edges(%s)", relation)["Inputs"]
+    return {each["Expression"]: each.get("Reason") for each in fields.get("Conditions", [])}

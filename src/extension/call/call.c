@@ -252,6 +252,11 @@ call_run(Call *call)
 		if (input == NULL)
 			continue;
 		call->arguments[i].value.integer = (int64) input->handle;
+		MemoryContextSwitchTo(call->memory);
+		input->conjuncts =
+			copy_conjuncts(input->conjuncts, input->is_withheld ? NULL : input->why_alone);
+		input->why_alone = NULL;
+		MemoryContextSwitchTo(inputs);
 		input->circumstances = copy_circumstances(input->circumstances, call->memory);
 		if (input->obstacle != NULL)
 			input->obstacle = MemoryContextStrdup(call->memory, input->obstacle);

@@ -45,6 +45,12 @@ has_ids_as_keys(InputKind kind)
 	return kind == INPUT_EDGE_SOURCES || kind == INPUT_EDGE_TARGETS;
 }
 
+const char *
+engine_kind_name(InputKind kind)
+{
+	return input_kind_name(has_ids_as_keys(kind) ? INPUT_GRAPH : kind);
+}
+
 Operation
 projection_operation(const Projection *projection, const char *verb)
 {
@@ -55,7 +61,7 @@ projection_operation(const Projection *projection, const char *verb)
 	if (keys[1] != NULL && (keys[1] == &text_keys || keys[0] == &bigint_keys))
 		operation.key_type = keys[1]->column;
 	snprintf(operation.name, sizeof operation.name, "%s_%s", verb,
-			 input_kind_name(has_ids_as_keys(projection->kind) ? INPUT_GRAPH : projection->kind));
+			 engine_kind_name(projection->kind));
 	return operation;
 }
 

@@ -65,6 +65,9 @@ extern bool names_an_input(List *column_names);
 /* The name that the view `resident` shows for the kind. */
 extern const char *input_kind_name(InputKind kind);
 
+/* The name of the kind that the engine builds it as. */
+extern const char *engine_kind_name(InputKind kind);
+
 /* The engine's operation <verb>_<kind>, such as build_graph, for rows of this projection. */
 extern Operation projection_operation(const Projection *projection, const char *verb);
 

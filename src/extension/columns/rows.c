@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "catalog/pg_type.h"
+#include "columns/attributes.h"
 #include "columns/rows.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
@@ -63,6 +64,24 @@ format_add_column(RowFormat *format, Oid type, bool is_integer)
 		(ColumnInfo){.type = column_type(type, is_integer),
 					 .storage = type == ABSENT_COLUMN_TYPE ? STORAGE_ABSENT : STORAGE_VALUES};
 	format->upload.column_count++;
+	return true;
+}
+
+bool
+format_add_attribute(RowFormat *format, Oid type)
+{
+	int words = attribute_words(type);
+
+	if (words == 0 || format->upload.column_count + words > MAX_COLUMNS)
+		return false;
+	for (int word = 0; word < words; word++)
+	{
+		int i = format->upload.column_count++;
+
+		format->types[i] = word == 0 ? type : ABSENT_COLUMN_TYPE;
+		format->upload.columns[i] = (ColumnInfo){.type = TYPE_INT64, .storage = STORAGE_VALUES};
+	}
+	format->attribute_columns += words;
 	return true;
 }
 
@@ -212,6 +231,31 @@ write_value(Writer *writer, int column, Oid type, Datum value)
 		writer_set(writer, column, (Scalar){.integer = DatumGetInt64(value)});
 }
 
+void
+write_wide_attribute(Writer *writer, int column, int64 row, Oid type, Datum value)
+{
+	Code code = attribute_code(type, value);
+
+	((int64 *) writer->values[column])[row] = high_word(code);
+	((int64 *) writer->values[column + 1])[row] = low_word(code);
+}
+
+/* Returns how many columns the attribute takes. */
+static int
+write_attribute(Writer *writer, int column, Oid type, Datum value, bool is_null)
+{
+	int words = attribute_words(type);
+
+	if (is_null)
+		for (int word = 0; word < words; word++)
+			writer_set_null(writer, column + word);
+	else if (words == 2)
+		write_wide_attribute(writer, column, writer->rows, type, value);
+	else
+		writer_set(writer, column, (Scalar){.integer = narrow_code(type, value)});
+	return words;
+}
+
 bool
 rows_write(RowWriter *rows, const Datum *values, const bool *nulls)
 {
@@ -233,7 +277,7 @@ rows_write(RowWriter *rows, const Datum *values, const bool *nulls)
 
 		copy_elements(writer->values[rows->array_column] + writer->rows * bytes, array, bytes);
 	}
-	for (int i = 0; i < upload->column_count; i++)
+	for (int i = 0; i < own_columns(&rows->format); i++)
 	{
 		if (upload->columns[i].storage == STORAGE_ABSENT || i == rows->array_column)
 			continue;
@@ -242,6 +286,8 @@ rows_write(RowWriter *rows, const Datum *values, const bool *nulls)
 		else
 			write_value(writer, i, rows->format.types[i], values[i]);
 	}
+	for (int i = own_columns(&rows->format); i < upload->column_count;)
+		i += write_attribute(writer, i, rows->format.types[i], values[i], nulls[i]);
 	writer_end_row(writer);
 	return true;
 }

@@ -16,6 +16,9 @@ typedef struct RowFormat
 {
 	Upload upload;
 	Oid types[MAX_COLUMNS]; /* of the values, one for each of the upload's columns */
+	/* How many of the last columns hold attributes. A wide one has its value in the first of two.
+	 */
+	int attribute_columns;
 } RowFormat;
 
 typedef struct RowWriter
@@ -32,6 +35,16 @@ typedef struct RowWriter
  */
 extern bool format_add_column(RowFormat *format, Oid type, bool is_integer);
 
+/* Likewise adds the one or two columns of an attribute. Only attributes may follow. */
+extern bool format_add_attribute(RowFormat *format, Oid type);
+
+/* The columns that come before the attributes. */
+static inline int
+own_columns(const RowFormat *format)
+{
+	return format->upload.column_count - format->attribute_columns;
+}
+
 extern void rows_begin(RowWriter *rows, Lease *lease, const RowFormat *format);
 /*
  * Returns false if it skips the row, as it does features with a NULL node or array. Detoasts into
@@ -39,5 +52,8 @@ extern void rows_begin(RowWriter *rows, Lease *lease, const RowFormat *format);
  */
 extern bool rows_write(RowWriter *rows, const Datum *values, const bool *nulls);
 extern void rows_finish(RowWriter *rows);
+
+/* Sets a wide attribute in one row of the half that is filling. */
+extern void write_wide_attribute(Writer *writer, int column, int64 row, Oid type, Datum value);
 
 #endif

@@ -7,6 +7,7 @@
 #include "joins/constraints.h"
 #include "miscadmin.h"
 #include "read/read_source.h"
+#include "source/outer_values.h"
 #include "source/source_cache.h"
 #include "utils/timestamp.h"
 
@@ -16,6 +17,46 @@ find_source(Acquisition *acquisition)
 	const Input *input = acquisition->input;
 
 	acquisition->source = source_for(input->relid, input->projection.sql);
+}
+
+/* Returns NULL if the source has no shared query, or if that query has an obstacle. */
+static Acquisition *
+assess_whole(Acquisition *alone)
+{
+	const Split *split = alone->source->split;
+	Input *input = alone->input;
+
+	input->conjuncts = split != NULL ? split->conjuncts : NIL;
+	if (alone->source->shared == NULL || alone->freshness.values == NULL)
+		return NULL;
+
+	Acquisition *whole = palloc(sizeof(Acquisition));
+
+	*whole = (Acquisition){.input = palloc(sizeof(Input)),
+						   .lease = alone->lease,
+						   .source = alone->source->shared,
+						   .label = alone->label,
+						   .alone = alone};
+	whole->freshness = assess_freshness(
+		whole->source, some_outer_values(alone->freshness.values, split->kept_values),
+		&whole->label);
+	input->why_alone = whole->freshness.obstacle.reason;
+	if (input->why_alone != NULL)
+		return NULL;
+
+	*whole->input = *input;
+	for (int i = 0; i < list_length(split->attribute_types); i++)
+		if (!format_add_attribute(&whole->input->projection.format,
+								  list_nth_oid(split->attribute_types, i)))
+			elog(ERROR, "an attribute does not fit its upload");
+	return whole;
+}
+
+void
+assess_alone(Acquisition *acquisition)
+{
+	acquisition->freshness =
+		assess_freshness(acquisition->source, acquisition->freshness.values, &acquisition->label);
 }
 
 void
@@ -29,7 +70,11 @@ assess_acquisition(Acquisition *acquisition)
 								 .is_wide = input->wanted.with_time};
 	strlcpy(acquisition->label.kind, input_kind_name(input->projection.kind),
 			sizeof acquisition->label.kind);
-	acquisition->freshness = assess_freshness(acquisition->source, &acquisition->label);
+	/* First, since the values may call gpugraph themselves, and that may replace an assessment. */
+	acquisition->freshness = (Freshness){.values = current_outer_values(acquisition->source)};
+	acquisition->whole = assess_whole(acquisition);
+	if (acquisition->whole == NULL)
+		assess_alone(acquisition);
 }
 
 Acquisition *
@@ -46,6 +91,16 @@ acquisition_of_width(const Acquisition *acquisition, bool is_wide)
 	*other = (Acquisition){.input = input, .lease = acquisition->lease};
 	find_source(other);
 	assess_acquisition(other);
+	if (acquisition->alone != NULL)
+	{
+		/* A call's condition must find the same attributes in a copy of either width. */
+		if (other->whole == NULL ||
+			!equal(other->source->split->condition, acquisition->alone->source->split->condition))
+			return NULL;
+		other = other->whole;
+	}
+	else if (other->whole != NULL)
+		assess_alone(other);
 	if (other->freshness.obstacle.reason != NULL ||
 		!equal(other->source->leaves, acquisition->source->leaves) ||
 		other->label.version != acquisition->label.version ||
@@ -54,11 +109,32 @@ acquisition_of_width(const Acquisition *acquisition, bool is_wide)
 	return other;
 }
 
+void
+call_input_operator(const Acquisition *acquisition, const char *verb, const Argument *arguments,
+					int count, Reply *reply)
+{
+	const Projection *projection = &acquisition->input->projection;
+	Operation operation = projection_operation(projection, verb);
+	Argument *all =
+		memcpy(palloc((count + 2) * sizeof(Argument)), arguments, count * sizeof(Argument));
+
+	if (acquisition->source->has_attributes)
+	{
+		snprintf(operation.name, sizeof operation.name, "%s_shared", verb);
+		all[count] = (Argument){.name = "kind", .kind = ARGUMENT_CHOICE};
+		strlcpy(all[count++].choice, engine_kind_name(projection->kind), sizeof all->choice);
+		all[count++] = (Argument){.name = "attributes",
+								  .kind = ARGUMENT_INTEGER,
+								  .value.integer = projection->format.attribute_columns};
+	}
+	operation.argument_count = count;
+	lease_call(acquisition->lease, &operation, all, reply);
+}
+
 uint64
 read_and_build(const Acquisition *acquisition)
 {
 	Input *input = acquisition->input;
-	Operation build = projection_operation(&input->projection, "build");
 	TimestampTz start = GetCurrentTimestamp();
 	Reply reply;
 
@@ -81,8 +157,7 @@ read_and_build(const Acquisition *acquisition)
 		acquisition->freshness.merge_obstacle == NULL)
 		input->obstacle = why_constraints_may_not_hold(acquisition->source->leaves);
 
-	build.argument_count = 1;
-	lease_call(acquisition->lease, &build, &rows, &reply);
+	call_input_operator(acquisition, "build", &rows, 1, &reply);
 	pin_release(report.upload);
 	input->bytes = reply.bytes;
 	input->build_milliseconds += reply.milliseconds;

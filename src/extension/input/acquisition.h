@@ -33,6 +33,9 @@ typedef struct Input
 	int workers;
 	const char *obstacle;		/* why it cannot stay resident, or NULL */
 	const char *why_not_merged; /* why it was read although there may have been a copy, or NULL */
+	List *conjuncts;			/* of Conjunct: its conditions on outer values */
+	const char *why_alone;		/* why the device tested none of them after all, or NULL */
+	bool is_withheld;			/* all but the conjuncts may tell of rows that are hidden */
 	bool has_own_writes;
 	bool was_merged;
 	int64 rows;
@@ -49,13 +52,22 @@ typedef struct Acquisition
 	Source *source;
 	Label label;
 	Freshness freshness;
+
+	/* A source with a shared query has a second acquisition for it. Each points to the other. */
+	struct Acquisition *whole;
+	struct Acquisition *alone;
 } Acquisition;
 
 /* Sets the source, as the caller would read the input's projection. */
 extern void find_source(Acquisition *acquisition);
 
-/* Sets the label and the freshness, under the active snapshot. */
+/*
+ * Sets the label and the freshness, under the active snapshot. If the source has a shared query
+ * without an obstacle, this sets `whole` instead: that query reads all the source's tables, so the
+ * source itself need be assessed, by assess_alone, only if the shared copy fails to serve.
+ */
 extern void assess_acquisition(Acquisition *acquisition);
+extern void assess_alone(Acquisition *acquisition);
 
 /*
  * The same graph in the same state, with or without its times, for a copy that serves both kinds of
@@ -63,6 +75,10 @@ extern void assess_acquisition(Acquisition *acquisition);
  * that a call which needs them would get.
  */
 extern Acquisition *acquisition_of_width(const Acquisition *acquisition, bool is_wide);
+
+/* Calls the engine's build or merge for this kind of input. `verb` is one of those two words. */
+extern void call_input_operator(const Acquisition *acquisition, const char *verb,
+								const Argument *arguments, int count, Reply *reply);
 
 /*
  * Reads under the active snapshot, and builds. Returns the new object's handle, for the caller to

@@ -8,7 +8,6 @@
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "columns/packing.h"
 #include "input/circumstances.h"
 #include "optimizer/optimizer.h"
 #include "source/outer_values.h"
@@ -52,12 +51,7 @@ describe_values(StringInfo description, const Circumstances *circumstances, Para
 {
 	if (values == NULL)
 		values = evaluate_outer_values(circumstances->values, circumstances->sql, makeStringInfo());
-	for (int i = RESERVED_PARAMETERS; values != NULL && i < values->numParams; i++)
-	{
-		PackedColumn column = packed_column(values->params[i].ptype, i);
-
-		pack_value(description, &column, values->params[i].value, values->params[i].isnull);
-	}
+	pack_outer_values(description, values);
 }
 
 static StringInfoData

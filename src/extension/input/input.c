@@ -10,6 +10,7 @@
 #include "access/xact.h"
 #include "catalog.h"
 #include "compat.h"
+#include "input/filtered.h"
 #include "input/input.h"
 #include "input/shared.h"
 #include "input/statement.h"
@@ -250,7 +251,17 @@ acquire(Acquisition *acquisition, bool may_have_waited)
 		find_source(acquisition);
 		assess_acquisition(acquisition);
 	}
+	if (acquisition->whole != NULL && acquisition->freshness.obstacle.reason == NULL)
+	{
+		/* To prewarm the caller's own rows might raise an error, and so show a failure. */
+		if (obtain_filtered_copy(acquisition->whole) ||
+			(input->only_if_resident && input->is_withheld))
+			return false;
+		assess_alone(acquisition);
+	}
 	input->obstacle = acquisition->freshness.obstacle.reason;
+	if (input->why_alone == NULL)
+		input->why_alone = input->obstacle;
 	if ((input->obstacle == NULL && obtain_shared_copy(acquisition)) || input->only_if_resident)
 		return false;
 

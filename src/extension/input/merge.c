@@ -103,7 +103,6 @@ send_rows(Merge *merge, const Bag *rows)
 {
 	Lease *lease = merge->acquisition->lease;
 	const Projection *projection = &merge->acquisition->input->projection;
-	Operation operation = projection_operation(projection, "merge");
 	RowFormat format = projection->format;
 	RowWriter writer;
 
@@ -120,9 +119,9 @@ send_rows(Merge *merge, const Bag *rows)
 		{.name = "rows", .kind = ARGUMENT_OBJECT, .value.integer = (int64) format.upload.handle},
 		{.name = "removed", .kind = ARGUMENT_INTEGER, .value.integer = merge->removed}};
 
-	operation.argument_count = lengthof(arguments);
 	if (merge->removed + merge->added > 0)
-		lease_call(lease, &operation, arguments, &merge->reply);
+		call_input_operator(merge->acquisition, "merge", arguments, lengthof(arguments),
+							&merge->reply);
 }
 
 /* A call that needs no times merges into a wide copy as a call that needs them would. */

@@ -9,6 +9,7 @@
 #include "input/held.h"
 #include "input/merge.h"
 #include "input/shared.h"
+#include "input/whole_read.h"
 #include "miscadmin.h"
 #include "source/clock.h"
 #include "storage/lock.h"
@@ -150,11 +151,16 @@ read_copy(const Acquisition *acquisition)
 	if (acquisition->freshness.own.token != 0)
 		GetActiveSnapshot()->curcid = FirstCommandId;
 
-	PinnedCopy copy = {
-		.pin = pin_handle(acquisition->lease, read_and_build(acquisition), CurrentMemoryContext),
-		.snapshot = acquisition->freshness.snapshot};
+	uint64 handle =
+		acquisition->alone != NULL ? try_to_read_whole(acquisition) : read_and_build(acquisition);
 
 	PopActiveSnapshot();
+	if (handle == 0)
+		return (PinnedCopy){0};
+
+	PinnedCopy copy = {.pin = pin_handle(acquisition->lease, handle, CurrentMemoryContext),
+					   .snapshot = acquisition->freshness.snapshot};
+
 	copy.info =
 		(CopyInfo){.label = acquisition->label,
 				   .rows = input->rows,
@@ -206,6 +212,9 @@ committed_copy(const Acquisition *acquisition)
 			return copy;
 	}
 	let_go(&copy);
+	if (acquisition->alone != NULL &&
+		(acquisition->input->obstacle = why_not_to_read_whole(acquisition)) != NULL)
+		return copy;
 
 	LOCKTAG tag = lock_tag(acquisition, can_merge ? 0 : version);
 

@@ -18,6 +18,8 @@ typedef struct InputReport
 	bool has_own_writes;
 	bool is_resident;
 	char *reason; /* why it is not resident, or else why it was read; NULL if neither applies */
+	List *conjuncts;
+	bool is_withheld; /* only the relation and its conjuncts may be shown */
 } InputReport;
 
 static InputReport *
@@ -32,7 +34,9 @@ report_input(const Input *input)
 							.workers = input->workers,
 							.merged_rows = input->was_merged ? input->merged_rows : -1,
 							.has_own_writes = input->has_own_writes,
-							.is_resident = input->obstacle == NULL};
+							.is_resident = input->obstacle == NULL,
+							.conjuncts = copy_conjuncts(input->conjuncts, NULL),
+							.is_withheld = input->is_withheld};
 	if (input->obstacle != NULL)
 		report->reason = pstrdup(input->obstacle);
 	else if (input->origin != FROM_COPY && input->why_not_merged != NULL)
@@ -42,13 +46,14 @@ report_input(const Input *input)
 	return report;
 }
 
-static void
-explain_input_as_sentence(const InputReport *input, ExplainState *state)
+static char *
+origin_as_sentence(const InputReport *input)
 {
 	StringInfoData text;
 
+	if (input->is_withheld)
+		return "withheld, since its copy may have rows that this role may not read";
 	initStringInfo(&text);
-	appendStringInfo(&text, "%s: ", quote_identifier(input->relation));
 	if (input->origin == FROM_PAGES)
 		appendStringInfo(&text, "read " INT64_FORMAT " rows from pages with %d workers",
 						 input->read_rows, input->workers);
@@ -64,19 +69,59 @@ explain_input_as_sentence(const InputReport *input, ExplainState *state)
 	if (input->reason != NULL)
 		appendStringInfo(&text, ", %s resident: %s", input->is_resident ? "now" : "not",
 						 input->reason);
-	ExplainPropertyText("Input", text.data, state);
+	return text.data;
 }
 
 static void
-explain_input_as_fields(const InputReport *input, ExplainState *state)
+explain_input_as_sentence(const InputReport *input, ExplainState *state)
+{
+	ListCell *cell;
+
+	ExplainPropertyText(
+		"Input", psprintf("%s: %s", quote_identifier(input->relation), origin_as_sentence(input)),
+		state);
+	state->indent++;
+	foreach (cell, input->conjuncts)
+	{
+		const Conjunct *conjunct = lfirst(cell);
+
+		if (conjunct->obstacle == NULL)
+			ExplainPropertyText("On Device", conjunct->text, state);
+		else
+			ExplainPropertyText("Not On Device",
+								psprintf("%s: %s", conjunct->text, conjunct->obstacle), state);
+	}
+	state->indent--;
+}
+
+static void
+explain_conjuncts_as_fields(const List *conjuncts, ExplainState *state)
+{
+	ListCell *cell;
+
+	ExplainOpenGroup("Conditions", "Conditions", false, state);
+	foreach (cell, conjuncts)
+	{
+		const Conjunct *conjunct = lfirst(cell);
+
+		ExplainOpenGroup("Condition", NULL, true, state);
+		ExplainPropertyText("Expression", conjunct->text, state);
+		ExplainPropertyBool("On Device", conjunct->obstacle == NULL, state);
+		if (conjunct->obstacle != NULL)
+			ExplainPropertyText("Reason", conjunct->obstacle, state);
+		ExplainCloseGroup("Condition", NULL, true, state);
+	}
+	ExplainCloseGroup("Conditions", "Conditions", false, state);
+}
+
+static void
+explain_origin_as_fields(const InputReport *input, ExplainState *state)
 {
 	static const char *const origins[] = {[FROM_STATEMENT] = "statement",
 										  [FROM_COPY] = "copy",
 										  [FROM_PAGES] = "pages",
 										  [FROM_PLAN] = "plan"};
 
-	ExplainOpenGroup("Input", NULL, true, state);
-	ExplainPropertyText("Relation", input->relation, state);
 	ExplainPropertyText("Origin", origins[input->origin], state);
 	ExplainPropertyBool("Resident", input->is_resident, state);
 	if (input->origin == FROM_PAGES || input->origin == FROM_PLAN)
@@ -88,6 +133,19 @@ explain_input_as_fields(const InputReport *input, ExplainState *state)
 	ExplainPropertyBool("Own Writes", input->has_own_writes, state);
 	if (input->reason != NULL)
 		ExplainPropertyText("Reason", input->reason, state);
+}
+
+static void
+explain_input_as_fields(const InputReport *input, ExplainState *state)
+{
+	ExplainOpenGroup("Input", NULL, true, state);
+	ExplainPropertyText("Relation", input->relation, state);
+	if (input->is_withheld)
+		ExplainPropertyText("Origin", "withheld", state);
+	else
+		explain_origin_as_fields(input, state);
+	if (input->conjuncts != NIL)
+		explain_conjuncts_as_fields(input->conjuncts, state);
 	ExplainCloseGroup("Input", NULL, true, state);
 }
 

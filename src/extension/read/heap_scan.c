@@ -23,6 +23,7 @@
 #include "access/table.h"
 #include "access/tableam.h"
 #include "catalog/pg_type.h"
+#include "columns/attributes.h"
 #include "executor/executor.h"
 #include "nodes/nodeFuncs.h"
 #include "read/heap_scan.h"
@@ -129,13 +130,29 @@ is_copied_or_widened(Oid stored, ColumnType sent)
 		   stored == DATEOID || stored == TIMESTAMPOID || stored == TIMESTAMPTZOID;
 }
 
+/* Returns how many columns the attribute takes. */
+static int
+find_attribute(PageReader *reader, int column, Expr *output)
+{
+	Expr *bare = without_relabeling(output);
+
+	reader->needs_no_projection &= IsA(bare, Var);
+	reader->stored[column] = IsA(bare, Var) ? ((Var *) bare)->varattno : (AttrNumber) 0;
+	reader->outputs[column] = place_of(reader, bare);
+	reader->has_plain_tuples &= reader->outputs[column].length != 0;
+	return attribute_words(reader->rows->format.types[column]);
+}
+
 static void
 find_outputs(PageReader *reader, List *outputs)
 {
-	const Upload *upload = &reader->rows->format.upload;
+	const RowFormat *format = &reader->rows->format;
+	const Upload *upload = &format->upload;
 
 	reader->needs_no_projection = reader->has_plain_tuples = true;
-	for (int i = 0; i < upload->column_count; i++)
+	for (int i = own_columns(format); i < upload->column_count;)
+		i += find_attribute(reader, i, list_nth(outputs, i));
+	for (int i = 0; i < own_columns(format); i++)
 	{
 		if (upload->columns[i].storage == STORAGE_ABSENT)
 			continue;
@@ -275,14 +292,35 @@ widen(Place place, bool to_number, const char *tuple)
 	return to_number ? (Scalar){.number = (double) integer} : (Scalar){.integer = integer};
 }
 
+/* Of the wide attributes, only a uuid has a fixed length. Its second column has no Place. */
+static void
+write_plain_attribute(const PageReader *reader, int column, const char **tuples, int count)
+{
+	const Place place = reader->outputs[column];
+	Oid type = reader->rows->format.types[column];
+	Writer *writer = &reader->rows->writer;
+	int64 *codes = (int64 *) writer->values[column] + writer->rows;
+
+	if (type == UUIDOID)
+		for (int i = 0; i < count; i++)
+			write_wide_attribute(writer, column, writer->rows + i, type,
+								 PointerGetDatum(tuples[i] + place.offset));
+	else if (place.length != 0)
+		for (int i = 0; i < count; i++)
+			codes[i] = narrow_code(type, fetch_att(tuples[i] + place.offset, true, place.length));
+}
+
 static void
 write_plain(const PageReader *reader, const char **tuples, int count)
 {
+	const RowFormat *format = &reader->rows->format;
 	Writer *writer = &reader->rows->writer;
 
 	if (writer->rows + count >= writer->capacity)
 		writer_flush(writer);
-	for (uint32 column = 0; column < writer->request.column_count; column++)
+	for (int column = own_columns(format); column < format->upload.column_count; column++)
+		write_plain_attribute(reader, column, tuples, count);
+	for (int column = 0; column < own_columns(format); column++)
 	{
 		const Place place = reader->outputs[column];
 		bool to_number = writer->request.columns[column].type == TYPE_FLOAT64;

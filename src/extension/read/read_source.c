@@ -107,8 +107,8 @@ read_by_aggregate(const Query *query, const char *sql, ParamListInfo values,
 	PlannedStmt *plan = plan_for_reading(aggregate_over(query, format), sql, values, true);
 
 	/* As a parameter, the handle shows in neither the plan nor pg_stat_activity. */
-	values->params[0] = (ParamExternData){.value = Int64GetDatum(upload_options(&format->upload)),
-										  .ptype = INT8OID};
+	values->params[0] =
+		(ParamExternData){.value = Int64GetDatum(upload_options(format)), .ptype = INT8OID};
 	values->params[1] =
 		(ParamExternData){.value = UInt64GetDatum(format->upload.handle), .ptype = INT8OID};
 	run_plan(plan, sql, values, None_Receiver);

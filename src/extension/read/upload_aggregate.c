@@ -9,8 +9,12 @@
 
 #define FIRST_COLUMN_ARGUMENT 3
 
-/* The first argument has the device, and above that a bit for each column of integers. */
+/*
+ * The first argument has, from its lowest bits up: the device, a bit for each column of integers,
+ * and the number of attribute columns.
+ */
 #define DEVICE_BITS 8
+#define ATTRIBUTES_SHIFT (DEVICE_BITS + MAX_COLUMNS)
 
 typedef struct UploadState
 {
@@ -24,9 +28,10 @@ PG_FUNCTION_INFO_V1(gpugraph_upload_finish);
 PG_FUNCTION_INFO_V1(gpugraph_upload_deserialize);
 
 int64
-upload_options(const Upload *upload)
+upload_options(const RowFormat *format)
 {
-	int64 options = upload->device;
+	const Upload *upload = &format->upload;
+	int64 options = upload->device | (int64) format->attribute_columns << ATTRIBUTES_SHIFT;
 
 	for (int i = 0; i < upload->column_count; i++)
 		options |= (int64) (upload->columns[i].type == TYPE_INT64) << (DEVICE_BITS + i);
@@ -60,13 +65,20 @@ format_of_call(FunctionCallInfo fcinfo)
 	RowFormat format = {
 		.upload = {.device = options % (1 << DEVICE_BITS), .handle = PG_GETARG_INT64(2)}};
 
-	if (format.upload.device >= DEVICE_COUNT)
-		reject_call();
-	for (int i = 0; i < PG_NARGS() - FIRST_COLUMN_ARGUMENT; i++)
-		if (!format_add_column(&format,
-							   get_fn_expr_argtype(fcinfo->flinfo, FIRST_COLUMN_ARGUMENT + i),
-							   options >> (DEVICE_BITS + i) & 1))
+	int count = PG_NARGS() - FIRST_COLUMN_ARGUMENT;
+	int64 first_attribute = count - (int64) (options >> ATTRIBUTES_SHIFT);
+
+	for (int i = 0; i < count; i = format.upload.column_count)
+	{
+		Oid type = get_fn_expr_argtype(fcinfo->flinfo, FIRST_COLUMN_ARGUMENT + i);
+
+		if (i < first_attribute
+				? !format_add_column(&format, type, options >> (DEVICE_BITS + i) & 1)
+				: !format_add_attribute(&format, type))
 			reject_call();
+	}
+	if (format.upload.device >= DEVICE_COUNT || format.upload.column_count != count)
+		reject_call();
 	return format;
 }
 

@@ -6,6 +6,6 @@
 
 /* The aggregate's first argument. The second is the upload's handle, and the row's values follow.
  */
-extern int64 upload_options(const Upload *upload);
+extern int64 upload_options(const RowFormat *format);
 
 #endif

@@ -65,7 +65,8 @@ is_whole_expression(const Node *node)
 		   IsA(node, RelabelType) || IsA(node, NullIfExpr) || IsA(node, CoalesceExpr) ||
 		   IsA(node, CaseExpr) || IsA(node, BoolExpr) || IsA(node, ScalarArrayOpExpr) ||
 		   IsA(node, ArrayExpr) || IsA(node, ArrayCoerceExpr) || IsA(node, FieldSelect) ||
-		   is_json_syntax(node);
+		   IsA(node, NullTest) || IsA(node, BooleanTest) || IsA(node, DistinctExpr) ||
+		   IsA(node, MinMaxExpr) || IsA(node, SubscriptingRef) || is_json_syntax(node);
 }
 
 /*
@@ -92,10 +93,13 @@ static Node *
 parameter_for(Node *expression, Extractor *extractor)
 {
 	Param *parameter = makeNode(Param);
+	int position = 0;
 
-	extractor->expressions = lappend(extractor->expressions, copyObjectImpl(expression));
+	extractor->expressions = list_append_unique(extractor->expressions, copyObjectImpl(expression));
+	while (!equal(list_nth(extractor->expressions, position), expression))
+		position++;
 	parameter->paramkind = PARAM_EXTERN;
-	parameter->paramid = RESERVED_PARAMETERS + list_length(extractor->expressions);
+	parameter->paramid = RESERVED_PARAMETERS + position + 1;
 	parameter->paramtype = exprType(expression);
 	parameter->paramtypmod = exprTypmod(expression);
 	parameter->paramcollid = exprCollation(expression);
@@ -152,15 +156,16 @@ can_be_array_element(Oid type)
 }
 
 /*
- * Turns `x IN (SELECT ...)` into `x = ANY (ARRAY(SELECT ...))` if that array is an outer value.
- * Otherwise returns NULL.
+ * Turns `x IN (SELECT ...)` into `x = ANY (ARRAY(SELECT ...))`, and likewise for ALL, if that array
+ * is an outer value. Otherwise returns NULL.
  */
 static ScalarArrayOpExpr *
 membership_in_array(const SubLink *link, const Extractor *extractor)
 {
 	const OpExpr *test = (OpExpr *) link->testexpr;
 
-	if (link->subLinkType != ANY_SUBLINK || !IsA(test, OpExpr) || list_length(test->args) != 2)
+	if ((link->subLinkType != ANY_SUBLINK && link->subLinkType != ALL_SUBLINK) ||
+		!IsA(test, OpExpr) || list_length(test->args) != 2)
 		return NULL;
 
 	Node *member = lsecond(test->args);
@@ -189,7 +194,7 @@ membership_in_array(const SubLink *link, const Extractor *extractor)
 	}
 	membership->opno = test->opno;
 	membership->opfuncid = test->opfuncid;
-	membership->useOr = true;
+	membership->useOr = link->subLinkType == ANY_SUBLINK;
 	membership->inputcollid = test->inputcollid;
 	membership->args = list_make2(linitial(test->args), cast_like_member(array, member));
 	membership->location = -1;
@@ -293,6 +298,76 @@ extract_outer_values(const Query *query)
 	extraction.values = extractor.expressions != NIL ? select_of(extractor.expressions) : NULL;
 	extraction.has_inlined = extractor.has_inlined;
 	return extraction;
+}
+
+Node *
+outer_value_expression(const Query *values, int number)
+{
+	return (Node *) list_nth_node(TargetEntry, values->targetList, number - RESERVED_PARAMETERS - 1)
+		->expr;
+}
+
+static bool
+renumber(Node *node, void *context)
+{
+	List **kept = context;
+
+	if (node == NULL)
+		return false;
+	if (IsA(node, Query))
+		return query_tree_walker((Query *) node, renumber, kept, 0);
+	if (!IsA(node, Param) || ((Param *) node)->paramkind != PARAM_EXTERN)
+		return expression_tree_walker(node, renumber, kept);
+
+	Param *parameter = (Param *) node;
+	int position = 0;
+
+	*kept = list_append_unique_int(*kept, parameter->paramid);
+	while (list_nth_int(*kept, position) != parameter->paramid)
+		position++;
+	parameter->paramid = RESERVED_PARAMETERS + position + 1;
+	return false;
+}
+
+Query *
+renumber_outer_values(Query *query, const Query *values, List **kept)
+{
+	List *expressions = NIL;
+	ListCell *cell;
+
+	*kept = NIL;
+	renumber((Node *) query, kept);
+	foreach (cell, *kept)
+		expressions = lappend(expressions, outer_value_expression(values, lfirst_int(cell)));
+	return expressions != NIL ? select_of(expressions) : NULL;
+}
+
+ParamListInfo
+some_outer_values(ParamListInfo values, const List *kept)
+{
+	ListCell *cell;
+
+	if (kept == NIL)
+		return NULL;
+
+	ParamListInfo some = makeParamList(RESERVED_PARAMETERS + list_length(kept));
+
+	memcpy(some->params, values->params, RESERVED_PARAMETERS * sizeof(ParamExternData));
+	foreach (cell, kept)
+		some->params[RESERVED_PARAMETERS + foreach_current_index(cell)] =
+			values->params[lfirst_int(cell) - 1];
+	return some;
+}
+
+void
+pack_outer_values(StringInfo packed, ParamListInfo values)
+{
+	for (int i = RESERVED_PARAMETERS; values != NULL && i < values->numParams; i++)
+	{
+		PackedColumn column = packed_column(values->params[i].ptype, i);
+
+		pack_value(packed, &column, values->params[i].value, values->params[i].isnull);
+	}
 }
 
 ParamListInfo

@@ -2,8 +2,9 @@
  * Outer values: the parts of a view or policy that do not depend on the row, yet may change between
  * calls, such as current_setting('app.tenant'), current_date or (SELECT auth.uid()).
  *
- * Each becomes a parameter. What remains may then be stable, and there is a copy for each set of
- * values.
+ * Each becomes a parameter, and equal expressions become the same one. What remains may then be
+ * stable. split.h moves the conditions on them to the device, and for the values that stay in the
+ * query there is a copy for each set.
  */
 #ifndef GPUGRAPH_OUTER_VALUES_H
 #define GPUGRAPH_OUTER_VALUES_H
@@ -30,6 +31,21 @@ extern Extraction extract_outer_values(const Query *query);
  * too large to be part of a fingerprint.
  */
 extern ParamListInfo evaluate_outer_values(const Query *values, const char *sql, StringInfo packed);
+
+/* Appends the same bytes as evaluate_outer_values did. */
+extern void pack_outer_values(StringInfo packed, ParamListInfo values);
+
+/* The expression of the parameter with this number. */
+extern Node *outer_value_expression(const Query *values, int number);
+
+/*
+ * For a query that no longer uses all of `values`: numbers its parameters anew, in place, and
+ * returns the query that computes them, or NULL. `kept` gets their former numbers.
+ */
+extern Query *renumber_outer_values(Query *query, const Query *values, List **kept);
+
+/* The evaluated values with those former numbers, or NULL for none. */
+extern ParamListInfo some_outer_values(ParamListInfo values, const List *kept);
 
 /* NULLs in their place, for starting a plan that will not be run. `query` may be NULL. */
 extern ParamListInfo null_outer_values(const Query *query);

@@ -165,20 +165,11 @@ plan_source(Source *source)
 	}
 }
 
-Source *
-make_source(Oid relid, const char *sql)
+/* Copies a planned source into `memory`, and adds what follows from its plan. */
+static Source *
+keep_source(Source made, MemoryContext memory)
 {
-	MemoryContext scratch =
-		AllocSetContextCreate(CurrentMemoryContext, "gpugraph planning", ALLOCSET_DEFAULT_SIZES);
-	MemoryContext memory =
-		AllocSetContextCreate(CurrentMemoryContext, "gpugraph source", ALLOCSET_START_SMALL_SIZES);
-	MemoryContext caller = MemoryContextSwitchTo(scratch);
-	Source made = {.sql = pstrdup(sql)};
-
-	made.original = rewritten_select(relid, made.sql);
-	plan_source(&made);
-
-	MemoryContextSwitchTo(memory);
+	MemoryContext caller = MemoryContextSwitchTo(memory);
 	Source *source = palloc(sizeof(Source));
 
 	*source = (Source){.memory = memory,
@@ -195,6 +186,68 @@ make_source(Oid relid, const char *sql)
 		source->stability.obstacle = pstrdup(made.stability.obstacle);
 	else
 		source->scans = table_scans_of(source->plan);
+	MemoryContextSwitchTo(caller);
+	return source;
+}
+
+/* Returns NULL if the shared query could never have a copy. */
+static Source *
+shared_source(const Source *source, Split *split)
+{
+	Source made = {.sql = source->sql,
+				   .original = split->query,
+				   .stability = assess_stability((Node *) split->query),
+				   .query = split->query,
+				   .values = split->values};
+
+	if (made.stability.obstacle == NULL)
+	{
+		made.plan = plan_query(copyObject(made.query), made.sql, NULL, 0, false);
+		made.stability.obstacle = outside_obstacle(made.plan);
+	}
+	if (made.stability.obstacle != NULL)
+	{
+		split->conjuncts = copy_conjuncts(split->conjuncts, made.stability.obstacle);
+		return NULL;
+	}
+
+	Source *shared = keep_source(made, source->memory);
+
+	shared->has_attributes = true;
+	return shared;
+}
+
+static void
+split_source(Source *source)
+{
+	Split split = split_query(source->query, source->values, source->plan);
+
+	if (split.condition != NULL)
+		source->shared = shared_source(source, &split);
+
+	MemoryContext caller = MemoryContextSwitchTo(source->memory);
+
+	source->split = keep_split(&split);
+	MemoryContextSwitchTo(caller);
+}
+
+Source *
+make_source(Oid relid, const char *sql)
+{
+	MemoryContext scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "gpugraph planning", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext memory =
+		AllocSetContextCreate(CurrentMemoryContext, "gpugraph source", ALLOCSET_START_SMALL_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+	Source made = {.sql = pstrdup(sql)};
+
+	made.original = rewritten_select(relid, made.sql);
+	plan_source(&made);
+
+	Source *source = keep_source(made, memory);
+
+	if (source->values != NULL)
+		split_source(source);
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(scratch);
 	return source;

@@ -8,6 +8,7 @@
 #include "nodes/params.h"
 #include "nodes/parsenodes.h"
 #include "nodes/plannodes.h"
+#include "source/split.h"
 #include "source/stability.h"
 
 /* A source never changes once it is made, except for its last two fields. */
@@ -35,6 +36,14 @@ typedef struct Source
 	List *scans; /* of TableScan; NIL unless the plan only scans, filters and appends */
 	/* The OIDs, ascending, of the relations that hold the source's rows. */
 	List *leaves;
+
+	/*
+	 * A source with outer values has a split. If the device can test any of its conditions, it also
+	 * has a source for the shared query. That one has attributes, and lives in the same memory.
+	 */
+	Split *split;
+	struct Source *shared;
+	bool has_attributes;
 
 	struct Assessment *assessment; /* kept here by assess_source */
 	struct JoinShape *join_shape;  /* kept here by join_shape_of */

@@ -146,15 +146,43 @@ is_current_once_locked(Entry *entry)
 	return !entry->is_outdated;
 }
 
+static List *
+plans_of(const Source *source)
+{
+	List *plans = list_make1(source->plan);
+
+	if (source->values != NULL)
+		plans = lappend(plans, source->values_plan);
+	return source->shared != NULL ? lappend(plans, source->shared->plan) : plans;
+}
+
+static List *
+relations_of(const Source *source)
+{
+	List *relids = NIL;
+	ListCell *cell;
+
+	foreach (cell, plans_of(source))
+		relids = list_concat(relids, lfirst_node(PlannedStmt, cell)->relationOids);
+	return relids;
+}
+
 /* While a partition is being detached, whether a plan has it depends on the snapshot. */
 static bool
 is_reusable(const Source *source)
 {
-	bool is_reusable = source->stability.obstacle == NULL && !source->plan->transientPlan;
+	bool is_reusable = source->stability.obstacle == NULL;
+	List *relations = NIL;
 	ListCell *cell;
 
-	foreach (cell, list_concat_copy(source->plan->rtable,
-									source->values ? source->values_plan->rtable : NIL))
+	foreach (cell, plans_of(source))
+	{
+		const PlannedStmt *plan = lfirst(cell);
+
+		is_reusable &= !plan->transientPlan;
+		relations = list_concat(relations, plan->rtable);
+	}
+	foreach (cell, relations)
 	{
 		const RangeTblEntry *entry = lfirst(cell);
 
@@ -176,9 +204,7 @@ remember(Oid relid, const char *sql, Source *source)
 	Entry *entry = palloc(sizeof(Entry));
 
 	*entry = (Entry){.source = source,
-					 .relids =
-						 list_concat_copy(source->plan->relationOids,
-										  source->values ? source->values_plan->relationOids : NIL),
+					 .relids = relations_of(source),
 					 .relid = relid,
 					 .role = GetUserId(),
 					 .row_security = row_security,
@@ -227,7 +253,7 @@ source_is_outdated(const Source *source)
 	{
 		const Entry *entry = dlist_container(Entry, link, each.cur);
 
-		if (entry->source == source)
+		if (entry->source == source || entry->source->shared == source)
 			return entry->is_outdated;
 	}
 	return false;

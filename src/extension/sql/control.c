@@ -59,6 +59,12 @@ gpugraph_prewarm(PG_FUNCTION_ARGS)
 
 	acquire_inputs(list_make1(&input), lease, fcinfo->flinfo);
 	lease_end(lease);
+	/* The copy's size, and whether there is one, depend on rows that the caller may not see. */
+	if (input.is_withheld)
+		PG_RETURN_NULL();
+	if (input.obstacle == NULL && input.why_alone != NULL)
+		ereport(WARNING, errmsg("relation \"%s\" has a copy for the current values alone: %s",
+								get_rel_name(input.relid), input.why_alone));
 	if (input.obstacle == NULL)
 		PG_RETURN_INT64(input.bytes);
 	ereport(WARNING,

@@ -94,47 +94,51 @@ version_under(Assessment *assessment, List *tables, const StoredSnapshot *stored
 	return assessment->version = version;
 }
 
-/* Appends all that may differ between two callers with the same query. */
-static void
-add_outer_values(Freshness *freshness, const Source *source, StringInfo facts)
+ParamListInfo
+current_outer_values(const Source *source)
 {
-	if (source->values != NULL)
-		freshness->values = evaluate_outer_values(source->values, source->sql, facts);
-	if (source->values != NULL && freshness->values == NULL)
-		add_obstacle(
-			&freshness->obstacle, PASSING,
-			"a setting or subquery that it uses failed, or gave too much to tell copies apart by");
+	if (source->values == NULL || IsolationIsSerializable())
+		return NULL;
+	return evaluate_outer_values(source->values, source->sql, makeStringInfo());
+}
+
+/* All that may differ between two callers with the same query. */
+static StringInfoData
+facts_of_call(const Source *source, ParamListInfo values)
+{
+	StringInfoData facts;
+
+	initStringInfo(&facts);
+	pack_outer_values(&facts, values);
 	if (source->stability.uses_time_zone)
-		appendStringInfoString(facts, time_zone_settings());
+		appendStringInfoString(&facts, time_zone_settings());
+	/* A shared query is always a variant: it may have rows that the relation shows to no one. */
+	if (source->has_attributes)
+		appendStringInfoString(&facts, "attributes");
+	return facts;
 }
 
 Freshness
-assess_freshness(Source *source, Label *label)
+assess_freshness(Source *source, ParamListInfo values, Label *label)
 {
-	Freshness freshness = {.snapshot = store_snapshot(GetActiveSnapshot())};
-	Obstacle of_values;
-	StringInfoData facts;
-
-	/* First, since the values may call gpugraph themselves, and that may replace the assessment. */
-	initStringInfo(&facts);
-	if (!IsolationIsSerializable())
-		add_outer_values(&freshness, source, &facts);
-	of_values = freshness.obstacle;
-
+	Freshness freshness = {.values = values, .snapshot = store_snapshot(GetActiveSnapshot())};
 	Assessment *assessment = assess_source(source, freshness.snapshot);
 
 	freshness.obstacle = assessment->obstacle;
 	freshness.row_log = assessment->row_log;
 	if (source->scans == NIL && freshness.obstacle.reason == NULL)
 		freshness.merge_obstacle = join_shape_of(source)->obstacle;
-	if (of_values.reason != NULL)
-		add_obstacle(&freshness.obstacle, of_values.duration, of_values.reason);
 	assess_transaction(&freshness.obstacle);
+	if (source->values != NULL && values == NULL)
+		add_obstacle(
+			&freshness.obstacle, PASSING,
+			"a setting or subquery that it uses failed, or gave too much to tell copies apart by");
 	if (freshness.obstacle.reason == NULL)
 		assess_own_writes(&freshness, source);
 	if (freshness.obstacle.reason != NULL)
 		return freshness;
 
+	StringInfoData facts = facts_of_call(source, values);
 	bool has_variants = facts.len > 0 || source->stability.has_policies;
 
 	label->variant =

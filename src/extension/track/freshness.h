@@ -23,10 +23,13 @@ typedef struct Freshness
 	const char *merge_obstacle; /* why writes cannot be merged, or NULL */
 } Freshness;
 
+/* Evaluates a source's outer values. Returns NULL if it has none, or if no copy can be had. */
+extern ParamListInfo current_outer_values(const Source *source);
+
 /*
- * Judges under the active snapshot. The label has its database, relation and kind. With no
- * obstacle, this fills in its fingerprint, version, variant and horizon.
+ * Judges under the active snapshot, given those values. The label has its database, relation and
+ * kind. With no obstacle, this fills in its fingerprint, version, variant and horizon.
  */
-extern Freshness assess_freshness(Source *source, Label *label);
+extern Freshness assess_freshness(Source *source, ParamListInfo values, Label *label);
 
 #endif

@@ -1,0 +1,189 @@
+/*
+ * Sessions decide together, by notes that they keep in the engine under the shared query's
+ * fingerprint. A note that is lost, or that two sessions write at once, costs only time.
+ */
+#include "postgres.h"
+
+#include "attempt.h"
+#include "common/hashfn.h"
+#include "input/whole_read.h"
+#include "source/clock.h"
+#include "source/hashed_lists.h"
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+
+/* In the planner's units, where reading 50,000 narrow rows costs about 1,000. */
+#define COST_TOO_SMALL_TO_AVOID 1000
+#define MUCH_CHEAPER 10
+
+/* A join may have far more rows for all values together than for each value in turn. */
+#define MOST_ROWS_PER_TABLE_ROW 100
+
+/* After a failure, so that at most a hundredth of the time goes into failing again. */
+#define LEAST_PAUSE (60 * USECS_PER_SEC)
+#define PAUSE_PER_TIME_SPENT 100
+#define PAUSE_AFTER_CANCEL (600 * USECS_PER_SEC)
+
+#define HAS_FAILED "the rows of all values could not be read or held"
+
+typedef enum Note
+{
+	NOTE_CALLS,			/* that have read alone since the last whole read */
+	NOTE_FAILED_UNTIL,	/* a time before which no call tries a whole read */
+	NOTE_STARTED_UNTIL, /* a whole read is under way, or was canceled, as by statement_timeout */
+} Note;
+
+/* A copy that takes no merges serves only until the next write, so calls count for each version. */
+static uint64
+key_of(const Acquisition *whole, Note note)
+{
+	bool is_by_version = note == NOTE_CALLS && whole->freshness.merge_obstacle != NULL;
+
+	return hash_bytes_extended(whole->label.fingerprint, sizeof whole->label.fingerprint,
+							   note + (is_by_version ? whole->label.version : 0));
+}
+
+static int64
+exchange_note(const Acquisition *whole, RequestKind kind, Note note, int64 value)
+{
+	Reply reply;
+
+	lease_exchange(whole->lease,
+				   &(Request){.kind = kind, .handle = key_of(whole, note), .rows = value}, &reply);
+	return reply.rows;
+}
+
+static int64
+read_note(const Acquisition *whole, Note note)
+{
+	return exchange_note(whole, REQUEST_READ_NOTE, note, 0);
+}
+
+static void
+write_note(const Acquisition *whole, Note note, int64 value)
+{
+	exchange_note(whole, REQUEST_WRITE_NOTE, note, value);
+}
+
+static bool
+has_failed_lately(const Acquisition *whole)
+{
+	return !whole->input->only_if_resident &&
+		   GetCurrentTimestamp() < read_note(whole, NOTE_FAILED_UNTIL);
+}
+
+/* The planner's largest estimate for a scan of one table, or of one table's partitions. */
+static double
+largest_scan(const Plan *plan)
+{
+	if (plan == NULL)
+		return 0;
+	if (IsA(plan, SubqueryScan))
+		return largest_scan(((const SubqueryScan *) plan)->subplan);
+	if (plan->lefttree == NULL)
+		return plan->plan_rows;
+
+	double left = largest_scan(plan->lefttree), right = largest_scan(plan->righttree);
+
+	return Max(left, right);
+}
+
+/* Plans as read_source would, with today's statistics. */
+static const Plan *
+plan_of(const Source *source, ParamListInfo values)
+{
+	Query *query = (Query *) hash_lists((Node *) source->query, values);
+
+	return plan_for_reading(query, source->sql, values, false)->planTree;
+}
+
+/*
+ * One copy that takes merges serves every later call, so the second call builds it. Any other copy
+ * may serve few, so it is built only once reading alone has cost as much as building it will.
+ */
+static double
+calls_before_whole_read(const Acquisition *whole, double cost_ratio)
+{
+	return whole->freshness.merge_obstacle == NULL && whole->source->values == NULL ? 1
+																					: cost_ratio;
+}
+
+const char *
+why_not_to_read_whole(const Acquisition *whole)
+{
+	if (whole->input->only_if_resident)
+		return NULL;
+	if (has_failed_lately(whole))
+		return HAS_FAILED;
+	if (values_follow_clock(whole->source))
+		return "another use of the current time needs a copy for each transaction";
+
+	const Plan *all = plan_of(whole->source, whole->freshness.values);
+
+	if (all->total_cost < COST_TOO_SMALL_TO_AVOID)
+		return NULL;
+
+	const Plan *own = plan_of(whole->alone->source, whole->alone->freshness.values);
+	double cost_ratio = all->total_cost / Max(own->total_cost, 1);
+
+	if (cost_ratio < MUCH_CHEAPER)
+		return NULL;
+	if (all->plan_rows > MOST_ROWS_PER_TABLE_ROW * largest_scan(all))
+		return "its join would have too many rows for all values together";
+	if (GetCurrentTimestamp() < read_note(whole, NOTE_STARTED_UNTIL))
+		return "another call is reading the rows of all values, or was canceled while it did";
+
+	int64 calls = read_note(whole, NOTE_CALLS);
+
+	if ((double) calls >= calls_before_whole_read(whole, cost_ratio))
+		return NULL;
+	write_note(whole, NOTE_CALLS, calls + 1);
+	return "reading only these rows costs much less, until calls recur";
+}
+
+typedef struct WholeRead
+{
+	const Acquisition *whole;
+	uint64 handle;
+} WholeRead;
+
+static void
+read_whole(void *argument)
+{
+	WholeRead *read = argument;
+
+	read->handle = read_and_build(read->whole);
+}
+
+uint64
+try_to_read_whole(const Acquisition *whole)
+{
+	TimestampTz start = GetCurrentTimestamp();
+	WholeRead read = {whole};
+
+	/* The call may have waited for another whose read failed. */
+	if (has_failed_lately(whole))
+	{
+		whole->input->obstacle = HAS_FAILED;
+		return 0;
+	}
+	write_note(whole, NOTE_STARTED_UNTIL, start + PAUSE_AFTER_CANCEL);
+
+	/* Deleting this memory frees the upload of a failed read. */
+	MemoryContext memory =
+		AllocSetContextCreate(CurrentMemoryContext, "gpugraph whole read", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(memory);
+	bool succeeded = attempt(read_whole, &read);
+	TimestampTz end = GetCurrentTimestamp();
+
+	MemoryContextSwitchTo(caller);
+	lease_settle(whole->lease);
+	MemoryContextDelete(memory);
+	write_note(whole, NOTE_FAILED_UNTIL,
+			   succeeded ? 0 : end + Max(LEAST_PAUSE, PAUSE_PER_TIME_SPENT * (end - start)));
+	write_note(whole, NOTE_STARTED_UNTIL, 0);
+	write_note(whole, NOTE_CALLS, 0);
+	if (!succeeded)
+		whole->input->obstacle = HAS_FAILED;
+	return read.handle;
+}
