@@ -1,4 +1,7 @@
-"""A list that a view or policy searches for each row is hashed, whatever the two types are."""
+"""A list that a view or policy searches for each row is hashed, whatever the two types are.
+
+The device tests most lists itself. IS TRUE keeps a list from it.
+"""
 
 import itertools
 
@@ -78,7 +81,7 @@ def test_lists_are_hashed(db, module, row, member, value, unusual):
     make_tables(db, row, member, value, unusual)
     db.execute(f"LOAD '{module}'")
     for test in "IN", "NOT IN":
-        rows = f"src, 0 dst FROM t WHERE x {test} ({MEMBERS})"
+        rows = f"src, 0 dst FROM t WHERE (x {test} ({MEMBERS})) IS TRUE"
         db.execute(f"CREATE OR REPLACE VIEW g AS SELECT DISTINCT {rows}")
         assert hashed_lists(db) > 0, "through a plan"
         assert is_exact(db)
@@ -100,18 +103,19 @@ def test_unusual_members_match_as_in_sql(db, row, member, value, unusual):
     # With IS TRUE, the plain query too compares each row with each member. A merge join, which it
     # might use otherwise, misses matches around a change of the clocks.
     db.execute(f"CREATE VIEW g AS SELECT src, 0 dst FROM t WHERE (x IN ({MEMBERS})) IS TRUE")
-    db.execute(f"CREATE VIEW others AS SELECT src, 0 dst FROM t WHERE x NOT IN ({MEMBERS})")
+    db.execute(f"CREATE VIEW others AS SELECT src, 0 dst FROM t WHERE (x NOT IN ({MEMBERS})) IS TRUE")
+    db.execute(f"CREATE VIEW on_device AS SELECT src, 0 dst FROM t WHERE x NOT IN ({MEMBERS})")
     db.execute("CREATE TABLE ordinary AS TABLE members")
     for each in [*unusual, None]:
         db.execute("DELETE FROM members; INSERT INTO members TABLE ordinary")
         db.execute("CALL add('members', %s, %s)", (member, each))
-        assert is_exact(db) and is_exact(db, "others"), each
+        assert is_exact(db) and is_exact(db, "others") and is_exact(db, "on_device"), each
 
 
 def test_a_null_is_not_outside_a_list_that_no_row_can_match(db):
     make_tables(db, "int2", "int8", "i", [])
     db.execute("UPDATE members SET x = x + 65536")
-    db.execute(f"CREATE VIEW g AS SELECT src, 0 dst FROM t WHERE x NOT IN ({MEMBERS})")
+    db.execute(f"CREATE VIEW g AS SELECT src, 0 dst FROM t WHERE (x NOT IN ({MEMBERS})) IS TRUE")
     assert db.value("SELECT count(*) FROM gpugraph.edges('g')") == 300
 
 
@@ -128,7 +132,7 @@ def test_other_lists_are_hashed_in_a_merge(db, module, condition, lists):
     make_tables(db, "int2", "int8", "i", [])
     db.execute(
         f"""SET app.list = '{",".join(map(str, range(200)))}'; LOAD '{module}';
-            CREATE VIEW g AS SELECT src, 0 dst FROM t WHERE {condition}"""
+            CREATE VIEW g AS SELECT src, 0 dst FROM t WHERE ({condition}) IS TRUE"""
     )
     assert is_exact(db) and is_exact(db)
     db.execute("INSERT INTO t (x) SELECT x FROM t")

@@ -1,4 +1,4 @@
-"""Views and policies that depend on settings stay resident, with one copy for each value."""
+"""Views and policies that depend on settings stay resident: in one copy, or in one for each value."""
 
 import pytest
 
@@ -6,6 +6,7 @@ from harness.freshness import (
     assert_exact_and_private,
     assert_exact_and_resident,
     assert_merges,
+    conditions,
     is_exact,
     origin,
 )
@@ -34,9 +35,11 @@ def warm(session, relation):
 
 @pytest.mark.parametrize("condition", CONDITIONS)
 @pytest.mark.parametrize("way", ["view", "policy"])
-def test_each_value_has_its_own_copy(db, connect, role, condition, way):
+@pytest.mark.parametrize("on_device", [True, False], ids=["one copy", "a copy for each"])
+def test_values_stay_resident_and_take_merges(db, connect, role, condition, way, on_device):
     relation = "v" if way == "view" else "g"
-    db.execute(TABLES)
+    condition = condition if on_device else f"({condition}) IS TRUE"
+    db.execute(f"{TABLES}; GRANT pg_read_all_stats TO {role}")
     if way == "view":
         db.execute(
             f"CREATE VIEW v AS SELECT src, dst FROM g WHERE {condition}; GRANT SELECT ON v TO PUBLIC"
@@ -46,16 +49,21 @@ def test_each_value_has_its_own_copy(db, connect, role, condition, way):
             f"ALTER TABLE g ENABLE ROW LEVEL SECURITY; CREATE POLICY p ON g USING ({condition})"
         )
     user = connect(role)
+    builds = db.status("builds")
     for who in 0, 1:
         user.execute(f"SET app.who = {who}")
-        warm(user, relation)
+        (assert_exact_and_resident if on_device else warm)(user, relation)
+    assert db.status("builds") == builds + (1 if on_device else 4)
+    assert all((reason is None) == on_device for reason in conditions(user, relation).values())
     db.execute(
         "INSERT INTO g VALUES (100, 101, 0, now()), (102, 103, 1, now()); DELETE FROM g WHERE src < 4"
     )
     answers = []
     for who in 0, 1:
         user.execute(f"SET app.who = {who}")
-        assert_merges(user, None, relation)
+        if who == 0 or not on_device:
+            assert_merges(user, None, relation)
+        assert_exact_and_resident(user, relation)
         answers.append(user.rows(f"SELECT * FROM gpugraph.edges('{relation}')"))
     assert answers[0] != answers[1]
 
@@ -66,9 +74,11 @@ def test_a_changed_membership_is_seen_at_once(db, connect, role):
             CREATE POLICY p ON g USING (tenant IN (SELECT tenant FROM memberships))"""
     )
     user = connect(role)
-    warm(user, "g")
+    assert is_exact(user)
+    builds = db.status("builds")
     db.execute("DELETE FROM memberships WHERE tenant = 2")
     assert is_exact(user) and user.value("SELECT count(*) FROM gpugraph.edges('g')") == 40
+    assert db.status("builds") == builds
 
 
 def test_a_copy_by_settings_is_shown_only_to_its_builder(db, connect, role):
@@ -76,7 +86,7 @@ def test_a_copy_by_settings_is_shown_only_to_its_builder(db, connect, role):
         f"{TABLES}; CREATE VIEW v AS TABLE g; CREATE OR REPLACE VIEW v AS SELECT * FROM g WHERE {CONDITIONS[0]}"
     )
     db.execute(f"GRANT SELECT ON v TO {role}; SET app.who = 1")
-    warm(db, "v")
+    assert_exact_and_resident(db, "v")
     user = connect(role)
     shown = "SELECT count(*) FROM gpugraph.{} WHERE relation = 'v'::regclass"
     assert [user.value(shown.format(view)) for view in ("resident", "merges")] == [0, 0]
@@ -86,7 +96,7 @@ def test_a_copy_by_settings_is_shown_only_to_its_builder(db, connect, role):
 
 def test_a_value_that_is_new_in_each_transaction_keeps_nothing(db):
     db.execute(
-        f"{TABLES}; CREATE VIEW v AS SELECT src, dst FROM g WHERE created > now() - interval '9 days'"
+        f"{TABLES}; CREATE VIEW v AS SELECT src, dst FROM g WHERE now() - created < interval '9 days'"
     )
     builds = db.status("builds")
     for _ in range(3):
@@ -169,7 +179,7 @@ def test_an_inlined_function_that_is_replaced(db):
         f"""{TABLES}; CREATE FUNCTION keeps(int) RETURNS bool STABLE RETURN $1 = uid();
             CREATE VIEW v AS SELECT src, dst FROM g WHERE keeps(tenant); SET app.who = 1"""
     )
-    warm(db, "v")
+    assert_exact_and_resident(db, "v")
     db.execute("CREATE OR REPLACE FUNCTION keeps(int) RETURNS bool STABLE RETURN $1 <> uid()")
     assert is_exact(db, "v")
 

@@ -51,7 +51,8 @@ def test_tracking_the_policys_table_ends_the_warning(db, connect, role):
     ],
 )
 def test_prewarm_keeps_no_copy_of_one_moment(db, bound, stays):
-    db.execute(f"{TABLES}; CREATE VIEW recent AS SELECT * FROM t WHERE at > {bound}")
+    """IS TRUE keeps the condition from the device, where any bound would do."""
+    db.execute(f"{TABLES}; CREATE VIEW recent AS SELECT * FROM t WHERE (at > {bound}) IS TRUE")
     db.execute("SELECT gpugraph.track('t')")
     notices = db.listen_to_notices()
     assert (db.value("SELECT gpugraph.prewarm('recent')") > 0) == stays
