@@ -103,7 +103,9 @@ def test_unusual_members_match_as_in_sql(db, row, member, value, unusual):
     # With IS TRUE, the plain query too compares each row with each member. A merge join, which it
     # might use otherwise, misses matches around a change of the clocks.
     db.execute(f"CREATE VIEW g AS SELECT src, 0 dst FROM t WHERE (x IN ({MEMBERS})) IS TRUE")
-    db.execute(f"CREATE VIEW others AS SELECT src, 0 dst FROM t WHERE (x NOT IN ({MEMBERS})) IS TRUE")
+    db.execute(
+        f"CREATE VIEW others AS SELECT src, 0 dst FROM t WHERE (x NOT IN ({MEMBERS})) IS TRUE"
+    )
     db.execute(f"CREATE VIEW on_device AS SELECT src, 0 dst FROM t WHERE x NOT IN ({MEMBERS})")
     db.execute("CREATE TABLE ordinary AS TABLE members")
     for each in [*unusual, None]:

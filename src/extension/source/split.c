@@ -174,8 +174,8 @@ static bool
 combines_rows(const Query *query)
 {
 	return query->hasAggs || query->groupClause != NIL || query->groupingSets != NIL ||
-		   query->havingQual != NULL || query->distinctClause != NIL || query->hasWindowFuncs || query->limitCount != NULL || query->limitOffset != NULL ||
-		   query->setOperations != NULL;
+		   query->havingQual != NULL || query->distinctClause != NIL || query->hasWindowFuncs ||
+		   query->limitCount != NULL || query->limitOffset != NULL || query->setOperations != NULL;
 }
 
 static List *
