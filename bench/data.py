@@ -17,7 +17,7 @@ from harness.engine import Array
 BLOCK = 1 << 18
 # Above this many edges igraph would take minutes.
 MOST_FOR_IGRAPH = 1 << 24
-SQL_TYPES = {"i": "bigint", "f": "float8", "V": "uuid", "S": "text"}
+SQL_TYPES = {"i": "bigint", "f": "float8", "V": "uuid", "S": "text", "M": "timestamptz"}
 # R-MAT's a, a + b and a + b + c, in 65536ths.
 A, AB, ABC = (round(65536 * p) for p in (0.57, 0.76, 0.95))
 

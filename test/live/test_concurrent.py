@@ -21,12 +21,24 @@ SETUP = f"""
     CREATE VIEW v AS SELECT src, dst, weight, id FROM g WHERE dst > 0;
     CREATE VIEW two_way AS SELECT src, dst, id FROM g UNION ALL SELECT dst, src, -id FROM g WHERE weight < 0.5;
     CREATE VIEW mine AS SELECT src, dst, weight FROM g WHERE tenant = current_setting('app.tenant')::int;
+    CREATE TABLE accounts (id int PRIMARY KEY, region int, is_open bool);
+    INSERT INTO accounts SELECT i, i % 7, i % 5 > 0 FROM generate_series(0, 34) i;
+    CREATE VIEW heavy AS SELECT src, dst, weight, id FROM g
+      WHERE weight > current_setting('app.least')::float8 OR dst IN (SELECT current_setting('app.tenant')::int);
+    CREATE VIEW regions AS SELECT a.region src, b.region dst, weight FROM g
+      JOIN accounts a ON a.id = src LEFT JOIN accounts b ON b.id = dst WHERE weight > current_setting('app.least')::float8;
+    CREATE VIEW one_way AS SELECT src, dst, id FROM g WHERE EXISTS (SELECT FROM accounts a WHERE a.id = src AND is_open)
+      AND NOT EXISTS (SELECT FROM g back WHERE back.src = g.dst AND back.dst = g.src);
+    CREATE ROLE tenant; GRANT SELECT ON g, accounts TO tenant; ALTER TABLE g ENABLE ROW LEVEL SECURITY;
+    CREATE POLICY own ON g USING (tenant = current_setting('app.tenant')::int);
+    CREATE VIEW guarded AS SELECT src, region dst, weight FROM g JOIN accounts a ON a.id = dst;
+    ALTER VIEW guarded OWNER TO tenant;
     CREATE MATERIALIZED VIEW m AS SELECT DISTINCT src, dst FROM g; CREATE UNIQUE INDEX ON m (src, dst);
     CREATE FUNCTION verify() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN
       ASSERT ({MISMATCHES.format("v", "gpugraph")}) = 0; RETURN NULL; END$$;
     CREATE TRIGGER verify AFTER INSERT ON g FOR EACH ROW WHEN (new.weight = -1) EXECUTE FUNCTION verify();
-    SELECT gpugraph.track('g')"""
-RELATIONS = ["g", "g", "v", "two_way", "mine", "mine", "m", "low"]
+    SELECT gpugraph.track('g'), gpugraph.track('accounts')"""
+RELATIONS = ["g", "g", "v", "two_way", "mine", "m", "low", "heavy", "regions", "one_way", "guarded"]
 WRITES = [
     "INSERT INTO g VALUES ({a}, {b}), ({b}, {a})",
     "INSERT INTO low VALUES ({a} / 2, nullif({b} % 10, 3))",
@@ -35,6 +47,8 @@ WRITES = [
     "UPDATE g SET weight = random(), tenant = {b} % 3 WHERE src = {a}",
     "DELETE FROM g WHERE src = {a}",
     "WITH gone AS (DELETE FROM g WHERE dst = {a} RETURNING src) INSERT INTO g SELECT src, {b} FROM gone LIMIT 1",
+    "INSERT INTO accounts VALUES ({a}, {b} % 7, {b} > 9) ON CONFLICT (id) DO UPDATE SET region = {b} % 7, is_open = {b} > 9",
+    "WITH gone AS (DELETE FROM accounts WHERE id = {a} AND {b} < 20) INSERT INTO g VALUES ({a}, {b})",
     "SAVEPOINT s; DELETE FROM g WHERE src = {a}; ROLLBACK TO s; INSERT INTO g VALUES ({a}, {b})",
 ]
 ALTERATIONS = [
@@ -61,7 +75,13 @@ LOST_ENGINE = "58000"
 @pytest.fixture
 def server(device):
     with Cluster(
-        {"app.tenant": 0, "deadlock_timeout": "20ms", "gpugraph.log_retention": "2s", "jit": "off"}
+        {
+            "app.tenant": 0,
+            "app.least": 0.5,
+            "deadlock_timeout": "20ms",
+            "gpugraph.log_retention": "2s",
+            "jit": "off",
+        }
     ) as cluster:
         with cluster.session(device) as db:
             db.execute(SETUP)
@@ -84,11 +104,11 @@ def run_transaction(db, rng, writes, kills_per_step):
         elif chance < 0.3 and not cursors:
             db.execute("ROLLBACK TO point" if has_savepoint else "SAVEPOINT point")
             has_savepoint = True
-        elif chance < 0.35:
-            db.execute(f"SET app.tenant = {rng.randrange(3)}")
-        elif chance < 0.4:
+        elif chance < 0.42:
+            db.execute(f"SET app.tenant = {rng.randrange(3)}; SET app.least = {rng.random()}")
+        elif chance < 0.46:
             db.execute(
-                f"DECLARE c{cursors} CURSOR FOR {MISMATCHES.format(rng.choice(['g', 'v']), 'gpugraph')}"
+                f"DECLARE c{cursors} CURSOR FOR {MISMATCHES.format(rng.choice(['g', 'v', 'one_way']), 'gpugraph')}"
             )
             cursors += 1
         else:

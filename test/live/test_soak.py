@@ -26,6 +26,10 @@ WRITES = [
        ON CONFLICT (id) DO UPDATE SET src = excluded.src, dst = excluded.dst""",
     "INSERT INTO {g} VALUES ({b}, {a}, 1, own) ON CONFLICT (id) DO UPDATE SET weight = random()",
     "DELETE FROM {g} WHERE id = own",
+    """INSERT INTO owners VALUES (own, floor(random() * 4))
+       ON CONFLICT (id) DO UPDATE SET tenant = nullif(excluded.tenant, 3)""",
+    """INSERT INTO {g} VALUES ({a}, {a}, random(), own) ON CONFLICT (id) DO NOTHING;
+       DELETE FROM owners WHERE id = own""",
 ]
 EDGE_SUM = "SELECT sum(hash_record((src, dst, weight, id))) FROM"
 READS = [
@@ -38,6 +42,11 @@ READS = [
         EDGE_SUM + " {schema}.sample('{g}', ARRAY[{a}], ARRAY[-1], 'in')",
         EDGE_SUM + " {g} WHERE dst = {a}",
     ),
+    (EDGE_SUM + " {schema}.edges('{g}_owned')", EDGE_SUM + " {g}_owned"),
+    (
+        "SELECT sum(hash_record(ROW(node))) FROM {schema}.k_hop('{g}_owned', ARRAY[{a}], 1) WHERE hop = 1",
+        "SELECT sum(hash_record(ROW(dst))) FROM (SELECT DISTINCT dst FROM {g}_owned WHERE src = {a} AND dst <> {a}) x",
+    ),
 ]
 CLIENT = """
     CREATE PROCEDURE work(client int, clients int) LANGUAGE plpgsql AS $$
@@ -47,6 +56,7 @@ CLIENT = """
         a := random() * 40; b := CASE WHEN random() < 0.8 THEN random() * 40 ELSE random() * 1e9 END;
         own := client + clients * floor(random() * ({rows} / clients));
         choice := floor(random() * {choices});
+        PERFORM set_config('app.tenant', (a % 3)::text, false), set_config('app.least', random()::text, false);
         IF random() < 0.1 THEN
           CASE choice {writes} END CASE; PERFORM nextval('writes');
         ELSE
@@ -78,14 +88,24 @@ def cases(statements):
 
 def set_up(db):
     db.execute("CREATE SEQUENCE reads; CREATE SEQUENCE writes")
+    db.execute(
+        f"""CREATE TABLE owners (id int8 PRIMARY KEY, tenant int); SELECT gpugraph.track('owners');
+            INSERT INTO owners SELECT i, i % 3 FROM generate_series(0, {ROWS - 1}) i;
+            CREATE ROLE tenant; GRANT SELECT ON owners TO tenant; ALTER TABLE owners ENABLE ROW LEVEL SECURITY;
+            CREATE POLICY own ON owners USING (tenant = current_setting('app.tenant')::int)"""
+    )
     for name, key in KEYS.items():
         db.execute(
             f"""CREATE TABLE g_{name} (src {name}, dst {name}, weight float8, id int8 PRIMARY KEY);
                 INSERT INTO g_{name} SELECT {key.format("a")}, {key.format("b")}, 1, i
                   FROM generate_series(0, {ROWS - 1}) i, mod(i, 40) a, mod(i * i, 37) b;
+                CREATE VIEW g_{name}_owned AS SELECT g.* FROM g_{name} g JOIN owners USING (id)
+                  WHERE weight >= current_setting('app.least')::float8;
+                ALTER VIEW g_{name}_owned OWNER TO tenant; GRANT SELECT ON g_{name} TO tenant;
                 SELECT gpugraph.track('g_{name}')"""
         )
     checks = [f"ASSERT ({ours}) IS NOT DISTINCT FROM ({plain}), '{{g}}'" for ours, plain in READS]
+    assert len(READS) == len(WRITES)
     choices = len(KEYS) * len(READS)
     db.execute(CLIENT.format(rows=ROWS, choices=choices, writes=cases(WRITES), reads=cases(checks)))
 
