@@ -19,10 +19,10 @@
 /* A join may have far more rows for all values together than for each value in turn. */
 #define MOST_ROWS_PER_TABLE_ROW 100
 
-/* After a failure, so that at most a hundredth of the time goes into failing again. */
-#define LEAST_PAUSE (60 * USECS_PER_SEC)
+/* In seconds. After a failure, at most a hundredth of the time goes into failing again. */
+#define LEAST_PAUSE 60
 #define PAUSE_PER_TIME_SPENT 100
-#define PAUSE_AFTER_CANCEL (600 * USECS_PER_SEC)
+#define PAUSE_AFTER_CANCEL 600
 
 #define HAS_FAILED "the rows of all values could not be read or held"
 
@@ -65,11 +65,23 @@ write_note(const Acquisition *whole, Note note, int64 value)
 	exchange_note(whole, REQUEST_WRITE_NOTE, note, value);
 }
 
+/* A note travels as a count of rows, and the engine refuses one as large as a TimestampTz. */
+static int64
+unix_seconds(TimestampTz time)
+{
+	return timestamptz_to_time_t(time);
+}
+
+static bool
+time_is_before(const Acquisition *whole, Note note)
+{
+	return unix_seconds(GetCurrentTimestamp()) < read_note(whole, note);
+}
+
 static bool
 has_failed_lately(const Acquisition *whole)
 {
-	return !whole->input->only_if_resident &&
-		   GetCurrentTimestamp() < read_note(whole, NOTE_FAILED_UNTIL);
+	return !whole->input->only_if_resident && time_is_before(whole, NOTE_FAILED_UNTIL);
 }
 
 /* The planner's largest estimate for a scan of one table, or of one table's partitions. */
@@ -130,7 +142,7 @@ why_not_to_read_whole(const Acquisition *whole)
 		return NULL;
 	if (all->plan_rows > MOST_ROWS_PER_TABLE_ROW * largest_scan(all))
 		return "its join would have too many rows for all values together";
-	if (GetCurrentTimestamp() < read_note(whole, NOTE_STARTED_UNTIL))
+	if (time_is_before(whole, NOTE_STARTED_UNTIL))
 		return "another call is reading the rows of all values, or was canceled while it did";
 
 	int64 calls = read_note(whole, NOTE_CALLS);
@@ -167,7 +179,7 @@ try_to_read_whole(const Acquisition *whole)
 		whole->input->obstacle = HAS_FAILED;
 		return 0;
 	}
-	write_note(whole, NOTE_STARTED_UNTIL, start + PAUSE_AFTER_CANCEL);
+	write_note(whole, NOTE_STARTED_UNTIL, unix_seconds(start) + PAUSE_AFTER_CANCEL);
 
 	/* Deleting this memory frees the upload of a failed read. */
 	MemoryContext memory =
@@ -175,12 +187,12 @@ try_to_read_whole(const Acquisition *whole)
 	MemoryContext caller = MemoryContextSwitchTo(memory);
 	bool succeeded = attempt(read_whole, &read);
 	TimestampTz end = GetCurrentTimestamp();
+	int64 pause = Max(LEAST_PAUSE, PAUSE_PER_TIME_SPENT * (end - start) / USECS_PER_SEC);
 
 	MemoryContextSwitchTo(caller);
 	lease_settle(whole->lease);
 	MemoryContextDelete(memory);
-	write_note(whole, NOTE_FAILED_UNTIL,
-			   succeeded ? 0 : end + Max(LEAST_PAUSE, PAUSE_PER_TIME_SPENT * (end - start)));
+	write_note(whole, NOTE_FAILED_UNTIL, succeeded ? 0 : unix_seconds(end) + pause);
 	write_note(whole, NOTE_STARTED_UNTIL, 0);
 	write_note(whole, NOTE_CALLS, 0);
 	if (!succeeded)
