@@ -54,13 +54,6 @@
 #define estimated_array_length(root, expr) estimate_array_length(expr)
 #endif
 
-#include "utils/pg_locale.h"
-#if PG_VERSION_NUM >= 180000
-#define collation_sorts_bytes(collation) pg_newlocale_from_collation(collation)->collate_is_c
-#else
-#define collation_sorts_bytes(collation) lc_collate_is_c(collation)
-#endif
-
 /* The parts of stability.c's lists that not every version has. */
 #if PG_VERSION_NUM >= 170000
 #define is_json_syntax(node) (IsA(node, JsonConstructorExpr) || IsA(node, JsonExpr))

@@ -5,6 +5,7 @@
 #include "catalog/pg_operator.h"
 #include "columns/attributes.h"
 #include "compat.h"
+#include "key_types.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
@@ -96,7 +97,7 @@ string_attribute(Node *row, Oid type, Orders orders, Oid collation, const char *
 
 	if (!OidIsValid(collation) || !get_collation_isdeterministic(collation))
 		*obstacle = "it compares strings under a nondeterministic collation";
-	else if (needs_order && !collation_sorts_bytes(collation))
+	else if (needs_order && !collation_is_bytewise(collation))
 		*obstacle = "it orders strings under a collation other than \"C\"";
 	else
 	{
