@@ -10,7 +10,7 @@ import psycopg
 import pytest
 
 from harness.cluster import Cluster
-from harness.freshness import MISMATCHES, is_exact
+from harness.freshness import MISMATCHES, conditions, is_exact
 
 CLIENTS = 8
 SETUP = f"""
@@ -29,7 +29,8 @@ SETUP = f"""
       JOIN accounts a ON a.id = src LEFT JOIN accounts b ON b.id = dst WHERE weight > current_setting('app.least')::float8;
     CREATE VIEW one_way AS SELECT src, dst, id FROM g WHERE EXISTS (SELECT FROM accounts a WHERE a.id = src AND is_open)
       AND NOT EXISTS (SELECT FROM g back WHERE back.src = g.dst AND back.dst = g.src);
-    CREATE ROLE tenant; GRANT SELECT ON g, accounts TO tenant; ALTER TABLE g ENABLE ROW LEVEL SECURITY;
+    CREATE ROLE tenant; ALTER TABLE g OWNER TO tenant, ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;
+    GRANT SELECT ON accounts TO tenant;
     CREATE POLICY own ON g USING (tenant = current_setting('app.tenant')::int);
     CREATE VIEW guarded AS SELECT src, region dst, weight FROM g JOIN accounts a ON a.id = dst;
     ALTER VIEW guarded OWNER TO tenant;
@@ -85,6 +86,8 @@ def server(device):
     ) as cluster:
         with cluster.session(device) as db:
             db.execute(SETUP)
+            for relation in "mine", "heavy", "regions", "guarded":
+                assert set(conditions(db, relation).values()) == {None}, relation
         yield cluster
 
 

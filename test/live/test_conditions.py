@@ -26,7 +26,7 @@ ON_DEVICE = {
                    WHERE node = t.dst AND team + t.tenant > {WHO}) n""",
     "above grouping": f"""SELECT src, dst FROM (SELECT src, tenant dst, sum(amount) total FROM t
                           GROUP BY 1, 2) t WHERE total > {WHO} * 100""",
-    "set-returning": f"SELECT src, generate_series(1, dst % 3) dst FROM t WHERE tenant = {WHO}",
+    "set-returning": f"SELECT src, unnest(ARRAY[dst, id]) dst FROM t WHERE tenant = {WHO}",
     "union alike": "SELECT src, dst FROM barrier UNION ALL SELECT dst, src FROM barrier",
     "union unlike": f"""SELECT src, dst FROM t WHERE amount > {WHO} * 50 AND label <> 'n' || {WHO}
                         UNION ALL SELECT node, team FROM n UNION ALL SELECT dst, src FROM barrier
@@ -92,9 +92,9 @@ def test_other_conditions_have_a_copy_for_each_value(db, query, reason):
 
 
 def test_only_the_values_that_remain_tell_copies_apart(db):
-    make_view(db, "SELECT * FROM barrier WHERE label LIKE current_setting('app.like')")
+    make_view(db, "SELECT * FROM barrier WHERE label LIKE current_setting('app.pattern')")
     for pattern in "n1", "n_":
-        db.execute(f"SET app.like = '{pattern}'")
+        db.execute(f"SET app.pattern = '{pattern}'")
         assert is_exact(db) and is_exact(db)
         builds = db.status("builds")
         assert_exact_for_each_value(db)
@@ -221,6 +221,20 @@ def test_an_index_serves_the_first_call_and_the_copy_serves_the_rest(db, connect
     assert origin(db) == HIT and is_exact(db)
 
 
+@pytest.mark.parametrize(
+    "view, is_shared",
+    [
+        (f"SELECT src, generate_series(1, dst % 2) dst FROM t WHERE tenant = {WHO}", True),
+        ("SELECT a.src, b.dst FROM g a JOIN g b ON a.src % 100 = b.src % 100", False),
+    ],
+)
+def test_rows_that_multiply_are_shared_unless_the_values_multiply_them(db, view, is_shared):
+    db.execute(f"{LARGE}; CREATE VIEW v AS {view}")
+    assert is_exact(db, "v") and is_exact(db, "v")
+    (reason,) = conditions(db, "v").values()
+    assert reason is None if is_shared else "too many rows" in reason
+
+
 def test_a_copy_that_takes_no_merges_is_not_built_for_a_few_calls(db):
     db.execute(
         f"""{LARGE}; CREATE VIEW v AS SELECT src, dst FROM (SELECT DISTINCT * FROM t) t
@@ -240,5 +254,6 @@ def test_a_failed_whole_read_is_not_tried_by_every_call(db, connect):
         assert "could not be read" in conditions(session).popitem()[1]
     assert db.status("builds") == builds + 3
     assert is_exact(db)
-    db.execute("DELETE FROM t WHERE dst = 0; SELECT gpugraph.prewarm('g')")
+    db.execute("DELETE FROM t WHERE dst = 0")
+    db.execute("SELECT gpugraph.prewarm('g')")
     assert origin(db) == HIT and conditions(db).popitem()[1] is None

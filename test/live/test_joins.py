@@ -346,7 +346,8 @@ def test_features_and_text_keys_merge_through_a_join(db):
 
 
 def test_outer_values_are_those_of_the_caller(db):
-    view = f"{OWNERS} WHERE a.owner + payee > current_setting('app.n')::int"
+    """The device cannot test this condition, so each value has a copy, and merges into it."""
+    view = f"{OWNERS} WHERE a.owner + payee - current_setting('app.n')::int > 0"
     db.execute(f"{TABLES}; CREATE VIEW g AS {view}; SET app.n = 0; SELECT gpugraph.track('g')")
     for n in 3, 8:
         db.execute(f"SET app.n = {n}; SELECT gpugraph.prewarm('g')")
@@ -420,12 +421,15 @@ def test_the_function_for_old_tables_does_nothing_when_called(db):
     assert db.value("SELECT 1") == 1
 
 
-def test_a_standby_merges(device):
-    with Cluster() as primary, primary.session(device) as writer:
-        make_view(writer)
+@pytest.mark.parametrize("condition", ["true", "amount > current_setting('app.least')::int"])
+def test_a_standby_merges(device, condition):
+    with Cluster({"app.least": 0}) as primary, primary.session(device) as writer:
+        make_view(writer, f"{OWNERS} WHERE {condition}")
         with Cluster(standby_of=primary) as standby, standby.connect(device) as reader:
             assert_exact_and_resident(reader)
-            for write in WRITES:
+            for least, write in enumerate(WRITES):
+                for session in reader, writer:
+                    session.execute(f"SET app.least = {least % 3}")
                 writer.execute(write)
                 rows = writer.rows("TABLE g ORDER BY 1, 2, 3")
                 wait_until(lambda rows=rows: reader.rows("TABLE g ORDER BY 1, 2, 3") == rows)

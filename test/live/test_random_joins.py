@@ -95,6 +95,26 @@ class Views:
         return f"SELECT {x}.k, {y}.v FROM {joined}"
 
 
+class ViewsWithSettings(Views):
+    """Also compares with settings, both where the device can test that and where it cannot."""
+
+    def comparison(self, x):
+        setting = f"nullif(current_setting('app.{self.rng.choice('abcd')}'), 'NULL')::int"
+        operator = self.rng.choice(["<>", "<=", ">=", "IS DISTINCT FROM"])
+        return f"{x}.{self.rng.choice('kv')} {operator} {setting}"
+
+    def relation(self, depth):
+        rows, x = super().relation(depth), self.name()
+        if self.rng.random() < 0.6:
+            return rows
+        return f"(SELECT k, v FROM {rows} {x} WHERE {self.comparison(x)})"
+
+    def match(self, x, y):
+        if self.rng.random() < 0.7:
+            return super().match(x, y)
+        return f"{super().match(x, y)} AND ({self.comparison(x)} OR {self.comparison(y)})"
+
+
 def some_rows(rng, count):
     rows = (f"({rng.choice(KEYS)}, {rng.choice(VALUES)})" for _ in range(count))
     return f"(k, v) VALUES {', '.join(rows)}"
@@ -124,11 +144,11 @@ def some_statement(rng):
     return f"WITH {steps} {last}" if others else last
 
 
-def make_view(db, rng, role):
+def make_view(db, rng, role, kind=Views):
     db.execute(TABLES)
     for table in NAMES:
         db.execute(f"INSERT INTO {table} {some_rows(rng, 6)}; SELECT gpugraph.track('{table}')")
-    views = Views(db, rng)
+    views = kind(db, rng)
     views.names = NAMES[:-1]
     db.execute(f"CREATE POLICY p ON guarded USING ({views.condition('guarded', 0)})")
     views.names = NAMES
@@ -176,3 +196,18 @@ def test_random_views_under_random_transactions(db, connect, role, seed):
 
         check(old, role)
         old.execute("COMMIT")
+
+
+@pytest.mark.parametrize("seed", range(600 if is_long_run() else 20))
+def test_random_views_with_changing_settings(db, connect, role, seed):
+    rng, other = random.Random(seed), connect()
+    make_view(db, rng, role, ViewsWithSettings)
+    db.execute("SET jit = off; SET cpu_tuple_cost = 1")
+    for _ in range(3):
+        other.execute(some_statement(rng))
+        with db.transaction():
+            for _ in range(3):
+                db.execute(";".join(f"SET app.{name} = '{rng.choice(KEYS)}'" for name in "abcd"))
+                db.execute(f"SET ROLE {role}")
+                assert db.value(DIFFERENCES) == 0, db.value("SELECT pg_get_viewdef('g')")
+                db.execute(f"RESET ROLE; {some_statement(rng)}")

@@ -91,7 +91,8 @@ def set_up(db):
     db.execute(
         f"""CREATE TABLE owners (id int8 PRIMARY KEY, tenant int); SELECT gpugraph.track('owners');
             INSERT INTO owners SELECT i, i % 3 FROM generate_series(0, {ROWS - 1}) i;
-            CREATE ROLE tenant; GRANT SELECT ON owners TO tenant; ALTER TABLE owners ENABLE ROW LEVEL SECURITY;
+            CREATE ROLE tenant;
+            ALTER TABLE owners OWNER TO tenant, ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;
             CREATE POLICY own ON owners USING (tenant = current_setting('app.tenant')::int)"""
     )
     for name, key in KEYS.items():

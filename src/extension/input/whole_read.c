@@ -84,7 +84,10 @@ has_failed_lately(const Acquisition *whole)
 	return !whole->input->only_if_resident && time_is_before(whole, NOTE_FAILED_UNTIL);
 }
 
-/* The planner's largest estimate for a scan of one table, or of one table's partitions. */
+/*
+ * The planner's largest estimate for a scan of one table, or of one table's partitions. The rows
+ * that a set-returning function adds count with their table, since they grow only as it does.
+ */
 static double
 largest_scan(const Plan *plan)
 {
@@ -92,6 +95,8 @@ largest_scan(const Plan *plan)
 		return 0;
 	if (IsA(plan, SubqueryScan))
 		return largest_scan(((const SubqueryScan *) plan)->subplan);
+	if (IsA(plan, ProjectSet))
+		return largest_scan(plan->lefttree) * plan->plan_rows / Max(plan->lefttree->plan_rows, 1);
 	if (plan->lefttree == NULL)
 		return plan->plan_rows;
 

@@ -86,10 +86,10 @@ lift_from_clause(Lifter *lifter, Node *clause, const char *obstacle, List **lift
 	}
 	if (obstacle == NULL)
 		condition = as_device_condition(clause, &obstacle);
-	if (obstacle == NULL && bms_is_subset(values, lifter->unliftable))
-		obstacle = "another use of its value needs a copy for each value";
 	if (obstacle == NULL && lifter->lifted == lifter->most_lifted)
 		obstacle = "the copy has no room for more attributes";
+	if (obstacle == NULL && bms_is_subset(values, lifter->unliftable))
+		obstacle = "another use of its value needs a copy for each value";
 	describe(lifter, clause, obstacle);
 	if (obstacle != NULL)
 		return clause;
