@@ -1,11 +1,10 @@
 // The C entry points: each turns exceptions into a Failure.
 #include "api.h"
 
-#include <algorithm>
-
 #include "conditions/kept_inputs.h"
-#include "dispatch/call.h"
+#include "dispatch/deferring.h"
 #include "keys/input.h"
+#include "small/call.h"
 #include "tables/upload.h"
 
 using namespace gpugraph;
@@ -40,7 +39,8 @@ Outcome run_request(int64_t input_bytes, Failure *failure, Work work) noexcept {
       outcome = OUTCOME_RETRY;
     }
   });
-  if (outcome != OUTCOME_DONE && !catching(failure, backend::synchronize)) return OUTCOME_FAILED;
+  if (outcome != OUTCOME_DONE && !catching(failure, backend::synchronize)) outcome = OUTCOME_FAILED;
+  release_versions();
   return outcome;
 }
 
@@ -61,6 +61,7 @@ bool device_open(int ordinal, int threads, const DeviceHost *server, DeviceInfo 
 
 bool device_is_lost(void) { return backend::is_lost(); }
 void device_inject_fault(void) { backend::inject_fault(); }
+void device_set_small_budget(int64_t bytes) { set_small_budget(bytes); }
 void device_trim(void) { backend::trim(); }
 
 bool device_attach(void *client, Failure *failure) {
@@ -93,18 +94,33 @@ Outcome device_upload_append(DeviceObject *upload, const ColumnInfo *columns, si
 }
 
 Outcome device_call(const Operation *operation, const Argument *arguments,
-                    DeviceObject *const *objects, const char *buffer, DeviceObject **result,
+                    DeviceObject *const *objects, char *buffer, DeviceObject **result,
                     Failure *warning, Failure *failure) {
-  int64_t input_bytes = 0;
-  for (size_t i = 0; i < operation->argument_count; i++)
-    if (objects[i] != nullptr && std::find(objects, objects + i, objects[i]) == objects + i)
-      input_bytes += objects[i]->bytes();
-
-  return run_request(input_bytes, failure, [&] {
-    Result made = run_call(*operation, Arguments(*operation, arguments, objects, buffer));
-    backend::synchronize();
+  return run_request(0, failure, [&] {
+    Arguments named(*operation, arguments, objects, buffer);
+    apply_conditions(named);
+    Result made = try_small_call(*operation, named, buffer);
+    if (made == nullptr) {
+      made = run_or_defer(*operation, std::move(named));
+      backend::synchronize();
+    }
     *warning = session().warning;
     *result = made.release();
+  });
+}
+
+DeviceObject *device_object_overdue(const DeviceObject *object) {
+  const auto *pending = dynamic_cast<const PendingInput *>(object);
+  DeviceObject *overdue = nullptr;
+  Failure ignored;
+  if (pending != nullptr) catching(&ignored, [&] { overdue = pending->overdue().release(); });
+  return overdue;
+}
+
+Outcome device_merge_pending(DeviceObject *overdue, Failure *failure) {
+  return run_request(overdue->bytes(), failure, [&] {
+    backend::lower_priority();
+    checked_cast<PendingInput>(overdue).merge_for_all();
   });
 }
 
@@ -125,6 +141,7 @@ Outcome device_fetch(const DeviceObject *table, int64_t first, int64_t *rows, ch
 int64_t device_object_bytes(const DeviceObject *object) { return object->bytes(); }
 
 int64_t device_object_nodes(const DeviceObject *object) {
+  if (const auto *pending = dynamic_cast<const PendingInput *>(object)) return pending->nodes();
   const auto *input = dynamic_cast<const Input *>(object);
   return input != nullptr ? input->nodes.keys.size() : 0;
 }

@@ -47,6 +47,8 @@ bool device_open(int ordinal, int threads, const DeviceHost *host, DeviceInfo *i
 bool device_is_lost(void);
 /* Causes such an error, for tests. */
 void device_inject_fault(void);
+/* Gives the small executor this many bytes, or its usual budget if negative. For tests. */
+void device_set_small_budget(int64_t bytes);
 /* Returns freed memory to the system. */
 void device_trim(void);
 
@@ -64,10 +66,20 @@ Outcome device_upload_append(DeviceObject *upload, const ColumnInfo *columns, si
                              int64_t rows, const char *buffer, const Placement *placements,
                              Failure *failure);
 
-/* `objects[i]` is the object of an ARGUMENT_OBJECT. */
+/*
+ * `objects[i]` is the object of an ARGUMENT_OBJECT or an ARGUMENT_COPY. A small call puts its rows
+ * in the buffer at once, where fetching them would.
+ */
 Outcome device_call(const Operation *operation, const Argument *arguments,
-                    DeviceObject *const *objects, const char *buffer, DeviceObject **result,
+                    DeviceObject *const *objects, char *buffer, DeviceObject **result,
                     Failure *warning, Failure *failure);
+
+/*
+ * If an input's pending changes have grown, and no merge of them has been asked for: an object for
+ * device_merge_pending, which the caller then frees. Otherwise NULL.
+ */
+DeviceObject *device_object_overdue(const DeviceObject *object);
+Outcome device_merge_pending(DeviceObject *overdue, Failure *failure);
 
 /* Returns the number of columns: 0 for an object that is not a table. */
 size_t device_describe(const DeviceObject *object, ColumnInfo *columns);

@@ -17,6 +17,15 @@ typedef struct Failure
 	char hint[200];
 } Failure;
 
+/*
+ * The SQLSTATE of a call that needed an input's pending changes merged, and could not have that.
+ * It has changed nothing, and may be made again with a copy that was read afresh.
+ */
+#define SQLSTATE_NOT_MERGED "53G01"
+
+/* The most changed rows that may come with a merge itself, and so may be left pending. */
+#define MAX_CHANGED_ROWS 1024
+
 typedef enum ArgumentKind
 {
 	ARGUMENT_NULL,
@@ -25,6 +34,11 @@ typedef enum ArgumentKind
 	ARGUMENT_CHOICE,
 	ARGUMENT_OBJECT, /* by handle: a built input, or an upload */
 	ARGUMENT_COLUMN, /* in the buffer */
+	/*
+	 * A built input, by a label that lies in the buffer at `placement.values`. After the label, at
+	 * `placement.words`, a shared copy has a condition of `column.rows` words. See protocol.h.
+	 */
+	ARGUMENT_COPY,
 	ARGUMENT_KIND_COUNT
 } ArgumentKind;
 

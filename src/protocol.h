@@ -15,7 +15,7 @@
 
 #define RELEASE "0.3.0"
 /* The number rises with each change to this file. Both sides must agree. */
-#define ENGINE_VERSION RELEASE "-1"
+#define ENGINE_VERSION RELEASE "-2"
 
 /* An engine gets commands on stdin, says this or why not on stdout, and accepts on descriptor 3. */
 #define ENGINE_READY "ready"
@@ -94,6 +94,18 @@ typedef struct EngineStatus
 	int64_t evictions;
 } EngineStatus;
 
+/*
+ * A call may name its inputs by their labels, so that a hit is one request. It runs only if there
+ * is a copy of exactly each label, and pins none of them past its end.
+ */
+#define MAX_COPY_ARGUMENTS 16
+
+typedef struct FoundCopy
+{
+	uint64_t handle;
+	int64_t bytes;
+} FoundCopy;
+
 typedef struct Reply
 {
 	Failure failure;
@@ -106,6 +118,8 @@ typedef struct Reply
 	uint64_t column_count;
 	ColumnInfo columns[MAX_COLUMNS];
 	EngineStatus status;
+	uint64_t has_missed;				 /* a copy was not there, so the call did not run */
+	FoundCopy found[MAX_COPY_ARGUMENTS]; /* otherwise, in the order of the arguments */
 } Reply;
 
 /* A resident copy, or a relation that is being read. */

@@ -70,9 +70,8 @@ class Parser {
 
 // Steps are made from the last to the first, so that each knows where its outcomes lead.
 struct Compiler {
-  const SharedCopy &copy;
-  std::vector<EdgeTest::Step> steps;
-  std::vector<ValueRange> lists;  // of the steps that have several ranges, in the steps' order
+  const AttributeViews &attributes;
+  CompiledTest &compiled;
 
   // Returns the clause's first step.
   int32_t compile(const Clause &clause, int32_t if_true, int32_t if_false) {
@@ -86,11 +85,17 @@ struct Compiler {
 
   int32_t add_step(const Clause &test, int32_t if_true, int32_t if_false) {
     const auto count = static_cast<int32_t>(test.ranges.size());
-    if (count > 1) lists.insert(lists.end(), test.ranges.begin(), test.ranges.end());
-    steps.push_back({copy.attribute(test.column, test.words), nullptr,
-                     count == 1 ? test.ranges[0] : ValueRange{}, count,
-                     test.accepts_null ? if_true : if_false, if_true, if_false});
-    return static_cast<int32_t>(steps.size()) - 1;
+    const AttributeView *words = &attributes.columns[Attributes::first_extra + test.column];
+    compiled.steps.push_back({{words[0], test.words == 2 ? words[1].words : nullptr},
+                              count == 1 ? test.ranges[0] : ValueRange{},
+                              static_cast<int32_t>(compiled.lists.size()),
+                              count,
+                              test.accepts_null ? if_true : if_false,
+                              if_true,
+                              if_false});
+    if (count > 1)
+      compiled.lists.insert(compiled.lists.end(), test.ranges.begin(), test.ranges.end());
+    return static_cast<int32_t>(compiled.steps.size()) - 1;
   }
 };
 
@@ -101,20 +106,20 @@ Filter::Filter(const SharedCopy &copy, Program program)
       program(std::move(program)),
       condition(Parser(this->program, copy.attribute_columns()).parse()) {}
 
-EdgeTest Filter::edge_test() const {
-  Compiler compiler{copy, {}, {}};
-  EdgeTest test;
-  test.first = compiler.compile(condition, EdgeTest::passes, EdgeTest::fails);
-  if (test.first < 0) return test;
+CompiledTest compile_test(const Clause &condition, const AttributeViews &attributes) {
+  CompiledTest compiled;
+  compiled.first =
+      Compiler{attributes, compiled}.compile(condition, EdgeTest::passes, EdgeTest::fails);
+  return compiled;
+}
 
-  if (!compiler.lists.empty()) test.lists = to_device(compiler.lists);
-  const ValueRange *next_list = test.lists.data();
-  for (EdgeTest::Step &step : compiler.steps) {
-    if (step.range_count < 2) continue;
-    step.ranges = next_list;
-    next_list += step.range_count;
-  }
-  test.steps = to_device(compiler.steps);
+EdgeTest Filter::edge_test() const {
+  const CompiledTest compiled = compile_test(condition, views_of(copy.attributes()));
+  EdgeTest test;
+  test.first = compiled.first;
+  if (test.first < 0) return test;
+  if (!compiled.lists.empty()) test.lists = to_device(compiled.lists);
+  test.steps = to_device(compiled.steps);
   return test;
 }
 

@@ -17,6 +17,16 @@ struct Clause {
   std::vector<ValueRange> ranges = {};
 };
 
+// The parts of an EdgeTest, on the host.
+struct CompiledTest {
+  std::vector<EdgeTest::Step> steps;
+  std::vector<ValueRange> lists;
+  int32_t first = EdgeTest::passes;
+};
+
+// For edges with these attributes, which are laid out as a shared copy's are.
+CompiledTest compile_test(const Clause &condition, const AttributeViews &attributes);
+
 // The rows of a shared copy that pass a condition. Dispatch turns it into an input for each call.
 struct Filter : Object {
   SharedCopy copy;  // shares the arrays and the forms of the copy that its maker has pinned

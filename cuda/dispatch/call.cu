@@ -76,6 +76,7 @@ Result run_operator(const Operation &operation, const Arguments &arguments) {
 }  // namespace
 
 Result run_call(const Operation &operation, Arguments arguments) {
+  arguments.send_columns();
   const std::list<FilteredInput> filtered = replace_filters(operation.name, arguments);
   const ColumnType key_type = arguments.key_type();
   if (!type_has_words(key_type)) return run_operator(operation, arguments);

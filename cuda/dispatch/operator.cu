@@ -37,8 +37,8 @@ Operator find_operator(const char *name) {
   return found->second;
 }
 
-Arguments::Arguments(const Operation &operation, const Argument *arguments, Object *const *objects,
-                     const char *buffer)
+Arguments::Arguments(const Operation &operation, const Argument *arguments,
+                     const Object *const *objects, const char *buffer)
     : passed(operation.argument_count),
       buffer_(buffer),
       key_type_(static_cast<ColumnType>(operation.key_type)),
@@ -46,9 +46,14 @@ Arguments::Arguments(const Operation &operation, const Argument *arguments, Obje
   for (size_t i = 0; i < passed.size(); i++) {
     passed[i].argument = &arguments[i];
     passed[i].object = objects[i];
-    if (arguments[i].kind == ARGUMENT_COLUMN && strcmp(arguments[i].name, "condition") != 0)
-      passed[i].replace(
-          table_of({column_from_buffer(arguments[i].column, buffer, arguments[i].placement)}));
+  }
+}
+
+void Arguments::send_columns() {
+  for (Passed &each : passed) {
+    const Argument &sent = *each.argument;
+    if (sent.kind == ARGUMENT_COLUMN && strcmp(sent.name, "condition") != 0)
+      each.replace(table_of({column_from_buffer(sent.column, buffer_, sent.placement)}));
   }
 }
 

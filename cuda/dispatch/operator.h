@@ -21,7 +21,7 @@ struct Name {
 // kind is a fault in gpugraph, and throws an internal error.
 class Arguments {
  public:
-  Arguments(const Operation &operation, const Argument *arguments, Object *const *objects,
+  Arguments(const Operation &operation, const Argument *arguments, const Object *const *objects,
             const char *buffer);
 
   size_t count(const char *name) const;
@@ -72,8 +72,13 @@ class Arguments {
     }
   };
 
-  // For the code that prepares a call. Operators ask by name.
+  // The rest is for the code that prepares a call. Operators ask by name.
   std::vector<Passed> passed;
+
+  // Copies the columns from the buffer to the device. Until then they have no object.
+  void send_columns();
+  const Argument &argument(Name name) const { return *find(name).argument; }
+  const char *buffer() const { return buffer_; }
 
  private:
   static Error wrong_kind(Name name);

@@ -45,15 +45,32 @@ HOST_DEVICE inline double term_for(int64_t degree) {
   return degree < 2 ? 0 : 1 / log(static_cast<double>(degree));
 }
 
-inline Array<double> build_terms(const Csr &csr) {
-  std::vector<double> on_host(lesser(csr.node_count(), host_degrees));
-  for (size_t degree = 0; degree < on_host.size(); degree++)
-    on_host[degree] = term_for(static_cast<int64_t>(degree));
-  Array<double> by_degree = to_device(on_host);
+struct TermsByDegree {
+  Array<double> terms;
+};
 
+inline TermsByDegree build_terms_by_degree() {
+  std::vector<double> terms(host_degrees);
+  for (int64_t degree = 0; degree < host_degrees; degree++) terms[degree] = term_for(degree);
+  return {to_device(terms)};
+}
+
+}  // namespace detail
+
+inline const Array<double> &terms_by_degree(const Graph &graph) {
+  return graph.derived<detail::TermsByDegree>(detail::build_terms_by_degree).terms;
+}
+
+// `by_degree` is from terms_by_degree().
+DEVICE inline double adamic_adar_term(const double *by_degree, int64_t degree) {
+  return degree < detail::host_degrees ? by_degree[degree] : detail::term_for(degree);
+}
+
+namespace detail {
+
+inline Array<double> build_terms(const Csr &csr, const Array<double> &by_degree) {
   return tabulate<double>(csr.node_count(), [=] DEVICE(int64_t node) {
-    int64_t degree = csr.degree(static_cast<Node>(node));
-    return degree < by_degree.size() ? by_degree[degree] : term_for(degree);
+    return adamic_adar_term(by_degree.data(), csr.degree(static_cast<Node>(node)));
   });
 }
 
@@ -63,9 +80,10 @@ inline Array<double> build_terms(const Csr &csr) {
 // its degree is below 2.
 inline const Array<double> &adamic_adar_terms(const Graph &graph) {
   const Csr &csr = links(graph);
+  const Array<double> &by_degree = terms_by_degree(graph);
   return graph
       .derived<detail::AdamicAdarTerms>(
-          [&] { return detail::AdamicAdarTerms{detail::build_terms(csr)}; })
+          [&] { return detail::AdamicAdarTerms{detail::build_terms(csr, by_degree)}; })
       .by_node;
 }
 

@@ -54,8 +54,8 @@ struct EdgeTest {
 
   struct Step {
     WideAttribute attribute;
-    const ValueRange *ranges;  // within `lists`; null if `only_range` is all
-    ValueRange only_range;
+    ValueRange only_range;  // if there is just one
+    int32_t first_range;    // otherwise, within `lists`
     int32_t range_count;
     int32_t if_null, if_within, if_outside;
   };
@@ -67,13 +67,18 @@ struct EdgeTest {
   HOST_DEVICE bool passes_all() const { return first == passes; }
 
   DEVICE bool operator()(Offset edge) const {
-    int32_t next = first;
+    return follow(steps.data(), lists.data(), first, edge);
+  }
+
+  // Takes the steps from `next` on, wherever they and their lists lie.
+  DEVICE static bool follow(const Step *steps, const ValueRange *lists, int32_t next, Offset edge) {
     while (next >= 0) {
       const Step &step = steps[next];
       if (step.attribute.is_null(edge)) {
         next = step.if_null;
       } else {
-        const ValueRange *ranges = step.ranges == nullptr ? &step.only_range : step.ranges;
+        const ValueRange *ranges =
+            step.range_count == 1 ? &step.only_range : lists + step.first_range;
         next = is_in_ranges(step.attribute[edge], ranges, step.range_count) ? step.if_within
                                                                             : step.if_outside;
       }

@@ -39,7 +39,8 @@ struct Input : Object {
     return footprint(nodes.entries, nodes.keys, dictionary.words, dictionary.offsets) +
            content_bytes() + forms_->bytes();
   }
-  bool shed() final { return forms_->clear(); }
+  // A request may be using the forms through a clone.
+  bool shed() final { return forms_.use_count() == 1 && forms_->clear(); }
 
  protected:
   // The footprint of the arrays that the kind of input adds.

@@ -73,7 +73,7 @@ void Allocation::retain() const noexcept { block_->references++; }
 
 void Allocation::release() noexcept {
   if (--block_->references > 0) return;
-  backend::deallocate(block_->memory);
+  backend::deallocate(block_->memory, block_->bytes);
   host->release(block_->bytes);
   if (block_->request == session().request) session().held_bytes -= block_->bytes;
   delete block_;

@@ -19,16 +19,25 @@ void inject_fault();
 void attach();
 void detach();
 void begin_request();
+// For a request that nobody waits for. Nothing may have been queued yet.
+void lower_priority();
 // Waits for the queued work.
 void synchronize();
 
 // Returns null when the device is full.
 void *allocate(size_t bytes);
-void deallocate(void *memory) noexcept;
+void deallocate(void *memory, size_t bytes) noexcept;
 void trim() noexcept;
 
 void pin(void *buffer, size_t bytes);
 void unpin(void *buffer) noexcept;
+// The address at which kernels reach the thread's pinned buffer.
+char *address_on_device(char *buffer);
+
+// Host memory of this thread's own, which kernels reach at the same address. It is aligned for any
+// type, and nothing in the runtime uses it.
+constexpr size_t mailbox_bytes = 64 << 10;
+char *mailbox();
 
 // Between any two of host and device memory.
 void copy(void *to, const void *from, size_t bytes);
@@ -52,6 +61,15 @@ void check(cudaError_t status, const char *file, int line);
 
 // Ask again for each launch: a request that runs long moves to a stream of lower priority.
 cudaStream_t stream();
+
+// The most shared memory that a block can have.
+int shared_memory_bytes();
+
+// A word of host memory in which the thread's next kernel answers, as the last thing that it does.
+// Watching the word is quicker than waiting for the stream, and needs no turn at the driver.
+constexpr int32_t no_answer = INT32_MIN;
+int32_t *place_for_answer();
+int32_t await_answer();
 
 #else
 

@@ -12,6 +12,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <vector>
 
 #include "runtime/backend.h"
 #include "runtime/error.h"
@@ -75,6 +76,7 @@ void inject_fault() { lost = true; }
 void attach() {}
 void detach() {}
 void begin_request() {}
+void lower_priority() {}
 
 void synchronize() {
   if (lost) throw Error(sqlstate::engine_failure, "the device failed");
@@ -89,11 +91,17 @@ void *allocate(size_t bytes) {
   return memory;
 }
 
-void deallocate(void *memory) noexcept { free(memory); }
+void deallocate(void *memory, size_t /*bytes*/) noexcept { free(memory); }
 void trim() noexcept { malloc_trim(0); }
 
 void pin(void * /*buffer*/, size_t /*bytes*/) {}
 void unpin(void * /*buffer*/) noexcept {}
+char *address_on_device(char *buffer) { return buffer; }
+
+char *mailbox() {
+  thread_local std::vector<char> memory(mailbox_bytes);
+  return memory.data();
+}
 
 void copy(void *to, const void *from, size_t bytes) {
   for_each_piece(bytes, [=](size_t first, size_t count) {

@@ -1,19 +1,22 @@
 // The CUDA engine's side of backend.h.
 //
 // Each thread queues its work on streams of its own, and allocates in stream order from one pool,
-// which keeps freed memory until trim(). A request starts on a stream of high priority and moves to
-// one of low priority once it has run long. It moves only just after a wait, so its work stays in
-// order.
+// which keeps freed memory until trim(), as the threads keep their small blocks. A request starts
+// on a stream of high priority and moves to one of low priority once it has run long. It moves only
+// just after a wait, so its work stays in order.
 #include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <cstdio>
 #include <cub/util_device.cuh>
+#include <list>
 #include <mutex>
+#include <thread>
 #include <vector>
 
 #include "runtime/backend.h"
 #include "runtime/error.h"
+#include "runtime/kept_blocks.h"
 #include "runtime/machine.h"
 #include "runtime/platform.h"
 
@@ -24,21 +27,32 @@ using Clock = std::chrono::steady_clock;
 
 constexpr size_t scratch_bytes = 16384;
 constexpr auto short_request = std::chrono::milliseconds(20);
+// A kernel that has not answered by then may have failed, which only its stream can tell.
+constexpr auto prompt_answer = std::chrono::milliseconds(2);
 // Below this, one kernel that writes to the host is quicker than a copy for each column.
 constexpr size_t small_transfer_bytes = 256 << 10;
+
+struct PinnedMemory {
+  char scratch[scratch_bytes];
+  char mailbox[mailbox_bytes];
+  int32_t answer;
+};
 
 // What a thread needs from the driver. Slow to make, so it is handed on to the next thread.
 struct Streams {
   cudaStream_t high_priority;
   cudaStream_t low_priority;
-  void *scratch;
+  PinnedMemory *pinned;
+  KeptBlocks *blocks;
 };
 
 int device_ordinal;
+int shared_bytes;
 cudaMemPool_t pool;
 std::atomic<bool> lost;
 std::mutex spare_streams_mutex;
 std::vector<Streams> spare_streams;
+std::list<KeptBlocks> all_kept_blocks;  // under that mutex too
 
 thread_local Streams streams;
 thread_local cudaStream_t current_stream;
@@ -80,7 +94,8 @@ void check_start(cudaError_t status, int ordinal) {
 Streams make_streams() {
   Streams made{};
   // This comes first because it can fail on a sound GPU, and no stream is leaked then.
-  CUDA_CHECK(cudaMallocHost(&made.scratch, scratch_bytes));
+  CUDA_CHECK(cudaMallocHost(&made.pinned, sizeof(PinnedMemory)));
+  made.blocks = &all_kept_blocks.emplace_back();
   int lowest, highest;
   CUDA_CHECK(cudaDeviceGetStreamPriorityRange(&lowest, &highest));
   CUDA_CHECK(cudaStreamCreateWithPriority(&made.high_priority, cudaStreamNonBlocking, highest));
@@ -105,6 +120,22 @@ void check(cudaError_t status, const char *file, int line) {
 
 cudaStream_t stream() { return current_stream; }
 
+int shared_memory_bytes() { return shared_bytes; }
+
+int32_t *place_for_answer() {
+  streams.pinned->answer = no_answer;
+  return &streams.pinned->answer;
+}
+
+int32_t await_answer() {
+  const auto answer = [] { return __atomic_load_n(&streams.pinned->answer, __ATOMIC_ACQUIRE); };
+  for (const auto until = Clock::now() + prompt_answer; answer() == no_answer;) {
+    if (Clock::now() > until) synchronize();
+    std::this_thread::yield();
+  }
+  return answer();
+}
+
 DeviceInfo open(int ordinal, int /*threads*/) {
   device_ordinal = ordinal;
   check_start(cudaSetDevice(ordinal), ordinal);
@@ -115,6 +146,8 @@ DeviceInfo open(int ordinal, int /*threads*/) {
   check_start(cub::PtxVersion(ptx_version), ordinal);
   cudaDeviceProp properties;
   check_start(cudaGetDeviceProperties(&properties, ordinal), ordinal);
+
+  shared_bytes = static_cast<int>(properties.sharedMemPerBlockOptin);
 
   check_start(cudaDeviceGetDefaultMemPool(&pool, ordinal), ordinal);
   uint64_t keep_all = UINT64_MAX;
@@ -157,14 +190,18 @@ void begin_request() {
   request_start = Clock::now();
 }
 
+void lower_priority() { current_stream = streams.low_priority; }
+
 void synchronize() {
   CUDA_CHECK(cudaStreamSynchronize(current_stream));
   if (Clock::now() - request_start > short_request) current_stream = streams.low_priority;
 }
 
 void *allocate(size_t bytes) {
-  void *memory = nullptr;
-  cudaError_t status = cudaMallocAsync(&memory, bytes, current_stream);
+  const size_t size = KeptBlocks::block_size(bytes);
+  void *memory = streams.blocks->take(size);
+  if (memory != nullptr) return memory;
+  cudaError_t status = cudaMallocAsync(&memory, size, current_stream);
   if (status == cudaErrorMemoryAllocation) {
     cudaGetLastError();
     return nullptr;
@@ -173,9 +210,23 @@ void *allocate(size_t bytes) {
   return memory;
 }
 
-void deallocate(void *memory) noexcept { cudaFreeAsync(memory, current_stream); }
+void deallocate(void *memory, size_t bytes) noexcept {
+  // A thread that could not attach has no blocks of its own.
+  if (streams.blocks == nullptr) return static_cast<void>(cudaFreeAsync(memory, current_stream));
+  for (void *block : streams.blocks->keep(memory, KeptBlocks::block_size(bytes)))
+    cudaFreeAsync(block, current_stream);
+}
 
 void trim() noexcept {
+  std::vector<std::vector<void *>> kept;
+  {
+    std::lock_guard<std::mutex> guard(spare_streams_mutex);
+    for (KeptBlocks &blocks : all_kept_blocks) kept.push_back(blocks.take_all());
+  }
+  // Other threads' kernels may still be using the blocks that those threads had kept.
+  cudaDeviceSynchronize();
+  for (const std::vector<void *> &blocks : kept)
+    for (void *block : blocks) cudaFreeAsync(block, current_stream);
   // The pool counts a free only once the host has seen it happen.
   cudaDeviceSynchronize();
   cudaMemPoolTrimTo(pool, 0);
@@ -187,15 +238,24 @@ void pin(void *buffer, size_t bytes) {
 
 void unpin(void *buffer) noexcept { cudaHostUnregister(buffer); }
 
+// A thread has one buffer for all its life, so the driver is asked once.
+char *address_on_device(char *buffer) {
+  thread_local char *address;
+  if (address == nullptr) CUDA_CHECK(cudaHostGetDevicePointer(&address, buffer, 0));
+  return address;
+}
+
+char *mailbox() { return streams.pinned->mailbox; }
+
 void copy(void *to, const void *from, size_t bytes) {
   if (bytes > 0) CUDA_CHECK(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, current_stream));
 }
 
 void read(void *to, const void *from, size_t bytes) {
   bool small = bytes <= scratch_bytes;
-  copy(small ? streams.scratch : to, from, bytes);
+  copy(small ? streams.pinned->scratch : to, from, bytes);
   synchronize();
-  if (small && bytes > 0) memcpy(to, streams.scratch, bytes);
+  if (small && bytes > 0) memcpy(to, streams.pinned->scratch, bytes);
 }
 
 void set_bytes(void *to, int byte, size_t bytes) {

@@ -57,12 +57,15 @@ bool has_only_plain_lengths(const Nullable<double> &weights) {
 
 }  // namespace
 
+bool has_plain_lengths(const Graph &graph) {
+  auto check = [&] { return PlainLengths{has_only_plain_lengths(graph.weights)}; };
+  return graph.derived<PlainLengths>(check).all_are;
+}
+
 // A degree would count the edges that fail. A weight that is NULL or negative must raise an error
 // only if its edge passes, and EdgeLengths renumbers its entries around an infinite one.
 bool can_test_edges(const Graph &graph, const SearchTerms &terms) {
-  if (terms.max_degree != INT64_MAX) return false;
-  auto check = [&] { return PlainLengths{has_only_plain_lengths(graph.weights)}; };
-  return !terms.weighted || graph.derived<PlainLengths>(check).all_are;
+  return terms.max_degree == INT64_MAX && (!terms.weighted || has_plain_lengths(graph));
 }
 
 Reached search(const Graph &graph, const SearchTerms &terms, const Origins &origins) {

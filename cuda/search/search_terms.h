@@ -80,6 +80,9 @@ struct Reached {
   }
 };
 
+// Whether every weight is finite and at least 0.
+bool has_plain_lengths(const Graph &graph);
+
 // Whether these searches can obey Graph::test. If so, they find just what they would find in a
 // graph of the edges that pass, and a start without such edges reaches only itself.
 bool can_test_edges(const Graph &graph, const SearchTerms &terms);

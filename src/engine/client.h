@@ -14,6 +14,7 @@ typedef struct Client
 	int socket;
 	int alarm; /* an eventfd, on which it is woken */
 	char *buffer;
+	bool takes_only_free_memory; /* it neither evicts nor waits */
 	atomic_bool gone;
 	_Atomic int64_t next_check;
 

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cache.h"
 #include "objects.h"
 
 #define SIGHTINGS_PER_BUCKET 4
@@ -176,6 +177,37 @@ copies_find(Client *client, const Label *label, Copy *found)
 	}
 	pthread_mutex_unlock(&objects_lock);
 	return handle;
+}
+
+bool
+copies_pin_exactly(Client *client, const Label *labels, size_t count, DeviceObject **contents,
+				   FoundCopy *found)
+{
+	Object *copies[MAX_COPY_ARGUMENTS];
+	size_t pinned = 0;
+
+	pthread_mutex_lock(&objects_lock);
+	for (; pinned < count; pinned++)
+	{
+		copies[pinned] = best_copy(&labels[pinned]);
+		if (!has_version(copies[pinned], &labels[pinned]) || !object_pin(client, copies[pinned]))
+			break;
+	}
+	for (size_t i = 0; i < pinned; i++)
+	{
+		contents[i] = copies[i]->content;
+		found[i] = (FoundCopy){.handle = copies[i]->handle};
+		copies[i]->info.hits += pinned == count;
+		hits += pinned == count;
+	}
+	pthread_mutex_unlock(&objects_lock);
+
+	for (size_t i = 0; i < pinned; i++)
+		if (pinned == count)
+			found[i].bytes = device_object_bytes(contents[i]);
+		else
+			cache_unpin(client, found[i].handle);
+	return pinned == count;
 }
 
 void

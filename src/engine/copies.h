@@ -8,6 +8,7 @@
 #ifndef GPUGRAPH_ENGINE_COPIES_H
 #define GPUGRAPH_ENGINE_COPIES_H
 
+#include "api.h"
 #include "client.h"
 
 /*
@@ -16,6 +17,13 @@
  * 0.
  */
 uint64_t copies_find(Client *client, const Label *label, Copy *found);
+
+/*
+ * If there is a copy with each label's fingerprint and version, pins them all and returns true.
+ * `contents` and `found` get an item for each.
+ */
+bool copies_pin_exactly(Client *client, const Label *labels, size_t count, DeviceObject **contents,
+						FoundCopy *found);
 
 /* Counts a read of a relation, and frees the copy that it will replace, to make room. */
 void copies_begin_read(const Label *label);

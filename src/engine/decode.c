@@ -27,6 +27,10 @@ argument_is_valid(const Argument *argument)
 
 	if (!ENDS(argument->name) || !ENDS(argument->choice))
 		return false;
+	if (argument->kind == ARGUMENT_COPY)
+		return column_is_valid(column) &&
+			   argument->placement.values + sizeof(Label) <= argument->placement.words &&
+			   argument->placement.words + (size_t) column->rows * 8 <= BUFFER_BYTES;
 	if (argument->kind != ARGUMENT_COLUMN)
 		return argument->kind < ARGUMENT_KIND_COUNT;
 	return column_is_valid(column) && column_has_values(column) &&
@@ -67,8 +71,9 @@ message_is_valid(const Message *message, size_t length)
 	for (size_t i = 0; i < request->column_count; i++)
 		if (!column_is_valid(&request->columns[i]))
 			return false;
-	for (size_t i = 0; i < operation->argument_count; i++)
-		if (!argument_is_valid(&message->arguments[i]))
+	for (size_t i = 0, copies = 0; i < operation->argument_count; i++)
+		if (!argument_is_valid(&message->arguments[i]) ||
+			(message->arguments[i].kind == ARGUMENT_COPY && ++copies > MAX_COPY_ARGUMENTS))
 			return false;
 	return request->kind != REQUEST_APPEND || chunk_fits(request);
 }

@@ -5,6 +5,7 @@
  *
  *	memory_limit BYTES		0 is the device's default
  *	fail_allocation N		for tests: refuse the Nth allocation from now
+ *	small_budget BYTES		for tests: the small executor's memory; 0 for none, -1 for the usual
  *	device_fault 1			for tests: break the device as a faulty kernel would
  */
 #include <poll.h>
@@ -21,6 +22,7 @@
 #include "connection.h"
 #include "copies.h"
 #include "memory.h"
+#include "merger.h"
 #include "requests.h"
 
 #define TICK_MILLISECONDS 500
@@ -55,6 +57,8 @@ obey_command(void)
 		set_memory_limit(value);
 	else if (strcmp(command, "fail_allocation") == 0)
 		memory_inject_failure(value);
+	else if (strcmp(command, "small_budget") == 0)
+		device_set_small_budget(value);
 	else if (strcmp(command, "device_fault") == 0)
 		device_inject_fault();
 	return true;
@@ -164,7 +168,7 @@ main(int argc, char **argv)
 	}
 
 	/* An orderly exit lets a leak checker run, but destructors must not run under a request. */
-	for (int waits = 0; connection_count() > 0; waits++)
+	for (int waits = 0; connection_count() + merges_in_progress() > 0; waits++)
 		if (waits == 100)
 			_exit(EXIT_SUCCESS);
 		else

@@ -264,19 +264,25 @@ others_work_until(const Client *self, int64_t waiting_since)
 	return latest;
 }
 
+static bool
+reserve_if_free(int64_t bytes)
+{
+	int64_t before = used;
+
+	while (before + bytes <= limit)
+		if (atomic_compare_exchange_weak(&used, &before, before + bytes))
+			return true;
+	return false;
+}
+
 /* Evicts as much as it takes. */
 static bool
 try_reserve(int64_t bytes)
 {
-	do
-	{
-		int64_t before = used;
-
-		while (before + bytes <= limit)
-			if (atomic_compare_exchange_weak(&used, &before, before + bytes))
-				return true;
-	} while (copies_evict_one());
-	return false;
+	while (!reserve_if_free(bytes))
+		if (!copies_evict_one())
+			return false;
+	return true;
 }
 
 static Outcome
@@ -299,6 +305,8 @@ memory_reserve(void *client, int64_t bytes, int64_t need, Failure *failure)
 
 	if (need > limit || (failure_countdown > 0 && --failure_countdown == 0))
 		return refuse(failure, need);
+	if (self->takes_only_free_memory)
+		return reserve_if_free(bytes) ? OUTCOME_DONE : refuse(failure, need);
 	if (try_reserve(bytes))
 		return OUTCOME_DONE;
 	if (!self->is_queued)

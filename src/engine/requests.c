@@ -8,6 +8,7 @@
 #include "copies.h"
 #include "decode.h"
 #include "memory.h"
+#include "merger.h"
 #include "notes.h"
 
 DeviceInfo device_info;
@@ -122,23 +123,50 @@ first_chunk_is_all(const Reply *reply)
 	return reply->column_count > 0;
 }
 
+/* Pins the copies that the call names by their labels, if all of them are there. */
+static bool
+pin_copies(Client *client, const Message *message, DeviceObject **copies, Reply *reply)
+{
+	Label labels[MAX_COPY_ARGUMENTS];
+	size_t count = 0;
+
+	for (size_t i = 0; i < message->request.operation.argument_count; i++)
+		if (message->arguments[i].kind == ARGUMENT_COPY)
+			memcpy(&labels[count++], client->buffer + message->arguments[i].placement.values,
+				   sizeof(Label));
+	return count == 0 || copies_pin_exactly(client, labels, count, copies, reply->found);
+}
+
 static Outcome
 call(Client *client, const Message *message, Reply *reply)
 {
 	const Operation *operation = &message->request.operation;
 	const Argument *arguments = message->arguments;
+	DeviceObject *copies[MAX_COPY_ARGUMENTS];
 	DeviceObject *objects[MAX_ARGUMENTS];
+	uint64_t handles[MAX_ARGUMENTS];
 	DeviceObject *result = NULL;
 	int64_t start = now_microseconds();
 	Outcome outcome = OUTCOME_DONE;
 
-	for (size_t i = 0; i < operation->argument_count; i++)
+	reply->has_missed = !pin_copies(client, message, copies, reply);
+	if (reply->has_missed)
+		return OUTCOME_DONE;
+	for (size_t i = 0, copy = 0; i < operation->argument_count; i++)
 	{
-		bool is_object = arguments[i].kind == ARGUMENT_OBJECT;
-
-		objects[i] = is_object ? cache_pin(client, arguments[i].value.integer) : NULL;
-		if (is_object && objects[i] == NULL)
-			outcome = unknown_handle(reply);
+		objects[i] = NULL;
+		if (arguments[i].kind == ARGUMENT_COPY)
+		{
+			handles[i] = reply->found[copy].handle;
+			objects[i] = copies[copy++];
+		}
+		else if (arguments[i].kind == ARGUMENT_OBJECT)
+		{
+			handles[i] = arguments[i].value.integer;
+			objects[i] = cache_pin(client, handles[i]);
+			if (objects[i] == NULL)
+				outcome = unknown_handle(reply);
+		}
 	}
 	if (outcome == OUTCOME_DONE)
 		outcome = device_call(operation, arguments, objects, client->buffer, &result,
@@ -146,7 +174,7 @@ call(Client *client, const Message *message, Reply *reply)
 	reply->milliseconds = milliseconds_since(start);
 	for (size_t i = 0; i < operation->argument_count; i++)
 		if (objects[i] != NULL)
-			cache_unpin(client, arguments[i].value.integer);
+			cache_unpin(client, handles[i]);
 	if (outcome != OUTCOME_DONE)
 		return outcome;
 
@@ -169,6 +197,22 @@ fetch(Client *client, const Request *request, Reply *reply)
 
 	cache_unpin(client, request->handle);
 	return outcome;
+}
+
+/* Returns whether the copy is now resident. Only then are its pending changes likely to grow. */
+static bool
+publish(Client *client, uint64_t handle)
+{
+	const Copy *copy = (const Copy *) client->buffer;
+	bool is_resident = copy_is_valid(copy) && copies_publish(handle, copy);
+	const DeviceObject *content = is_resident ? cache_pin(client, handle) : NULL;
+
+	if (content != NULL)
+	{
+		merge_if_overdue(content);
+		cache_unpin(client, handle);
+	}
+	return is_resident;
 }
 
 static void
@@ -203,8 +247,7 @@ dispatch(Client *client, const Message *message, Reply *reply)
 			reply->handle = copies_find(client, &request->label, (Copy *) client->buffer);
 			break;
 		case REQUEST_PUBLISH:
-			reply->rows = copy_is_valid((Copy *) client->buffer) &&
-						  copies_publish(request->handle, (Copy *) client->buffer);
+			reply->rows = publish(client, request->handle);
 			break;
 		case REQUEST_HOLD:
 			cache_hold(client, request->handle);

@@ -89,6 +89,8 @@ Reply = struct(
     memory_used=c_int64,
     memory_limit=c_int64,
     counters=c_int64 * 3,
+    has_missed=c_uint64,
+    found=c_uint64 * 32,
 )
 
 
@@ -319,6 +321,14 @@ class Client:
         named = {"kind": kind, "attributes": attributes, "base": base, "removed": removed}
         return self.call_on_rows("merge_shared", arrays, **named)
 
+    def change(
+        self, kind: str, base: Handle, removed: int, arrays: Sequence[Array | None], /, **named: Any
+    ) -> Handle:
+        """As merge, with the rows in the call itself, so that they may be left pending."""
+        key_columns = 3 if named.get("kind", kind) == "graph" else 1
+        named |= {"base": base, "removed": removed, "changed": list(arrays)}
+        return self.call(f"merge_{kind}", key_columns, **named)
+
     def filter(self, base: Handle, program: Sequence[int]) -> Handle:
         return self.call("filter", base=base, condition=np.array(program, np.int64))
 
@@ -373,6 +383,10 @@ class Engine:
             time.sleep(0.001)
 
     def fail_allocation(self, number: int) -> None:
-        """Refuses that allocation from now, or none for 0. A change of limit shows it was heard."""
-        print("fail_allocation", number, file=self.process.stdin)
+        """Refuses that allocation from now, or none for 0."""
+        self.command(f"fail_allocation {number}")
+
+    def command(self, line: str) -> None:
+        """See src/engine/main.c. A change of limit shows that it was heard."""
+        print(line, file=self.process.stdin)
         self.set_memory_limit(self.clients[0].status().memory_limit ^ 1)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from harness.engine import Handle
+from harness.engine import Client, EngineError, Handle
 
 KEY_TYPES = ["bigint", "uuid", "text"]
 OTHER_NAN = struct.unpack("d", struct.pack("Q", 0xFFF8000000000001))[0]
@@ -48,3 +48,13 @@ def exactly(result: Handle) -> list[Any]:
         return items.shape, np.ma.getmaskarray(items).tobytes(), content
 
     return [exact(items) for items in result.columns()]
+
+
+def outcome(client: Client, operator: str, key_columns: int, /, **named: Any) -> Any:
+    """The result or the error. To SQL, a column that is absent is one that is all NULL."""
+    try:
+        columns = exactly(client.call(operator, key_columns, **named))
+    except EngineError as error:
+        assert error.args[0] != "XX000", error
+        return error.args
+    return [None if each and all(each[1]) else each for each in columns]

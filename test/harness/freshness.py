@@ -27,6 +27,29 @@ def is_exact(db, relation="g", schema="gpugraph"):
     return db.value(MISMATCHES.format(relation, schema)) == 0
 
 
+# The same for calls that the small executor serves, and that therefore leave changes pending.
+SMALL_MISMATCHES = """
+    WITH every_row AS (SELECT src, dst FROM {0}),
+         plain AS (SELECT * FROM every_row WHERE (src, dst) IS NOT NULL),
+         numbered AS (SELECT node, rank() OVER (ORDER BY node) - 1 idx
+                      FROM (SELECT src FROM every_row UNION SELECT dst FROM every_row) ends (node)
+                      WHERE node IS NOT NULL),
+         listed AS (SELECT ARRAY(SELECT generate_series({1} - 20, {1} + 20))::bigint[] keys)
+    SELECT count(*) FROM (
+      SELECT FROM (
+        SELECT 'edge', src, dst, 1 FROM listed, gpugraph.subgraph('{0}', keys)
+        UNION ALL SELECT 'edge', src, dst, -1 FROM listed, plain WHERE ARRAY[src, dst]::bigint[] <@ keys
+        UNION ALL SELECT 'inward', node, 0, 1 FROM gpugraph.k_hop('{0}', ARRAY[{1}], 1, 'in') WHERE hop = 1
+        UNION ALL SELECT DISTINCT 'inward', src, 0, -1 FROM plain WHERE dst = {1} AND src <> dst
+        UNION ALL SELECT 'number', key, idx, 1 FROM listed, gpugraph.remap('{0}', keys) WHERE idx >= 0
+        UNION ALL SELECT 'number', node, idx, -1 FROM listed, numbered WHERE node = ANY (keys)
+      ) both_sides (form, a, b, side) GROUP BY form, a, b HAVING sum(side) <> 0) different"""
+
+
+def is_exact_near(db, node, relation="g"):
+    return db.value(SMALL_MISMATCHES.format(relation, node)) == 0
+
+
 @dataclass(frozen=True)
 class Origin:
     """The fields that EXPLAIN has for an input."""

@@ -10,7 +10,7 @@ import psycopg
 import pytest
 
 from harness.cluster import Cluster
-from harness.freshness import MISMATCHES, conditions, is_exact
+from harness.freshness import MISMATCHES, conditions, is_exact, is_exact_near
 
 CLIENTS = 8
 SETUP = f"""
@@ -114,6 +114,8 @@ def run_transaction(db, rng, writes, kills_per_step):
                 f"DECLARE c{cursors} CURSOR FOR {MISMATCHES.format(rng.choice(['g', 'v', 'one_way']), 'gpugraph')}"
             )
             cursors += 1
+        elif chance < 0.7:
+            yield is_exact_near(db, rng.randrange(40), rng.choice(RELATIONS))
         else:
             yield is_exact(db, rng.choice(RELATIONS))
     for cursor in range(cursors):

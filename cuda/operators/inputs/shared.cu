@@ -1,6 +1,7 @@
 // Building and merging shared copies, and making filters of them. src/conditions.h describes these
 // operators, and conditions/shared_copy.h how the rows of each kind become edges.
 #include "conditions/attribute_index.h"
+#include "dispatch/deferring.h"
 #include "graph/word_rows.h"
 #include "operators/inputs/graph_merge.h"
 #include "operators/inputs/merge.h"
@@ -140,7 +141,7 @@ OPERATOR(merge_shared)(const Arguments &arguments) {
 }
 
 OPERATOR(filter)(const Arguments &arguments) {
-  return std::make_unique<Filter>(arguments.object<SharedCopy>("base"), arguments.condition());
+  return filter_of(arguments.object<Object>("base"), arguments.condition());
 }
 
 }  // namespace gpugraph

@@ -386,11 +386,19 @@ lease_exchange(Lease *lease, const Request *request, Reply *reply)
 }
 
 void
-lease_call(Lease *lease, const Operation *operation, const Argument *arguments, Reply *reply)
+lease_try_call(Lease *lease, const Operation *operation, const Argument *arguments, Reply *reply)
 {
 	send_message(lease->channel, &(Request){.kind = REQUEST_CALL, .operation = *operation},
 				 arguments);
-	lease_await(lease, reply);
+	receive_reply(lease->channel, reply);
+}
+
+void
+lease_call(Lease *lease, const Operation *operation, const Argument *arguments, Reply *reply)
+{
+	lease_try_call(lease, operation, arguments, reply);
+	if (reply->failure.sqlstate[0] != '\0')
+		report_failure(ERROR, &reply->failure);
 }
 
 /* A burst of releases can fill the socket, so this waits for room. It waits briefly, and not again

@@ -29,6 +29,9 @@ extern void lease_await(Lease *lease, Reply *reply);
 extern void lease_exchange(Lease *lease, const Request *request, Reply *reply);
 extern void lease_call(Lease *lease, const Operation *operation, const Argument *arguments,
 					   Reply *reply);
+/* Leaves a failure in the reply. */
+extern void lease_try_call(Lease *lease, const Operation *operation, const Argument *arguments,
+						   Reply *reply);
 /* After an error that was caught: discards the reply that is still to come, if any. */
 extern void lease_settle(Lease *lease);
 

@@ -10,8 +10,8 @@
 #include "utils/inval.h"
 #include "utils/syscache.h"
 
-static int64
-evict(Lease *lease, Oid database, Oid relid)
+int64
+evict_relation(Lease *lease, Oid database, Oid relid)
 {
 	Request request = {.kind = REQUEST_EVICT, .label = {.database = database, .relation = relid}};
 	Reply reply;
@@ -56,7 +56,7 @@ evict_dropped(Lease *lease, List *copies)
 		if (is_here ? !SearchSysCacheExists1(RELOID, ObjectIdGetDatum(label->relation))
 					: !SearchSysCacheExists1(DATABASEOID, ObjectIdGetDatum(label->database)))
 		{
-			evict(lease, label->database, label->relation);
+			evict_relation(lease, label->database, label->relation);
 			evicted = label;
 		}
 		else if (is_here)
@@ -123,7 +123,7 @@ evict_everywhere(Oid relid)
 
 		if (lease == NULL)
 			continue;
-		count += evict(lease, MyDatabaseId, relid);
+		count += evict_relation(lease, MyDatabaseId, relid);
 		lease_end(lease);
 	}
 	return count;

@@ -147,3 +147,22 @@ writer_finish(Writer *writer)
 	writer->awaits_reply = false;
 	lease_await(writer->lease, &reply);
 }
+
+void
+writer_as_arguments(const Writer *writer, const char *name, Argument *arguments)
+{
+	const Request *request = &writer->request;
+	Placement placements[MAX_COLUMNS];
+
+	Assert(!writer->awaits_reply);
+	lay_out_chunk(request->columns, request->column_count, 0, HALF_BYTES, placements);
+	for (uint32 i = 0; i < request->column_count; i++)
+	{
+		arguments[i] = (Argument){.kind = column_has_values(&request->columns[i]) ? ARGUMENT_COLUMN
+																				  : ARGUMENT_NULL,
+								  .column = request->columns[i],
+								  .placement = placements[i]};
+		arguments[i].column.rows = writer->rows;
+		strlcpy(arguments[i].name, name, sizeof arguments[i].name);
+	}
+}

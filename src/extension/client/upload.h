@@ -42,6 +42,14 @@ extern void writer_set_text(Writer *writer, int column, const char *bytes, size_
 extern void writer_flush(Writer *writer);
 extern void writer_finish(Writer *writer);
 
+/*
+ * In place of writer_finish, for scalars that are too few to fill a chunk: describes them as an
+ * argument for each column, for a call that is made at once. Such rows need no open upload.
+ */
+#define ROWS_WITHIN_A_CHUNK 8192
+#define BYTES_WITHIN_A_CHUNK (128 << 10)
+extern void writer_as_arguments(const Writer *writer, const char *name, Argument *arguments);
+
 /* Sets a column of 8-byte scalars in the current row. */
 static inline void
 writer_set(Writer *writer, int column, Scalar value)

@@ -27,6 +27,7 @@ assess_whole(Acquisition *alone)
 	Input *input = alone->input;
 
 	input->conjuncts = split != NULL ? split->conjuncts : NIL;
+	input->condition = (StringInfoData){0};
 	if (alone->source->shared == NULL || alone->freshness.values == NULL)
 		return NULL;
 

@@ -19,10 +19,15 @@ typedef struct Input
 	Wanted wanted;
 	Oid relid;
 	bool only_if_resident; /* do not read what could not stay */
+	bool merges_at_once;   /* leave no changes pending */
 
 	bool was_locked;	   /* before this call */
 	bool cannot_widen;	   /* see acquisition_of_width */
 	Projection projection; /* see input_projection */
+
+	/* See name_copies. The condition is empty unless the label is a shared query's. */
+	const Label *sought;
+	StringInfoData condition;
 
 	uint64 handle; /* pinned for as long as the current memory context, at least */
 	int64 bytes;

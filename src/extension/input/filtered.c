@@ -65,20 +65,38 @@ filter(const Acquisition *whole, const StringInfoData *program)
 	return reply.handle;
 }
 
+/* Writes the condition only once for a call. Returns whether the device can test it. */
+static bool
+write_condition(const Acquisition *alone)
+{
+	Input *input = alone->input;
+
+	if (input->condition.data == NULL)
+	{
+		initStringInfo(&input->condition);
+		input->why_alone = write_condition_program(alone->source->split->condition,
+												   alone->freshness.values, &input->condition);
+	}
+	return input->why_alone == NULL;
+}
+
+bool
+name_condition(const Acquisition *acquisition)
+{
+	Acquisition whole = *acquisition;
+
+	withhold_if_rows_are_hidden(&whole);
+	return write_condition(whole.alone);
+}
+
 bool
 obtain_filtered_copy(const Acquisition *acquisition)
 {
 	Acquisition whole = *acquisition;
-	const Acquisition *alone = whole.alone;
-	Input *input = alone->input;
-	StringInfoData program;
+	Input *input = whole.alone->input;
 
 	withhold_if_rows_are_hidden(&whole);
-	initStringInfo(&program);
-	if (!input->only_if_resident)
-		input->why_alone = write_condition_program(alone->source->split->condition,
-												   alone->freshness.values, &program);
-	if (input->why_alone != NULL)
+	if (!input->only_if_resident && !write_condition(whole.alone))
 		return false;
 	if (!obtain_quietly(&whole))
 	{
@@ -90,8 +108,9 @@ obtain_filtered_copy(const Acquisition *acquisition)
 
 	found.projection = input->projection;
 	found.is_withheld = input->is_withheld;
+	found.condition = input->condition;
 	*input = found;
 	if (!input->only_if_resident)
-		input->handle = filter(&whole, &program);
+		input->handle = filter(&whole, &input->condition);
 	return true;
 }

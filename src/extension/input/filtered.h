@@ -16,4 +16,7 @@
  */
 extern bool obtain_filtered_copy(const Acquisition *whole);
 
+/* For name_copies: sets the condition of the caller's input, or returns false if there is none. */
+extern bool name_condition(const Acquisition *whole);
+
 #endif

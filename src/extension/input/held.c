@@ -1,6 +1,7 @@
 /* The list of held copies, latest first. Each lives in a memory context that ends its hold. */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "input/held.h"
 #include "lib/ilist.h"
 #include "utils/memutils.h"
@@ -65,9 +66,36 @@ find_held(uint64 handle)
 	return NULL;
 }
 
+static void
+clear_flag(void *flag)
+{
+	*(bool *) flag = false;
+}
+
+/*
+ * Most transactions make one call, and holding its copy would double their messages. Under READ
+ * COMMITTED only a statement that calls again needs a hold, and its second call takes one.
+ */
+static bool
+may_use_again(const Acquisition *acquisition)
+{
+	static bool has_called;
+	static MemoryContextCallback at_end = {.func = clear_flag, .arg = &has_called};
+
+	if (has_called)
+		return true;
+	has_called = true;
+	MemoryContextRegisterResetCallback(TopTransactionContext, &at_end);
+	return IsolationUsesXactSnapshot() || acquisition->freshness.own.token != 0 ||
+		   acquisition->input->origin != FROM_COPY;
+}
+
 void
 hold_copy(const Acquisition *acquisition, uint64 handle)
 {
+	if (!may_use_again(acquisition))
+		return;
+
 	Held *entry = find_held(handle);
 
 	if (entry != NULL)

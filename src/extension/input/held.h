@@ -7,7 +7,7 @@
 
 #include "input/acquisition.h"
 
-/* The handle is pinned, and its copy has the acquisition's label and own writes. */
+/* The handle's copy has the acquisition's label and own writes. It may have gone already. */
 extern void hold_copy(const Acquisition *acquisition, uint64 handle);
 
 /* The own writes in the last copy that was made of this label, or NULL if none had any. */

@@ -11,6 +11,7 @@
 #include "catalog.h"
 #include "compat.h"
 #include "input/filtered.h"
+#include "input/held.h"
 #include "input/input.h"
 #include "input/shared.h"
 #include "input/statement.h"
@@ -271,34 +272,94 @@ acquire(Acquisition *acquisition, bool may_have_waited)
 	return true;
 }
 
-void
-acquire_inputs(List *inputs, Lease *lease, const FmgrInfo *caller)
+struct Acquiring
 {
-	Acquisition *acquisitions = palloc(list_length(inputs) * sizeof(Acquisition));
-	int unread = 0;
+	const FmgrInfo *caller;
+	Snapshot snapshot; /* registered, unless there are no acquisitions */
+	int count;
+	Acquisition acquisitions[]; /* of the inputs that the statement has not read already */
+};
+
+Acquiring *
+begin_acquiring(List *inputs, Lease *lease, const FmgrInfo *caller)
+{
+	Acquiring *acquiring = palloc(sizeof(Acquiring) + list_length(inputs) * sizeof(Acquisition));
 	ListCell *cell;
 
+	*acquiring = (Acquiring){.caller = caller};
 	foreach (cell, inputs)
 	{
+		Acquisition *next = &acquiring->acquisitions[acquiring->count];
+
 		if (!ActiveSnapshotSet())
 			elog(ERROR, "gpugraph cannot read a relation without a snapshot");
 		input_projection(lfirst(cell));
-		acquisitions[unread] = (Acquisition){.input = lfirst(cell), .lease = lease};
-		if (!recall(&acquisitions[unread], caller))
-			find_source(&acquisitions[unread++]);
+		*next = (Acquisition){.input = lfirst(cell), .lease = lease};
+		if (recall(next, caller))
+			continue;
+		find_source(next);
+		acquiring->count++;
 	}
-	if (unread == 0)
-		return;
 
 	/* One snapshot for all, chosen once all are locked. */
-	Snapshot snapshot = assess_all(acquisitions, unread);
+	if (acquiring->count > 0)
+		acquiring->snapshot = assess_all(acquiring->acquisitions, acquiring->count);
+	return acquiring;
+}
 
-	for (Acquisition *each = acquisitions; each < acquisitions + unread; each++)
+/* The acquisition whose label the input's copy has. */
+static const Acquisition *
+labelled(const Acquisition *acquisition)
+{
+	return acquisition->whole != NULL ? acquisition->whole : acquisition;
+}
+
+bool
+name_copies(const Acquiring *acquiring)
+{
+	if (acquiring->count == 0 || acquiring->count > MAX_COPY_ARGUMENTS)
+		return false;
+	for (int i = 0; i < acquiring->count; i++)
+	{
+		const Acquisition *each = &acquiring->acquisitions[i];
+
+		/* A later input may have waited for its lock, and then the source may be out of date. */
+		if (each->freshness.obstacle.reason != NULL || labelled(each)->freshness.own.token != 0 ||
+			(acquiring->count > 1 && source_is_outdated(each->source)) ||
+			(each->whole != NULL && !name_condition(each->whole)))
+			return false;
+		each->input->sought = &labelled(each)->label;
+	}
+	return true;
+}
+
+void
+note_hits(const Acquiring *acquiring, const FoundCopy *found)
+{
+	for (int i = 0; i < acquiring->count; i++)
+	{
+		const Acquisition *each = &acquiring->acquisitions[i];
+
+		each->input->origin = FROM_COPY;
+		each->input->bytes = found[i].bytes;
+		hold_copy(labelled(each), found[i].handle);
+		note_input_circumstances(each);
+	}
+	UnregisterSnapshot(acquiring->snapshot);
+}
+
+void
+finish_acquiring(Acquiring *acquiring)
+{
+	Acquisition *acquisitions = acquiring->acquisitions;
+	const FmgrInfo *caller = acquiring->caller;
+
+	for (Acquisition *each = acquisitions; each < acquisitions + acquiring->count; each++)
 	{
 		/* An earlier input of this call may have been the same relation. */
 		if (recall(each, caller))
 			continue;
-		PushActiveSnapshot(snapshot);
+		PushActiveSnapshot(acquiring->snapshot);
 
 		bool is_private = acquire(each, each > acquisitions);
 
@@ -310,5 +371,5 @@ acquire_inputs(List *inputs, Lease *lease, const FmgrInfo *caller)
 		if (is_private && each->freshness.obstacle.duration == UNTIL_TRACKED)
 			suggest_tracking(each->input);
 	}
-	UnregisterSnapshot(snapshot);
+	UnregisterSnapshot(acquiring->snapshot);
 }

@@ -11,7 +11,19 @@
  */
 extern const Projection *input_projection(Input *input);
 
-/* Gets an object for each Input, as the current role, and fills in the Input's other fields. */
-extern void acquire_inputs(List *inputs, Lease *lease, const FmgrInfo *caller);
+/* A call's inputs, locked and assessed under one snapshot, as the current role. */
+typedef struct Acquiring Acquiring;
+
+extern Acquiring *begin_acquiring(List *inputs, Lease *lease, const FmgrInfo *caller);
+
+/*
+ * The quick way on. If the engine may have a copy of every input as it is, this returns true, and
+ * each input has a handle or a `sought` label. If a call with those then ran, end with note_hits.
+ */
+extern bool name_copies(const Acquiring *acquiring);
+extern void note_hits(const Acquiring *acquiring, const FoundCopy *found);
+
+/* The other way to end: gets an object for each Input, and fills in the Input's other fields. */
+extern void finish_acquiring(Acquiring *acquiring);
 
 #endif

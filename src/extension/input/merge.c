@@ -98,30 +98,54 @@ add_own_writes(const Merge *merge, Delta *delta)
 	return refusal;
 }
 
+/* Whether the rows are few enough to come with the call, so that the engine can leave them pending.
+ */
+static bool
+may_stay_pending(const Input *input, const Bag *rows)
+{
+	int64 count = 0, bytes = 0;
+
+	StaticAssertStmt(MAX_CHANGED_ROWS <= ROWS_WITHIN_A_CHUNK, "pending rows must fit one chunk");
+	for (int i = 0; i < rows->count; i++)
+	{
+		Unread row = bag_row(rows, i);
+
+		count += abs(rows->rows[i].count);
+		bytes += abs(rows->rows[i].count) * (row.end - row.next);
+	}
+	return count <= MAX_CHANGED_ROWS && bytes <= BYTES_WITHIN_A_CHUNK && !input->merges_at_once &&
+		   (input->projection.kind == INPUT_GRAPH || input->projection.kind == INPUT_MAP);
+}
+
 static void
 send_rows(Merge *merge, const Bag *rows)
 {
 	Lease *lease = merge->acquisition->lease;
-	const Projection *projection = &merge->acquisition->input->projection;
-	RowFormat format = projection->format;
+	const Input *input = merge->acquisition->input;
+	RowFormat format = input->projection.format;
+	bool is_in_call = may_stay_pending(input, rows);
 	RowWriter writer;
 
-	upload_open(&format.upload, lease, NULL, rows->count, rows->count);
+	if (!is_in_call)
+		upload_open(&format.upload, lease, NULL, rows->count, rows->count);
 	rows_begin(&writer, lease, &format);
 	merge->removed = write_bag(rows, ROW_REMOVED, &writer);
 	merge->added = write_bag(rows, ROW_ADDED, &writer);
-	rows_finish(&writer);
 
-	Argument arguments[] = {
+	Argument arguments[2 + MAX_COLUMNS] = {
 		{.name = "base",
 		 .kind = ARGUMENT_OBJECT,
 		 .value.integer = (int64) pinned_handle(merge->base->pin)},
-		{.name = "rows", .kind = ARGUMENT_OBJECT, .value.integer = (int64) format.upload.handle},
-		{.name = "removed", .kind = ARGUMENT_INTEGER, .value.integer = merge->removed}};
+		{.name = "removed", .kind = ARGUMENT_INTEGER, .value.integer = merge->removed},
+		{.name = "rows", .kind = ARGUMENT_OBJECT, .value.integer = (int64) format.upload.handle}};
 
+	if (is_in_call)
+		writer_as_arguments(&writer.writer, "changed", &arguments[2]);
+	else
+		rows_finish(&writer);
 	if (merge->removed + merge->added > 0)
-		call_input_operator(merge->acquisition, "merge", arguments, lengthof(arguments),
-							&merge->reply);
+		call_input_operator(merge->acquisition, "merge", arguments,
+							2 + (is_in_call ? format.upload.column_count : 1), &merge->reply);
 }
 
 /* A call that needs no times merges into a wide copy as a call that needs them would. */

@@ -195,7 +195,8 @@ committed_copy(const Acquisition *acquisition)
 
 	if (has_version(&copy, version))
 		return copy;
-	acquisition->input->why_not_merged = acquisition->freshness.merge_obstacle;
+	if (!can_merge)
+		acquisition->input->why_not_merged = acquisition->freshness.merge_obstacle;
 	if (copy.pin != NULL && can_merge)
 	{
 		LOCKTAG tag = lock_tag(acquisition, ~version);

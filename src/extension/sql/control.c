@@ -57,7 +57,7 @@ gpugraph_prewarm(PG_FUNCTION_ARGS)
 
 	Lease *lease = lease_selected_device();
 
-	acquire_inputs(list_make1(&input), lease, fcinfo->flinfo);
+	finish_acquiring(begin_acquiring(list_make1(&input), lease, fcinfo->flinfo));
 	lease_end(lease);
 	/* The copy's size, and whether there is one, depend on rows that the caller may not see. */
 	if (input.is_withheld)
