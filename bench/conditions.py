@@ -30,6 +30,7 @@ RECURSIVE = """
       SELECT $1::bigint, 0
       UNION SELECT dst, hop + 1 FROM reached JOIN {relation} ON src = node WHERE hop < {hops})
     SELECT count(DISTINCT node) FROM reached"""
+ONE_NODE = f"{HOPS} WHERE node = $1::bigint"
 COMPONENT = "SELECT count(*) FROM gpugraph.components('{relation}') WHERE node = $1::bigint"
 statement_numbers = itertools.count()
 
@@ -92,6 +93,23 @@ def hops_beside_sql(
     return time, plain_time
 
 
+def parts_of_search(session: Session, edges: Edges, hops: int) -> Figures:
+    """A wide search returns so many rows that PostgreSQL takes longer to count them."""
+    numbers, work = range(100 * hops, 100 * hops + 60), f"The same {hops} hops"
+    scans = []
+    for number in numbers:
+        new_window(session, number)
+        sql = HOPS.format(relation="windowed", hops=hops).replace("$1", f"({edges.src[number]})")
+        scans.append(session.scan_details(sql))
+    for field, unit in ("Actual Rows", "rows"), ("Compute Time", "ms"):
+        median = statistics.median(scan[field] for scan in scans)
+        yield Figure(f"{work}: {field} in EXPLAIN", median, unit)
+    sql = ONE_NODE.format(relation="windowed", hops=hops)
+    yield Figure(
+        f"{work}, returning one row", run_each(session, sql, edges, new_window, numbers)[1]
+    )
+
+
 def prewarm(session: Session, relation: str, choose: Callable[[Session, int], None]) -> int:
     """Returns the engine's count of reads."""
     choose(session, 0)
@@ -109,6 +127,7 @@ def conditions(bench: Bench) -> Figures:
             ours, plain = hops_beside_sql(session, edges, hops, compared)
             work = f"{hops} hops, with a new window and threshold"
             yield Figure(work, ours, "ms", "a recursive query", plain, at_most=target)
+        yield from parts_of_search(session, edges, 4)
         component = COMPONENT.format(relation="windowed")
         _, ours = run_each(session, component, edges, new_window, range(1000, 1030))
         yield Figure("components, with a new window and threshold", ours, at_most=5)
@@ -127,6 +146,30 @@ def conditions(bench: Bench) -> Figures:
             _, ours = run(COMPONENT.format(relation="payments"), numbers=range(100, 160))
             yield Figure(f"{work}: components", ours, at_most=1)
             assert tenant.status("builds") == builds
+
+
+@benchmark
+def conditions_in_engine(bench: Bench) -> Figures:
+    """The searches of `conditions`, without PostgreSQL. src/conditions.h describes the program."""
+    edges, client, rng = bench.edges, bench.client, np.random.default_rng(2)
+    days, amounts = (rng.integers(0, limit, len(edges)) for limit in (DAYS, 1000))
+    copy = client.build_shared("graph", 2, edges.src, edges.dst, None, None, days, amounts)
+    for hops in 2, 4:
+        times, rows = [], []
+        for number in range(100 * hops, 100 * hops + 60):
+            window, threshold = (1, 0, 1, 0, 1, number, number + 99), (1, 1, 1, 0, 1, 500, 999)
+            graph = client.filter(copy, [*window, *threshold, 2, 2])
+            start = edges.src[number : number + 1]
+            result = client.call("k_hop", graph=graph, nodes=start, hops=hops, direction="out")
+            times.append(result.reply.milliseconds)
+            rows.append(result.reply.columns[0].rows)
+            result.release()
+            graph.release()
+        work = (
+            f"{hops} hops in a new window, to {statistics.median(rows):,.0f} nodes, in the engine"
+        )
+        yield Figure(work, statistics.median(times))
+    copy.release()
 
 
 @benchmark

@@ -62,6 +62,11 @@ install_python_packages() {
   install_packages "${missing[@]}"
 }
 
+# The oldest version of a dependency that the Python package allows.
+oldest() {
+  grep -oP "\"$1>=\K[0-9.]+" "$root/python/pyproject.toml"
+}
+
 # Copies enough of PostgreSQL under a folder that it runs from there, without gpugraph.
 copy_postgres() {
   local folder bin

@@ -13,8 +13,9 @@ EACH_VALUE = """DO $$BEGIN FOR i IN 1..5000 LOOP
                 END LOOP; END$$"""
 
 
-def test_only_memory_evicts(device):
-    with Cluster() as cluster, cluster.session(device) as db:
+def test_only_memory_evicts():
+    """Both engines keep their copies with the same code, and the CPU's builds small ones sooner."""
+    with Cluster() as cluster, cluster.session("cpu") as db:
         db.execute(
             f"{PER_VALUE}; CREATE TABLE large AS SELECT 1 src, generate_series(1, 99999) dst"
         )

@@ -66,20 +66,18 @@ def test_walks_that_keep_returning_from_the_hub(db, weighted):
     ]
 
 
-@pytest.mark.parametrize(
-    "question, rows",
-    [
-        ("subgraph('g', ARRAY[0, i, i + 1])", 4),
-        ("sample('g', ARRAY[0], ARRAY[3], 'out', weighted => true, random_seed => i)", 3),
-    ],
-)
-def test_a_few_of_the_hubs_edges(db, question, rows):
-    db.execute("""CREATE MATERIALIZED VIEW g AS SELECT src, dst, 1 + i % 7 AS weight
-                   FROM generate_series(1, 2000000) i, LATERAL (VALUES (0, i), (i, 0)) e (src, dst)
-                   WHERE src = 0 OR i <= 30001;
-                   SET statement_timeout = '60s'""")
-    asked = f"SELECT count(*) FROM generate_series(1, 30000) i, gpugraph.{question}"
-    assert db.value(asked) == 30000 * rows
+def test_a_few_of_the_hubs_edges(db):
+    """Only the leaves that are multiples of 7 have weight. bench/hubs.py has the calls' cost."""
+    db.execute(STAR.format(weight="(i % 7 = 0)::int"))
+    for i in 1, QUESTIONS, LEAVES - 1:
+        edges = db.rows("SELECT src, dst FROM gpugraph.subgraph('g', %s)", [0, i, i + 1])
+        assert edges == [(0, i), (0, i + 1), (i, 0), (i + 1, 0)]
+        drawn = db.rows(
+            """SELECT DISTINCT dst FROM gpugraph.sample('g', ARRAY[0], ARRAY[3], 'out',
+                                                        weighted => true, random_seed => %s)""",
+            i,
+        )
+        assert [leaf % 7 for (leaf,) in drawn] == [0, 0, 0]
 
 
 WEIGHTS = {

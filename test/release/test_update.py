@@ -42,6 +42,14 @@ EVERY_CALL = """SELECT format('SELECT FROM %s(%s)', oid::regproc,
                   AND obj_description(oid, 'pg_proc') !~ '^internal'"""
 OPERATORS = """SELECT proname FROM pg_proc WHERE pronamespace = 'gpugraph'::regnamespace
                AND prosupport = 'gpugraph.planner_support'::regproc"""
+# A release gets the calls of the functions that it has. Some of those calls use what came later, so
+# these take their places.
+RELEASED_QUERIES = calls.QUERIES | {
+    "mini_batch": """SELECT * FROM gpugraph.mini_batch(
+        '{"nodes": {"a": {"features": "f"}, "b": {"times": "born"}},
+          "edges": {"ab": {"src": "a", "dst": "b", "relation": "timed", "timed": true, "fanouts": [2]}}}',
+        'b', keys(1, 4), times => ARRAY[5, 9], random_seed => 1)"""
+}
 WRITTEN = ["plain", "parted"]
 TABLES = f"""
     {calls.TABLES}
@@ -121,7 +129,7 @@ def fill(db, schema_of_track="gpugraph"):
     names = {name for (name,) in db.rows(OPERATORS)}
     assert len(names) >= 36 and number > len(names)
     for name in names:
-        db.execute(f"CREATE VIEW over_{name} AS {calls.QUERIES[name]}")
+        db.execute(f"CREATE VIEW over_{name} AS {RELEASED_QUERIES[name]}")
     return {name: db.rows(f"TABLE over_{name}") for name in names}
 
 

@@ -67,7 +67,7 @@ code_of_bytes(const uint8 *bytes)
 	return (Code) (number ^ (uint128) 1 << 127);
 }
 
-/* Two given strings have the same 120 bits of SHA-256 only by a chance that no one can arrange. */
+/* A code keeps 120 bits of the hash, so nobody can find a string with another tenant's code. */
 static void
 hash_string(const char *string, size_t length, uint8 *hash)
 {

@@ -100,7 +100,9 @@ upload_type(Form_pg_attribute column, Content content)
 
 	if (content == CONTENT_KEY && (key_type_of_column(type) == NULL || compares_loosely(column)))
 		return InvalidOid;
-	/* A cast would round a fraction, so float and numeric keys keep their type. rows.c checks them.
+	/*
+	 * A cast would round a fraction, so float and numeric keys keep their type. rows.c checks
+	 * them.
 	 */
 	if (content == CONTENT_KEY)
 		return is_number_type(type) && !is_integer_type(type) ? type

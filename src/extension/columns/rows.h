@@ -10,13 +10,15 @@
 /* Stands in a select list for an optional column that the relation lacks. */
 #define ABSENT_COLUMN_TYPE BOOLOID
 
-/* The types of a row and the upload that it goes to. It has no pointers, so workers can share it.
+/*
+ * The types of a row and the upload that it goes to. It has no pointers, so workers can share it.
  */
 typedef struct RowFormat
 {
 	Upload upload;
 	Oid types[MAX_COLUMNS]; /* of the values, one for each of the upload's columns */
-	/* How many of the last columns hold attributes. A wide one has its value in the first of two.
+	/*
+	 * How many of the last columns hold attributes. A wide one has its value in the first of two.
 	 */
 	int attribute_columns;
 } RowFormat;

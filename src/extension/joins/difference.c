@@ -83,7 +83,10 @@ reading_costs_less(Planning *planning)
 	return excess * READ_COST_PER_MERGE_COST > planning->read->planTree->total_cost;
 }
 
-/* The version of a copy says nothing of such a table, as of a partition that was just attached. */
+/*
+ * A table that the plan scans but the source does not have, such as a partition that was just
+ * attached. The copy's version does not cover that table's writes, so the merge must not use it.
+ */
 static Oid
 leaf_outside_source(const PlannedStmt *plan, const Source *source)
 {

@@ -2,8 +2,8 @@
  * How a query's rows change when the table at one place in the query changes, as a sum of queries.
  *
  * Inner joins, filters and UNION ALL treat each of that table's rows by itself. So if only those
- * lie above the table, the terms are the query over the added rows, and less the query over the
- * removed.
+ * lie above the table, there are two terms: the query over the added rows counts as gained, and the
+ * query over the removed rows as lost.
  *
  * The optional side of an outer join and a subquery in an expression do not: one row there may
  * change nothing, or take away another table's row. Call either the inner query. Its own terms hold

@@ -4,7 +4,8 @@
 
 #include "columns/rows.h"
 
-/* The aggregate's first argument. The second is the upload's handle, and the row's values follow.
+/*
+ * The aggregate's first argument. The second is the upload's handle, and the row's values follow.
  */
 extern int64 upload_options(const RowFormat *format);
 

@@ -336,8 +336,7 @@ absorb_test(Term *test, Term *other, ConditionStep step)
 											   : test->accepts_null || other->accepts_null;
 }
 
-/* Adds a part to an AND or an OR. Returns false if the part is a constant that decides the whole.
- */
+/* Adds a part to an AND or an OR. Returns false if the part is a constant that decides it. */
 static bool
 add_part(Term *whole, Term *part)
 {

@@ -55,7 +55,7 @@ outer_values_in(Node *tree)
 	return found;
 }
 
-/* The parameter that an expression is, apart from its labels, or NULL. */
+/* The parameter under any binary-compatible casts and COLLATE clauses, or NULL if there is none. */
 static Node *
 as_outer_value(Node *node)
 {
@@ -88,7 +88,9 @@ is_string_type(Oid type)
 	return type == TEXTOID || type == NAMEOID || type == BPCHAROID;
 }
 
-/* Strings under a deterministic collation are equal if their bytes are. Under C they sort so too.
+/*
+ * Under a deterministic collation, two strings are equal exactly if their bytes are. Only under "C"
+ * do they also sort as their bytes do, and the attribute is then a bytea, whose code keeps order.
  */
 static Node *
 string_attribute(Node *row, Oid type, Orders orders, Oid collation, const char **obstacle)
@@ -109,9 +111,10 @@ string_attribute(Node *row, Oid type, Orders orders, Oid collation, const char *
 }
 
 /*
- * An operator between two types of time converts the poorer one. Where that is the row's, the
- * attribute is the converted time: no bound in local time would do, since local times around a
- * change of the clocks do not ascend with the instants that they stand for.
+ * An operator between two types of time first converts a date to a timestamp, or either of them to
+ * a timestamptz. If it converts the row's side, the attribute is the converted time. Converting the
+ * value to local time instead would be wrong: around a change of the clocks, local times do not
+ * ascend with the instants that they stand for.
  */
 static Node *
 time_attribute(Node *row, Oid type, Oid value_type)

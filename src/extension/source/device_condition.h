@@ -35,8 +35,7 @@ extern Node *attribute_equals(Node *attribute, int32 constant);
 /* The attribute and the value of a comparison. */
 extern List *arguments_of_comparison(const Node *comparison);
 
-/* The comparisons in a device condition, or in a list of conditions. They may be changed in place.
- */
+/* The comparisons in a device condition or a list of them. The caller may change them in place. */
 extern List *comparisons_in(Node *condition);
 
 /* The numbers of the outer values that an expression or a query uses. */

@@ -491,7 +491,9 @@ split_query(const Query *query, const Query *values, const PlannedStmt *plan)
 	Lifter lifter;
 	List *conditions;
 
-	/* Each try shows whether the attributes fit, and which values must stay. The next heeds that.
+	/*
+	 * Only a finished split shows whether its attributes fit an upload, and which outer values the
+	 * shared query still uses. If either is amiss, the split is made again under stricter rules.
 	 */
 	for (;;)
 	{
@@ -536,7 +538,7 @@ has_conjunct(const List *conjuncts, const Conjunct *sought)
 	return false;
 }
 
-/* The branches of a union, and the sides of a self-join, repeat conjuncts. Those are left out. */
+/* Each conjunct is listed once, though a union's branches or a self-join's sides may repeat it. */
 List *
 copy_conjuncts(const List *conjuncts, const char *obstacle)
 {

@@ -1,4 +1,6 @@
-/* The functions that a resident copy may depend on: those whose result only their arguments decide.
+/*
+ * The functions that a resident copy may depend on: those whose result only their arguments
+ * decide.
  */
 #ifndef GPUGRAPH_STABLE_FUNCTIONS_H
 #define GPUGRAPH_STABLE_FUNCTIONS_H

@@ -84,7 +84,9 @@ add_witness(Assessor *assessor, const char *name, Witness witness)
 	MemoryContextSwitchTo(caller);
 }
 
-/* Adds the table's storage to the fingerprint, and returns the xmin of the snapshot's pg_class row.
+/*
+ * Adds the table's storage to the fingerprint, and returns the xmin of the snapshot's pg_class
+ * row.
  */
 static TransactionId
 assess_storage(Assessor *assessor, Relation table, bool is_log)

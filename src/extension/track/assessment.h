@@ -46,7 +46,8 @@ typedef struct Assessment
 /* Keeps the obstacle that is hardest to remove. */
 extern void add_obstacle(Obstacle *obstacle, Duration duration, const char *reason);
 
-/* An assessment without an obstacle is kept with the source, for the snapshots that agree with it.
+/*
+ * An assessment without an obstacle is kept with the source, for the snapshots that agree with it.
  */
 extern Assessment *assess_source(Source *source, const StoredSnapshot *stored);
 

@@ -120,7 +120,8 @@ written_table(Delta *delta, Oid relid)
 	return table;
 }
 
-/* Marks the logged columns that the scans use. Returns a used column that was not logged, or NULL.
+/*
+ * Marks the logged columns that the scans use. Returns a used column that was not logged, or NULL.
  */
 static const PackedColumn *
 match_columns(const TableDelta *table, const PackedColumn *logged, uint32 count, bool *is_used)

@@ -20,7 +20,8 @@
 
 PG_FUNCTION_INFO_V1(gpugraph_track_new_partitions);
 
-/* Other commands on a partition must add no triggers, since a restore may be about to add its own.
+/*
+ * Other commands on a partition must add no triggers, since a restore may be about to add its own.
  */
 static bool
 may_add_child(const Node *command)

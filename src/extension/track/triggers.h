@@ -42,7 +42,8 @@ extern const TrackingTrigger *best_trigger(List *triggers, TriggerRole role);
 extern void create_trigger(Oid relid, TriggerRole role, const char *name, char fires);
 extern void drop_trigger(Oid relid, const TrackingTrigger *trigger);
 
-/* Adds or enables the triggers that the table lacks, unless it is of a kind that cannot have any.
+/*
+ * Adds or enables the triggers that the table lacks, unless it is of a kind that cannot have any.
  */
 extern void track_table(Oid relid);
 

@@ -280,7 +280,9 @@ has_later_version(HeapTuple tuple)
 		   !ItemPointerEquals(&tuple->t_self, &tuple->t_data->t_ctid);
 }
 
-/* Both triggers fire for an update. The one for old rows adds it whole: it can reach both versions.
+/*
+ * Both triggers fire for an update. The one for old rows adds it whole: it can reach both
+ * versions.
  */
 static void
 fetch_and_add(TableWrites *writes, Relation table, ItemPointer address, int sign)

@@ -79,7 +79,8 @@ extern WriteBuffer write_buffer;
 /* NULL if this transaction has not written the table. */
 extern TableWrites *writes_to(Oid relid);
 
-/* This transaction has just stored the tuple (ROW_ADDED), or deleted or updated it (ROW_REMOVED).
+/*
+ * This transaction has just stored the tuple (ROW_ADDED), or deleted or updated it (ROW_REMOVED).
  */
 extern void buffer_row(Oid schema, Oid relid, ItemPointer tuple, int sign, bool is_new_statement);
 

@@ -1,4 +1,5 @@
-/* Checking the write buffer against PostgreSQL's own counts of what this transaction has written.
+/*
+ * Checking the write buffer against PostgreSQL's own counts of what this transaction has written.
  */
 #ifndef GPUGRAPH_WRITE_COUNTS_H
 #define GPUGRAPH_WRITE_COUNTS_H
