@@ -23,13 +23,13 @@ typedef struct Naming
 static Node *
 stand_in(Naming *naming, const Node *node, char *name)
 {
+	ListCell *cell;
 	int number = 0;
 
-	while (number < list_length(naming->names) &&
-		   strcmp(strVal(list_nth(naming->names, number)), name) != 0)
-		number++;
-	if (number == list_length(naming->names))
-		naming->names = lappend(naming->names, makeString(name));
+	naming->names = list_append_unique(naming->names, makeString(name));
+	foreach (cell, naming->names)
+		if (strcmp(strVal(lfirst(cell)), name) == 0)
+			number = foreach_current_index(cell);
 	return (Node *) makeVar(1, (AttrNumber) (number + 1), exprType(node), exprTypmod(node),
 							exprCollation(node), 0);
 }

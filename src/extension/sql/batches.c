@@ -52,7 +52,7 @@ SQL_FUNCTION(sample_at, .order = "seed, hop, src, dst, time, id, weight",
 	pass_choice(call, "strategy", CHOICE_NAMES(STRATEGY_CHOICES));
 	pass_flag(call, "inclusive");
 	pass_random_seed(call);
-	if (call->is_null)
+	if (graph == NULL || call->is_null)
 		return;
 
 	ArrayType *times = DatumGetArrayTypeP(required_value(call, "times"));
