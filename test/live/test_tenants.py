@@ -71,7 +71,7 @@ def observe(session, tenant):
 
     session.add_notice_handler(note)
     session.execute(f"SET app.tenant = {tenant}")
-    explain = "EXPLAIN (ANALYZE, TIMING OFF, SUMMARY OFF, FORMAT {}) SELECT * FROM {}"
+    explain = "EXPLAIN (ANALYZE, TIMING OFF, BUFFERS OFF, SUMMARY OFF, FORMAT {}) SELECT * FROM {}"
     for sql in [
         *(explain.format(format, call) for call in CALLS for format in ("JSON", "TEXT")),
         *(f"SELECT * FROM {call}" for call in CALLS),

@@ -28,7 +28,7 @@ assess_whole(Acquisition *alone)
 
 	input->conjuncts = split != NULL ? split->conjuncts : NIL;
 	input->condition = (StringInfoData){0};
-	if (alone->source->shared == NULL || alone->freshness.values == NULL)
+	if (split == NULL || alone->source->shared == NULL || alone->freshness.values == NULL)
 		return NULL;
 
 	Acquisition *whole = palloc(sizeof(Acquisition));

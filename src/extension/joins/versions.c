@@ -292,7 +292,7 @@ select_columns(const ChangedTable *changed, RangeTblEntry *from, Node *last)
 	query->commandType = CMD_SELECT;
 	query->rtable = list_make1(from);
 	query->jointree = makeFromExpr(list_make1(reference_to(1)), NULL);
-	for (AttrNumber number = 1; number <= changed->layout->natts + 1; number++)
+	for (int number = 1; number <= changed->layout->natts + 1; number++)
 	{
 		Node *value = number > changed->layout->natts ? last : makeBoolConst(false, true);
 
@@ -302,7 +302,8 @@ select_columns(const ChangedTable *changed, RangeTblEntry *from, Node *last)
 			used = list_delete_first(used);
 		}
 		query->targetList =
-			lappend(query->targetList, makeTargetEntry((Expr *) value, number, "column", false));
+			lappend(query->targetList,
+					makeTargetEntry((Expr *) value, (AttrNumber) number, "column", false));
 	}
 	return query;
 }

@@ -298,8 +298,9 @@ hash_lists_under(Node *node, void *values)
 	return node;
 }
 
+/* A mutator leaves parts of a query shared with the original, and the planner would change them. */
 Node *
 hash_lists(Node *tree, ParamListInfo values)
 {
-	return hash_lists_under(tree, values);
+	return hash_lists_under(copyObjectImpl(tree), values);
 }
