@@ -155,6 +155,7 @@ call(Client *client, const Message *message, Reply *reply)
 	for (size_t i = 0, copy = 0; i < operation->argument_count; i++)
 	{
 		objects[i] = NULL;
+		handles[i] = 0;
 		if (arguments[i].kind == ARGUMENT_COPY)
 		{
 			handles[i] = reply->found[copy].handle;

@@ -56,7 +56,7 @@ Array<int64_t> hashes_of(const Column &values) {
   static const uint64_t secret = random_seed();
   const uint64_t seed = secret;
   const WordRows rows = word_rows(values);
-  const Array<int64_t> hashes(values.rows());
+  Array<int64_t> hashes(values.rows());
   for_each_costly(hashes.size(), greater<int64_t>(rows.width, 1), [=] DEVICE(int64_t row) {
     uint64_t hash = seed;
     for (int64_t k = 0; k < rows.width; k++) hash = mix(hash + rows[row][k]);
