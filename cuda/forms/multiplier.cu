@@ -33,6 +33,26 @@ Multiplier::WeightChecks check_weights(const Array<double> &weights) {
   return {find_first(weights.size(), is_not_finite) < 0, find_first(weights.size(), is_too_large)};
 }
 
+struct WeightTotals {
+  Array<double> totals;
+};
+
+WeightTotals sum_weights(const Graph &graph, Direction direction) {
+  graph.require_proportions();
+  const Adjacency all = entries_of(graph, direction);
+  const Array<double> weights = graph.weights.values;
+  Array<double> totals =
+      reduce_segments(all.csr.offsets, 0.0, [=] DEVICE(int64_t i) { return weights[all.edge(i)]; });
+  int64_t node = find_first(totals.size(), [=] DEVICE(int64_t i) { return !is_finite(totals[i]); });
+  if (node >= 0)
+    throw Error(sqlstate::out_of_range,
+                "the sum of the weights %s node %s is out of range for float8",
+                direction == Direction::out ? "from" : "at",
+                key_text(graph.nodes.keys.read(node)).c_str())
+        .with_hint("Pass a view that scales the weights.");
+  return {totals};
+}
+
 }  // namespace
 
 Multiplier Multiplier::weighted(const Graph &graph, Direction direction) {
@@ -52,6 +72,17 @@ Multiplier Multiplier::edges(const Graph &graph, Direction direction) {
 Multiplier Multiplier::pairs(const Graph &graph, Direction direction) {
   const Csr &csr = pattern(graph, direction);
   return {{csr, {}}, pair_pieces(graph, direction, csr), {}};
+}
+
+Multiplier Multiplier::averaging(const Graph &graph, Direction direction, bool weighted) {
+  if (!weighted || graph.weights.size() == 0) return edges(graph, direction);
+  const Array<double> totals = weight_totals(graph, direction);
+  const Multiplier summed = Multiplier::weighted(graph, direction);
+  const Array<double> weights = summed.entries().weights;
+  const Segments rows = summed.entries().csr.rows();
+  return summed.with_weights(tabulate<double>(weights.size(), [=] DEVICE(int64_t entry) {
+    return weights[entry] == 0 ? 0 : weights[entry] / totals[rows.owner(entry)];
+  }));
 }
 
 Multiplier Multiplier::with_weights(const Array<double> &weights) const {
@@ -83,6 +114,25 @@ template Array<double> Multiplier::times_rows(const DenseRows<double> &, Reducti
 template Array<float> Multiplier::times_rows(const DenseRows<float> &, Reduction) const;
 template Array<float> Multiplier::times_rows(const DenseRows<Float16> &, Reduction) const;
 template Array<float> Multiplier::times_rows(const DenseRows<BFloat16> &, Reduction) const;
+
+VectorMultiplier::VectorMultiplier(const Multiplier &multiplier, const Array<double> &weights)
+    : pieces_(multiplier.pieces()),
+      matrix_(slice_matrix(pieces_, multiplier.entries().csr.node_count(),
+                           multiplier.entries().csr.targets, weights)) {}
+
+const VectorMultiplier &vector_multiplier(const Graph &graph, Direction direction, bool weighted) {
+  const bool has_weights = weighted && graph.weights.size() > 0;
+  const Multiplier plain =
+      has_weights ? Multiplier::weighted(graph, direction) : Multiplier::edges(graph, direction);
+  return graph.derived<VectorMultiplier>(2 * static_cast<int>(direction) + has_weights, [&] {
+    return VectorMultiplier(plain, plain.entries().weights);
+  });
+}
+
+const Array<double> &weight_totals(const Graph &graph, Direction direction) {
+  auto sum = [&] { return sum_weights(graph, direction); };
+  return graph.derived<WeightTotals>(direction, sum).totals;
+}
 
 // Normalizing costs less than one product with features, so each call does it again, and the graph
 // keeps no second set of weights.

@@ -18,6 +18,10 @@ class Multiplier {
   // Each distinct pair counts 1.
   static Multiplier pairs(const Graph &graph, Direction direction);
 
+  // For means, which Reduction::mean then takes without overflow: each weight is its share of its
+  // row's total. Throws as weight_totals() does.
+  static Multiplier averaging(const Graph &graph, Direction direction, bool weighted);
+
   // The same entries with other weights, which the graph does not keep. Waits for the device.
   Multiplier with_weights(const Array<double> &weights) const;
 
@@ -45,6 +49,29 @@ class Multiplier {
   const PieceLevels *pieces_;  // a form of the graph
   WeightChecks checks_;
 };
+
+// A copy of a matrix, laid out to multiply vectors about twice as fast. See SlicedMatrix.
+class VectorMultiplier {
+ public:
+  // With these weights in place of the multiplier's own. None means that all are 1.
+  VectorMultiplier(const Multiplier &multiplier, const Array<double> &weights);
+
+  // Where each node's item goes in a vector that is to be multiplied.
+  const Array<Node> &places() const { return matrix_.places; }
+  // The result is in the order of the nodes.
+  Array<double> times(const Array<double> &placed) const { return spmv(pieces_, matrix_, placed); }
+
+ private:
+  PieceLevels pieces_;
+  SlicedMatrix matrix_;
+};
+
+// The copy of Multiplier::weighted() or Multiplier::edges(), as a form of the graph.
+const VectorMultiplier &vector_multiplier(const Graph &graph, Direction direction, bool weighted);
+
+// The sum of the weights of each node's edges, for a graph that has weights. Throws as
+// Graph::require_proportions() does, and 22003 if a sum overflows.
+const Array<double> &weight_totals(const Graph &graph, Direction direction);
 
 // The normalized matrix of a graph convolution (Kipf and Welling, 2017), as PyG's gcn_norm makes
 // it. A node without a self-loop gets one of weight 1. With d the sums of the rows, each entry (i,

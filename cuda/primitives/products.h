@@ -26,7 +26,8 @@ Array<Wide<T>> spmm(const PieceLevels &levels, int64_t row_count, const Array<No
 // The product is bound by scattered reads of the vector, so the copy is laid out for it:
 // - The entries of neighbouring pieces are interleaved, as in sliced ELLPACK, so that a warp reads
 //   them in one go. The pieces are sorted by length, so there is almost no padding.
-// - The vector is ordered by how often each item is read, so that the busy part stays in cache.
+// - The vector is ordered by how often each item is read, so that the busy part stays in cache. A
+//   GPU keeps the busiest part in shared memory, which serves a warp's scattered reads together.
 struct SlicedMatrix {
   struct alignas(8) Head {
     int32_t length;

@@ -49,14 +49,21 @@ Array<T> reduce_level(const PieceLevel &level, const Array<T> &rows, T identity,
 
 }  // namespace detail
 
+// Fills in the rows that the first level has left as partial results.
+template <class T, class Combine>
+void reduce_later_levels(const PieceLevels &levels, const Array<T> &rows, Array<T> partials,
+                         T identity, Combine combine) {
+  for (size_t i = 1; i < levels.size(); i++)
+    partials = detail::reduce_level(levels[i], rows, identity, Items<T>{partials}, combine);
+}
+
 // For each row, value_of(entry) combined over its entries. It may be asked twice for an entry.
 template <class T, class Value, class Combine = Plus>
 Array<T> reduce_rows(const PieceLevels &levels, int64_t row_count, T identity, Value value_of,
                      Combine combine = {}) {
   Array<T> rows(row_count);
   Array<T> partials = detail::reduce_level(levels[0], rows, identity, value_of, combine);
-  for (size_t i = 1; i < levels.size(); i++)
-    partials = detail::reduce_level(levels[i], rows, identity, Items<T>{partials}, combine);
+  reduce_later_levels(levels, rows, std::move(partials), identity, combine);
   return rows;
 }
 

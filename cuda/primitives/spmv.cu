@@ -2,7 +2,7 @@
 #include "primitives/products.h"
 
 #include "primitives/dense.h"
-#include "primitives/reduce.h"
+#include "primitives/reduce_rows.h"
 #include "primitives/sort.h"
 
 namespace gpugraph {
@@ -23,20 +23,17 @@ Array<Node> places_by_popularity(int64_t size, const Array<Node> &targets) {
   return places_in(order);
 }
 
-struct Output {
-  Array<double> finals;
+struct Product {
+  SlicedMatrix matrix;
+  Array<double> vector;
+  Array<double> rows;
   Array<double> partials;
 
-  DEVICE void store(Destination destination, double sum) const {
-    (destination.is_final() ? finals.data() : partials.data())[destination.index()] = sum;
-  }
-};
-
-template <bool weighted>
-void multiply_pieces(const SlicedMatrix &matrix, const Array<double> &vector,
-                     const Output &output) {
-  for_each_costly(matrix.heads.size(), piece_entries * 4, [=] DEVICE(int64_t piece) {
-    SlicedMatrix::Head head = matrix.heads[piece];
+  // `popular` is a copy of the vector's first `popular_count` items, in quicker memory. A batch
+  // starts all its reads of the rest before it uses any, so that they overlap.
+  template <bool weighted>
+  DEVICE void multiply(int64_t piece, const double *popular, Node popular_count) const {
+    const SlicedMatrix::Head head = matrix.heads[piece];
     Offset entry = matrix.slice_offsets[piece / slice_pieces] + piece % slice_pieces;
     double sum = 0;
     for (int left = head.length; left > 0; left -= batch, entry += batch * slice_pieces) {
@@ -44,27 +41,81 @@ void multiply_pieces(const SlicedMatrix &matrix, const Array<double> &vector,
       double weights[batch], values[batch];
       UNROLL
       for (int i = 0; i < batch; i++) {
-        Offset at = entry + i * slice_pieces;
-        places[i] = i < left ? load_once(matrix.targets[at]) : 0;
+        const Offset at = entry + i * slice_pieces;
+        places[i] = i < left ? load_once(matrix.targets[at]) : no_node;
         weights[i] = weighted && i < left ? load_once(matrix.weights[at]) : 1;
       }
       UNROLL
-      for (int i = 0; i < batch; i++) values[i] = i < left ? vector[places[i]] : 0;
+      for (int i = 0; i < batch; i++)
+        values[i] = places[i] >= popular_count ? vector[places[i]] : 0;
       UNROLL
-      for (int i = 0; i < batch; i++) sum += weights[i] * values[i];
+      for (int i = 0; i < batch; i++) {
+        const bool is_popular = on_gpu && i < left && places[i] < popular_count;
+        sum += weights[i] * (is_popular ? popular[places[i]] : values[i]);
+      }
     }
-    output.store(head.destination, sum);
-  });
+    (head.destination.is_final() ? rows.data() : partials.data())[head.destination.index()] = sum;
+  }
+};
+
+#ifdef __CUDACC__
+
+constexpr int product_threads = 1024;
+
+// Each multiprocessor has one block, which copies the popular items to its shared memory once and
+// then takes many slices. Slices are dealt to the blocks in turn, so all get equal shares of the
+// long ones.
+template <bool weighted>
+__global__ void __launch_bounds__(product_threads)
+    product_kernel(Product product, Node popular_count) {
+  extern __shared__ double popular[];
+  for (int i = threadIdx.x; i < popular_count; i += product_threads) popular[i] = product.vector[i];
+  __syncthreads();
+  int64_t piece = (threadIdx.x / 32 * gridDim.x + blockIdx.x) * 32 + threadIdx.x % 32;
+  for (; piece < product.matrix.heads.size(); piece += gridDim.x * product_threads)
+    product.multiply<weighted>(piece, popular, popular_count);
 }
 
-void add_partials(const Array<Piece> &pieces, const Array<double> &partials, const Output &output) {
-  for_each_costly(pieces.size(), piece_entries, [=] DEVICE(int64_t i) {
-    Piece piece = pieces[i];
-    double sum = 0;
-    for (int j = 0; j < piece.length; j++) sum += partials[piece.first + j];
-    output.store(piece.destination, sum);
-  });
+struct ProductLimits {
+  int blocks;
+  int shared_bytes;
+};
+
+// Shared memory is taken from the first-level cache, and the reads under way need some of that.
+ProductLimits prepare_kernels() {
+  int device, multiprocessors, most_bytes;
+  CUDA_CHECK(cudaGetDevice(&device));
+  CUDA_CHECK(cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, device));
+  CUDA_CHECK(cudaDeviceGetAttribute(&most_bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, device));
+  const int bytes = most_bytes / 10 * 7;
+  for (auto *kernel : {product_kernel<false>, product_kernel<true>})
+    CUDA_CHECK(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes));
+  return {multiprocessors, bytes};
 }
+
+template <bool weighted>
+void multiply_pieces(const Product &product) {
+  static const ProductLimits limits = prepare_kernels();
+  check_cancelled();
+  const int64_t slices = divide_up(product.matrix.heads.size(), slice_pieces);
+  if (slices == 0) return;
+  const auto popular_count = static_cast<Node>(
+      lesser<int64_t>(product.vector.size(), limits.shared_bytes / sizeof(double)));
+  product_kernel<weighted><<<lesser<int64_t>(slices, limits.blocks), product_threads,
+                             popular_count * sizeof(double), backend::stream()>>>(product,
+                                                                                  popular_count);
+  CUDA_CHECK(cudaGetLastError());
+}
+
+#else
+
+template <bool weighted>
+void multiply_pieces(const Product &product) {
+  for_each_costly(product.matrix.heads.size(), piece_entries,
+                  [&](int64_t piece) { product.multiply<weighted>(piece, nullptr, 0); });
+}
+
+#endif
 
 }  // namespace
 
@@ -93,17 +144,15 @@ SlicedMatrix slice_matrix(const PieceLevels &levels, int64_t size, const Array<N
 
 Array<double> spmv(const PieceLevels &levels, const SlicedMatrix &matrix,
                    const Array<double> &vector) {
-  Output output{Array<double>(vector.size()), Array<double>(levels[0].partial_count)};
+  const Product product{matrix, vector, Array<double>(vector.size()),
+                        Array<double>(levels[0].partial_count)};
   if (matrix.weights.empty()) {
-    multiply_pieces<false>(matrix, vector, output);
+    multiply_pieces<false>(product);
   } else {
-    multiply_pieces<true>(matrix, vector, output);
+    multiply_pieces<true>(product);
   }
-  for (size_t i = 1; i < levels.size(); i++) {
-    Array<double> partials = std::exchange(output.partials, Array<double>(levels[i].partial_count));
-    add_partials(levels[i].pieces, partials, output);
-  }
-  return output.finals;
+  reduce_later_levels(levels, product.rows, product.partials, 0.0, Plus{});
+  return product.rows;
 }
 
 }  // namespace gpugraph

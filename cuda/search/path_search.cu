@@ -11,8 +11,6 @@ constexpr int64_t growth = 8;
 constexpr int64_t places_per_start = 64;
 // Clearing this many costs less than one more attempt would.
 constexpr int64_t least_places = on_gpu ? 1 << 18 : 1 << 10;
-// Enough to keep the device busy. More would only take memory, and miss the caches.
-constexpr int64_t places_per_batch = on_gpu ? 1 << 24 : 1 << 21;
 
 int64_t first_size(int64_t starts) {
   return greater(least_places, lesser(places_per_start * starts, max_nodes / growth));
@@ -78,7 +76,8 @@ void search_in_batches(const Graph &graph, const SearchTerms &terms, const Origi
   const int64_t total = origins.starts.size();
   if (origins.searches() <= 1) return use(0, origins, search(graph, terms, origins));
 
-  constexpr int64_t most_searches = places_per_batch / places_per_start;
+  const int64_t places_per_batch = terms.places_per_batch;
+  const int64_t most_searches = places_per_batch / places_per_start;
   int64_t count = lesser(total, most_searches), size = first_size(count);
   for (int64_t first = 0; first < total;) {
     const Origins batch = part_of(origins, first, lesser(count, total - first));

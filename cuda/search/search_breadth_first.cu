@@ -8,6 +8,15 @@ namespace gpugraph {
 inline namespace breadth_first {
 
 struct BreadthFirst : OverPlaces {
+  // Only with targets: for each search, no_step until it is known to have found them all.
+  Array<Step> horizons = {};
+
+  DEVICE Visit visit(Place place) const {
+    Visit from = OverPlaces::visit(place);
+    if (!horizons.empty() && horizons[from.search] != no_step) from.count = 0;
+    return from;
+  }
+
   DEVICE bool is_promising(const Visit &from, Offset edge, int32_t level) const {
     return places.is_hashed() ||
            step_from(from.node, level) <
@@ -77,7 +86,8 @@ std::optional<Reached> search_breadth_first(const Graph &graph, const SearchTerm
                                             const Origins &origins, const Places &places) {
   const Csr &csr = adjacency(graph, terms.direction).csr;
   const BreadthFirst rule{{csr, places, filled(places.size, no_step), terms.max_degree,
-                           entry_test(graph, terms.direction)}};
+                           entry_test(graph, terms.direction)},
+                          all_ones<Step>(terms.targets.empty() ? 0 : origins.searches())};
   // Pulling tests no edge. It would also gain little, as a node may never find an edge that passes.
   bool may_pull = places.are_nodes() && origins.barred.empty() && graph.test.passes_all();
   Frontier frontier(places.size, may_pull ? places.size : 0);
@@ -85,7 +95,12 @@ std::optional<Reached> search_breadth_first(const Graph &graph, const SearchTerm
   frontier.turn();
 
   const int64_t last_level = most_hops(terms);
+  TargetWatch watch(terms.targets);
   while (!frontier.empty() && !frontier.halted() && frontier.level() < last_level) {
+    // Pulling heeds no horizon, so a lone search ends here.
+    if (watch.look(frontier, places, rule.steps, no_step, rule.horizons) && may_pull &&
+        rule.horizons.read(0) != no_step)
+      break;
     const Csr *inward = nullptr;
     if (may_pull && is_worth_pulling(frontier, csr.node_count(), csr.edge_count())) {
       inward = inward_edges(graph, terms.direction);
@@ -94,7 +109,9 @@ std::optional<Reached> search_breadth_first(const Graph &graph, const SearchTerm
     if (inward != nullptr) {
       pull_level(frontier, rule, *inward);
     } else {
-      advance(frontier, rule, {last_level - frontier.level()});
+      // With targets, the levels between two looks are a fraction of those so far.
+      const int64_t levels = terms.targets.empty() ? INT32_MAX : frontier.level() / 4 + 4;
+      advance(frontier, rule, {lesser(levels, last_level - frontier.level())});
     }
   }
   if (frontier.halted()) return std::nullopt;

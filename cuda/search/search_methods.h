@@ -73,6 +73,37 @@ struct OverPlaces {
   }
 };
 
+// Finds out, now and then, how far each search has to go for the last of SearchTerms::targets. A
+// look reads every pair of a search and a target, so it waits until the searches have done about as
+// much work since the last.
+class TargetWatch {
+ public:
+  explicit TargetWatch(const Array<Node> &targets) : targets_(targets) {}
+
+  // Sets each search's horizon to the greatest of its targets' `distances`, which are by place. A
+  // target without a place counts as `unreached`. Returns whether it looked.
+  bool look(const Frontier &frontier, const Places &places, const Array<uint64_t> &distances,
+            uint64_t unreached, const Array<uint64_t> &horizons) {
+    const Array<Node> targets = targets_;
+    const int64_t pairs = horizons.size() * targets.size();
+    if (pairs == 0 || 2 * (frontier.total_edges() - edges_before_) < pairs) return false;
+    edges_before_ = frontier.total_edges();
+    horizons.set_bytes(0xff);
+    // Complements, so that lower_to() finds the greatest.
+    for_each(pairs, [=] DEVICE(int64_t i) {
+      const auto search = static_cast<int32_t>(i / targets.size());
+      const Place place = places.find(search, targets[i % targets.size()]);
+      lower_to(horizons[search], ~(place == no_place ? unreached : distances[place]));
+    });
+    for_each(horizons.size(), [=] DEVICE(int64_t search) { horizons[search] = ~horizons[search]; });
+    return true;
+  }
+
+ private:
+  Array<Node> targets_;
+  int64_t edges_before_ = 0;
+};
+
 inline int64_t most_hops(const SearchTerms &terms) {
   return static_cast<int64_t>(lesser<double>(terms.max_distance, max_nodes));
 }

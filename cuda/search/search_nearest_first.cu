@@ -60,7 +60,8 @@ struct OverLengths : OverPlaces {
   double max_distance;
   Array<Place> goals;       // may be empty
   GoalSide goal_side = {};  // may be empty, even if there are goals
-  // Only the searches that make a GoalSide have these. A horizon lies `past_hub` beyond a hub.
+  // Only searches with targets have these, and those that make a GoalSide. For the latter, a horizon
+  // lies `past_hub` beyond a hub.
   Array<uint64_t> horizons = {};
   double past_hub = 0;
 
@@ -306,14 +307,16 @@ void offer_starts(const Frontier &frontier, const NearAndFar &rule, const Origin
 
 // False if the table fills.
 bool find_distances(Frontier &frontier, const OverLengths &over, const Origins &origins,
-                    Window window) {
+                    Window window, const Array<Node> &targets = {}) {
   const Places &places = over.places;
   NearAndFar rule{over, window.threshold_from(0), filled<int32_t>(places.size, 0),
                   empty_node_set(places.size)};
   offer_starts(frontier, rule, origins);
   frontier.turn();
+  TargetWatch watch(targets);
   while (!frontier.halted()) {
     if (frontier.empty() && frontier.piled() == 0) return true;
+    watch.look(frontier, places, rule.distances, Reached::infinite_length, rule.horizons);
     if (frontier.empty() || window.is_too_wide(frontier)) {
       begin_next_phase(frontier, rule, window);
     } else {
@@ -427,8 +430,9 @@ std::optional<Reached> search_nearest_first(const Graph &graph, const SearchTerm
   over.follows = entry_test(graph, terms.direction);
   over.goals = Array<Place>(origins.goals.size());
   over.goal_side = goal_side_if_useful(graph, terms, origins, places);
+  over.horizons = filled(terms.targets.empty() ? 0 : origins.searches(), Reached::infinite_length);
   Frontier frontier(places.size, places.size);
-  if (!find_distances(frontier, over, origins, Window(all))) return std::nullopt;
+  if (!find_distances(frontier, over, origins, Window(all), terms.targets)) return std::nullopt;
   const int64_t edges_followed = frontier.total_edges();
   if (terms.wants_parents) find_parents(frontier, over);
   const bool is_whole = all.hop_length > 0;

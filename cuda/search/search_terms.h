@@ -23,6 +23,12 @@ struct SearchTerms {
   double max_distance = INFINITY;
   int64_t max_degree = INT64_MAX;  // a node with more edges is not passed through, unless a start
   bool wants_parents = true;
+  // If there are any, a search may end once it has found them all, and then only their distances
+  // are sure to be right. None is no_node. Not for searches with goals or a max_degree.
+  Array<Node> targets = {};
+  // For search_in_batches(). The default is enough to keep the device busy. More would only take
+  // memory, and miss the caches.
+  int64_t places_per_batch = on_gpu ? 1 << 24 : 1 << 21;
 };
 
 struct Origins {

@@ -1,7 +1,7 @@
 // Products of a graph with a vector or with features, and the builders of those two inputs.
 #include "dispatch/operator.h"
 #include "forms/multiplier.h"
-#include "graph/features.h"
+#include "operators/sparse/same_shape.h"
 #include "primitives/sddmm.h"
 
 namespace gpugraph {
@@ -11,6 +11,10 @@ Result build_rows(const Arguments &arguments) {
   const auto &rows = arguments.object<Table>("rows");
   return build_features(rows[0].as<Key>(), rows[1]);
 }
+
+// A smaller vector stays in cache in any order, so a copy of the matrix would only take memory. The
+// two ways add in different orders, so the choice must depend on nothing but the graph.
+constexpr int64_t least_nodes_for_copy = 1 << 17;
 
 Array<double> multiply_vector(const Graph &graph, const Features &vector, Direction direction) {
   const Array<Key> keys = graph.nodes.keys;
@@ -22,10 +26,18 @@ Array<double> multiply_vector(const Graph &graph, const Features &vector, Direct
 
   const KeyMap nodes = vector.nodes;
   const Array<double> values = vector.values_as<double>();
-  return multiplier.times_vector(tabulate<double>(keys.size(), [=] DEVICE(int64_t node) {
+  auto value_of = [=] DEVICE(int64_t node) {
     Node row = find_with_guess(nodes, keys[node], node);
     return row == no_node ? 0.0 : values[row];
-  }));
+  };
+  if (keys.size() < least_nodes_for_copy)
+    return multiplier.times_vector(tabulate<double>(keys.size(), value_of));
+
+  const VectorMultiplier &copy = vector_multiplier(graph, direction, true);
+  const Array<Node> places = copy.places();
+  const Array<double> placed(keys.size());
+  for_each(keys.size(), [=] DEVICE(int64_t node) { placed[places[node]] = value_of(node); });
+  return copy.times(placed);
 }
 
 // T is how features are stored, and take_hop(rows) is one product. The last hop's sums are returned
@@ -81,14 +93,6 @@ Result propagate(const Arguments &arguments) {
   });
 }
 
-void require_same_shape(const Features &a, const Features &b) {
-  Shape a_shape = a.values.info.shape, b_shape = b.values.info.shape;
-  if (a.nodes.size() > 0 && b.nodes.size() > 0 && !shapes_equal(a_shape, b_shape))
-    throw Error(sqlstate::shape_mismatch,
-                "features differ in shape: \"a\" has %s, and \"b\" has %s",
-                shape_text(a_shape).c_str(), shape_text(b_shape).c_str());
-}
-
 Array<double> dot_ends(const Array<Node> &sources, const Array<Node> &targets,
                        const Array<Key> &keys, const Features &a, const Features &b) {
   if (a.width() == 0 || b.width() == 0) return zeros<double>(targets.size());
@@ -123,7 +127,7 @@ OPERATOR(sddmm)(const Arguments &arguments) {
   const auto &graph = arguments.object<Graph>("graph");
   const auto &a = arguments.object<Features>("a"), &b = arguments.object<Features>("b");
   double alpha = arguments.number("alpha"), beta = arguments.number("beta");
-  require_same_shape(a, b);
+  require_same_shape(a, "a", b, "b");
   warn_if_disjoint(arguments, "graph", "b");
   warn_if_disjoint(arguments, "graph", "a");
 

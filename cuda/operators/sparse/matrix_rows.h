@@ -2,6 +2,7 @@
 #pragma once
 
 #include "dispatch/operator.h"
+#include "primitives/best.h"
 
 namespace gpugraph {
 
@@ -14,6 +15,18 @@ class MatrixRows {
     dst_.push_back(dst);
     weights_.push_back(weights);
     size_ += src.size();
+  }
+
+  // Each item's row becomes one of `src_keys`, and its node one of `dst_keys`.
+  void append(const Array<Scored> &items, const Array<Key> &src_keys, const Array<Key> &dst_keys) {
+    const Array<Key> src(items.size()), dst(items.size());
+    const Array<double> weights(items.size());
+    for_each(items.size(), [=] DEVICE(int64_t i) {
+      src[i] = src_keys[items[i].row];
+      dst[i] = dst_keys[items[i].node];
+      weights[i] = items[i].score;
+    });
+    append(src, dst, weights);
   }
 
   // Frees each column's parts before it joins the next one's.

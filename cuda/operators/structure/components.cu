@@ -13,36 +13,15 @@
 #include "dispatch/operator.h"
 #include "forms/matrix.h"
 #include "operators/structure/per_node.h"
+#include "primitives/flatten.h"
 
 namespace gpugraph {
 namespace {
-
-// A pass of this many steps from every node divides the trees' depth by as much.
-constexpr int steps_per_pass = 32;
 
 struct alignas(8) Ends {
   Node a;
   Node b;
 };
-
-// Points each node_of(i) at its root. Roots do not change meanwhile, and any value that a racing
-// read sees is an ancestor.
-template <class NodeOf>
-void flatten(const Array<Node> &parents, int64_t count, NodeOf node_of) {
-  auto is_still_deep = [=] DEVICE(int64_t i) {
-    Node node = node_of(i), parent = cached_load(parents[node]), reached = parent;
-    int steps = 0;
-    for (; steps < steps_per_pass; steps++) {
-      Node above = cached_load(parents[reached]);
-      if (above == reached) break;
-      reached = above;
-    }
-    if (reached != parent) atomic_store(parents[node], reached);
-    return steps == steps_per_pass;
-  };
-  while (find_first(count, is_still_deep) >= 0) {
-  }
-}
 
 // Keeps the edges ends_of(i) that join two trees, and gives each as its two roots, the higher
 // first. The edges' ends must point at their roots.
@@ -65,10 +44,6 @@ Array<Ends> hook(const Array<Node> &parents, const Array<Ends> &bridges) {
            [=] DEVICE(int64_t i) { lower_to(parents[bridges[i].a], bridges[i].b); });
   flatten(parents, bridges.size(), [=] DEVICE(int64_t i) { return bridges[i].a; });
   return bridges_among(parents, bridges.size(), [=] DEVICE(int64_t i) { return bridges[i]; });
-}
-
-void flatten_all(const Array<Node> &parents) {
-  flatten(parents, parents.size(), [=] DEVICE(int64_t node) { return static_cast<Node>(node); });
 }
 
 // Joins the trees, and leaves every node pointing at its root.

@@ -3,7 +3,6 @@
 #include "dispatch/operator.h"
 #include "forms/multiplier.h"
 #include "operators/structure/per_node.h"
-#include "primitives/products.h"
 #include "primitives/reduce.h"
 
 namespace gpugraph {
@@ -15,14 +14,8 @@ constexpr int64_t steps_between_waits = 8;
 // An edge carries its source's rank times its source's share, times its weight if it has one.
 struct Walk {
   Array<double> shares;  // 0 for a dead end
-  PieceLevels pieces;
-  SlicedMatrix incoming;
+  VectorMultiplier incoming;
 };
-
-Walk walk_along(const Array<double> &shares, const Multiplier &in, const Array<double> &weights) {
-  return {shares, in.pieces(),
-          slice_matrix(in.pieces(), shares.size(), in.entries().csr.targets, weights)};
-}
 
 Walk unweighted_walk(const Graph &graph) {
   const Csr out = graph.out;
@@ -30,27 +23,12 @@ Walk unweighted_walk(const Graph &graph) {
     int64_t degree = out.degree(static_cast<Node>(node));
     return degree == 0 ? 0.0 : 1.0 / static_cast<double>(degree);
   };
-  const Multiplier in = Multiplier::edges(graph, Direction::in);
-  return walk_along(tabulate<double>(out.node_count(), share), in, {});
-}
-
-Array<double> checked_out_weights(const Graph &graph) {
-  graph.require_proportions();
-  const Array<double> weights = graph.weights.values;
-  Array<double> totals =
-      reduce_segments(graph.out.offsets, 0.0, [=] DEVICE(int64_t i) { return weights[i]; });
-  int64_t node = find_first(totals.size(), [=] DEVICE(int64_t i) { return !is_finite(totals[i]); });
-  if (node >= 0)
-    throw Error(sqlstate::out_of_range,
-                "the sum of the weights from node %s is out of range for float8",
-                key_text(graph.nodes.keys.read(node)).c_str())
-        .with_hint("Pass a view that scales the weights.");
-  return totals;
+  return {tabulate<double>(out.node_count(), share), vector_multiplier(graph, Direction::in, false)};
 }
 
 // Each weight is divided by its total, since the reciprocal of a tiny total would overflow.
 Walk weighted_walk(const Graph &graph) {
-  Array<double> totals = checked_out_weights(graph);
+  const Array<double> totals = weight_totals(graph, Direction::out);
   const Multiplier summed = Multiplier::weighted(graph, Direction::in);
   const Matrix in = summed.entries();
   auto fraction = [=] DEVICE(int64_t entry) {
@@ -58,8 +36,8 @@ Walk weighted_walk(const Graph &graph) {
     return total == 0 ? 0.0 : in.weights[entry] / total;
   };
   auto share = [=] DEVICE(int64_t node) { return totals[node] == 0 ? 0 : 1; };
-  return walk_along(tabulate<double>(totals.size(), share), summed,
-                    tabulate<double>(in.csr.edge_count(), fraction));
+  return {tabulate<double>(totals.size(), share),
+          {summed, tabulate<double>(in.csr.edge_count(), fraction)}};
 }
 
 // Where jumps land. Listed nodes that the graph lacks are isolated, and come after its own.
@@ -91,14 +69,23 @@ struct Totals {
   }
 };
 
+struct Ranks {
+  Array<double> values;
+  Array<double> sent;  // what each of the graph's nodes sends along an edge, as the product takes it
+};
+
 // Sets each rank to rank_of(node), and returns one item.
 template <class RankOf>
-Array<Totals> update(const Array<double> &ranks, const Array<double> &shares, RankOf rank_of) {
-  return reduce(ranks.size(), Totals{0, 0}, [=] DEVICE(int64_t node) {
-    double old = ranks[node], rank = rank_of(node);
-    bool is_dead_end = node >= shares.size() || shares[node] == 0;
-    ranks[node] = rank;
-    return Totals{fabs(rank - old), is_dead_end ? rank : 0};
+Array<Totals> update(const Ranks &ranks, const Walk &walk, RankOf rank_of) {
+  const Array<double> shares = walk.shares;
+  const Array<Node> places = walk.incoming.places();
+  return reduce(ranks.values.size(), Totals{0, 0}, [=] DEVICE(int64_t node) {
+    const bool is_in_graph = node < shares.size();
+    const double share = is_in_graph ? shares[node] : 0;
+    const double old = ranks.values[node], rank = rank_of(node);
+    if (is_in_graph) ranks.sent[places[node]] = rank * share;
+    ranks.values[node] = rank;
+    return Totals{fabs(rank - old), share == 0 ? rank : 0};
   });
 }
 
@@ -108,16 +95,11 @@ struct Settings {
   int64_t max_iterations;
 };
 
-// `sent` is scratch, with an item for each of the graph's nodes.
-Array<Totals> take_step(const Array<double> &ranks, const Array<Totals> &last, const Walk &walk,
-                        const Array<double> &sent, const Jumps &jumps, double damping) {
-  const Array<double> shares = walk.shares;
-  const Array<Node> places = walk.incoming.places;
-  for_each(sent.size(),
-           [=] DEVICE(int64_t node) { sent[places[node]] = ranks[node] * shares[node]; });
-  Array<double> pulled = spmv(walk.pieces, walk.incoming, sent);
+Array<Totals> take_step(const Ranks &ranks, const Array<Totals> &last, const Walk &walk,
+                        const Jumps &jumps, double damping) {
+  Array<double> pulled = walk.incoming.times(ranks.sent);
   double jump_share = 1.0 / static_cast<double>(jumps.count);
-  return update(ranks, shares, [=] DEVICE(int64_t node) {
+  return update(ranks, walk, [=] DEVICE(int64_t node) {
     double jump = (1 - damping + damping * last[0].stranded) * jump_share;
     return (node < pulled.size() ? damping * pulled[node] : 0) + (jumps.land_on(node) ? jump : 0);
   });
@@ -125,22 +107,22 @@ Array<Totals> take_step(const Array<double> &ranks, const Array<Totals> &last, c
 
 // With damping, the limit does not depend on the start. Starting where jumps land then leaves
 // exactly 0 at the nodes that no walk reaches, where equal values would only decay towards it.
-Array<Totals> start(const Array<double> &ranks, const Array<double> &shares, const Jumps &jumps,
+Array<Totals> start(const Ranks &ranks, const Walk &walk, const Jumps &jumps,
                     Settings settings) {
   bool at_jumps = settings.tolerance > 0 && settings.damping < 1;
-  double share = 1.0 / static_cast<double>(at_jumps ? jumps.count : ranks.size());
-  return update(ranks, shares,
+  double share = 1.0 / static_cast<double>(at_jumps ? jumps.count : ranks.values.size());
+  return update(ranks, walk,
                 [=] DEVICE(int64_t node) { return !at_jumps || jumps.land_on(node) ? share : 0; });
 }
 
 Array<double> iterate(const Walk &walk, const Jumps &jumps, Settings settings) {
-  Array<double> ranks = zeros<double>(walk.shares.size() + jumps.strangers.size());
-  Array<double> sent(walk.shares.size());
-  Array<Totals> totals = start(ranks, walk.shares, jumps, settings);
+  const Ranks ranks{zeros<double>(walk.shares.size() + jumps.strangers.size()),
+                    Array<double>(walk.shares.size())};
+  Array<Totals> totals = start(ranks, walk, jumps, settings);
 
   for (int64_t step = 1; step <= settings.max_iterations; step++) {
-    totals = take_step(ranks, totals, walk, sent, jumps, settings.damping);
-    if (settings.tolerance > 0 && totals.read(0).change < settings.tolerance) return ranks;
+    totals = take_step(ranks, totals, walk, jumps, settings.damping);
+    if (settings.tolerance > 0 && totals.read(0).change < settings.tolerance) return ranks.values;
     if (step % steps_between_waits == 0) backend::synchronize();
   }
 
@@ -151,7 +133,7 @@ Array<double> iterate(const Walk &walk, const Jumps &jumps, Settings settings) {
                               settings.max_iterations, totals.read(0).change, settings.tolerance)
                             .with_hint("Raise max_iterations or tolerance.")
                             .failure;
-  return ranks;
+  return ranks.values;
 }
 
 Result rows_by_key(const Array<Key> &nodes, const Array<Key> &strangers,

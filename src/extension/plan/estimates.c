@@ -138,6 +138,14 @@ estimate_number_limit(const PlannedCall *call, const char *name)
 }
 
 bool
+estimate_is_null(const PlannedCall *call, const char *name)
+{
+	const Const *value = (Const *) argument(call, name);
+
+	return IsA(value, Const) && value->constisnull;
+}
+
+bool
 estimate_flag(const PlannedCall *call, const char *name)
 {
 	const Node *value = argument(call, name);

@@ -21,6 +21,8 @@ extern double estimate_nodes(const PlannedCall *call, const char *name);
 extern double estimate_limit(const PlannedCall *call, const char *name);
 /* The same for a limit of type float8. */
 extern double estimate_number_limit(const PlannedCall *call, const char *name);
+/* Whether it is known to be NULL. */
+extern bool estimate_is_null(const PlannedCall *call, const char *name);
 /* A boolean, which is taken as false unless it is known. */
 extern bool estimate_flag(const PlannedCall *call, const char *name);
 

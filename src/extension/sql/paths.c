@@ -1,10 +1,11 @@
-/* The SQL functions that find distances, shortest paths, cycles and random walks. */
+/* The SQL functions that find distances, shortest paths, totals, cycles and random walks. */
 #include "postgres.h"
 
 #include <math.h>
 
 #include "call/function.h"
 #include "plan/estimates.h"
+#include "ranking_choices.h"
 #include "utils/float.h"
 
 #define MAX_CYCLE_LENGTH 12
@@ -57,6 +58,36 @@ SQL_FUNCTION(shortest_paths, .order = "pair, step", .unique = "pair, step", .row
 
 	pass_list_pair(call, "src", "dst");
 	pass_search_arguments(call, graph);
+}
+
+static double
+all_pairs(const PlannedCall *call)
+{
+	return estimate_size(call, "sources") * estimate_size(call, "targets");
+}
+
+SQL_FUNCTION(cost_matrix, .unique = "src, dst", .estimate = all_pairs)(Call *call)
+{
+	Input *graph = pass_relation(call, "graph", INPUT_GRAPH);
+
+	pass_list(call, "sources");
+	pass_list(call, "targets");
+	pass_search_arguments(call, graph);
+}
+
+static double
+nodes_below_each(const PlannedCall *call)
+{
+	return estimate_size(call, "nodes") * estimate_reach(call, 1, INFINITY);
+}
+
+SQL_FUNCTION(roll_up, .unique = "start, node", .estimate = nodes_below_each)(Call *call)
+{
+	pass_graph_with_weights(call, "graph");
+	pass_list(call, "nodes");
+	pass_choice(call, "along", CHOICE_NAMES(ALONG_CHOICES));
+	pass_choice(call, "across", CHOICE_NAMES(ACROSS_CHOICES));
+	pass_direction(call);
 }
 
 SQL_FUNCTION(cycles, .rows = {"nodes", 10})(Call *call)

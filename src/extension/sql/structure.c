@@ -103,6 +103,29 @@ SQL_FUNCTION(components, ONE_ROW_PER_NODE)(Call *call)
 	pass_relation(call, "graph", INPUT_GRAPH);
 }
 
+SQL_FUNCTION(spanning_forest, .order = "src, dst", .unique = "src, dst", .rows = {"graph", 1, true})
+(Call *call)
+{
+	Input *graph = pass_relation(call, "graph", INPUT_GRAPH);
+
+	/* The weights are listed even if they do not count. */
+	if (graph != NULL)
+		graph->wanted.weight = WEIGHT_OPTIONAL;
+	pass_weighted(call, graph);
+}
+
+SQL_FUNCTION(bridges, .order = "src, dst", .unique = "src, dst", .rows = {"graph", 0.2, true})
+(Call *call)
+{
+	pass_relation(call, "graph", INPUT_GRAPH);
+}
+
+SQL_FUNCTION(articulation_points, .order = "node", .unique = "node", .rows = {"graph", 0.1, true})
+(Call *call)
+{
+	pass_relation(call, "graph", INPUT_GRAPH);
+}
+
 SQL_FUNCTION(pagerank, ONE_ROW_PER_NODE)(Call *call)
 {
 	Input *graph = pass_relation(call, "graph", INPUT_GRAPH);
