@@ -45,10 +45,9 @@ WeightTotals sum_weights(const Graph &graph, Direction direction) {
       reduce_segments(all.csr.offsets, 0.0, [=] DEVICE(int64_t i) { return weights[all.edge(i)]; });
   int64_t node = find_first(totals.size(), [=] DEVICE(int64_t i) { return !is_finite(totals[i]); });
   if (node >= 0)
-    throw Error(sqlstate::out_of_range,
-                "the sum of the weights %s node %s is out of range for float8",
-                direction == Direction::out ? "from" : "at",
-                key_text(graph.nodes.keys.read(node)).c_str())
+    throw Error(
+        sqlstate::out_of_range, "the sum of the weights %s node %s is out of range for float8",
+        direction == Direction::out ? "from" : "at", key_text(graph.nodes.keys.read(node)).c_str())
         .with_hint("Pass a view that scales the weights.");
   return {totals};
 }

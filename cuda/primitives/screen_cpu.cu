@@ -30,8 +30,8 @@ uint64_t screen_half(const float *queries, const float *bars, const Quad *candid
   UNROLL
   for (int i = 0; i < half_side; i++) {
     using Mask = int32_t __attribute__((vector_size(16)));
-    const Mask mask =
-        ((sums[i][0] > bars[i]) & Mask{1, 2, 4, 8}) | ((sums[i][1] > bars[i]) & Mask{16, 32, 64, 128});
+    const Mask mask = ((sums[i][0] > bars[i]) & Mask{1, 2, 4, 8}) |
+                      ((sums[i][1] > bars[i]) & Mask{16, 32, 64, 128});
     bits |= static_cast<uint64_t>(mask[0] | mask[1] | mask[2] | mask[3]) << (i * square_side);
   }
   return bits;

@@ -26,7 +26,8 @@ __global__ void __launch_bounds__(screen_threads, 2)
   __shared__ Quad query_steps[2][screen_threads], candidate_steps[2][screen_threads];
   const int thread = threadIdx.x, down = thread / squares_across, right = thread % squares_across;
   // Blocks that run together share their candidates, and all the queries stay in cache.
-  const int64_t query_panel = blockIdx.x % query_panels, candidate_panel = blockIdx.x / query_panels;
+  const int64_t query_panel = blockIdx.x % query_panels,
+                candidate_panel = blockIdx.x / query_panels;
   queries += query_panel * steps * screen_threads + thread;
   candidates += candidate_panel * steps * screen_threads + thread;
   Quad next_query = *queries, next_candidate = *candidates;

@@ -101,9 +101,9 @@ void multiply_pieces(const Product &product) {
   if (slices == 0) return;
   const auto popular_count = static_cast<Node>(
       lesser<int64_t>(product.vector.size(), limits.shared_bytes / sizeof(double)));
-  product_kernel<weighted><<<lesser<int64_t>(slices, limits.blocks), product_threads,
-                             popular_count * sizeof(double), backend::stream()>>>(product,
-                                                                                  popular_count);
+  product_kernel<weighted>
+      <<<lesser<int64_t>(slices, limits.blocks), product_threads, popular_count * sizeof(double),
+         backend::stream()>>>(product, popular_count);
   CUDA_CHECK(cudaGetLastError());
 }
 

@@ -60,8 +60,8 @@ struct OverLengths : OverPlaces {
   double max_distance;
   Array<Place> goals;       // may be empty
   GoalSide goal_side = {};  // may be empty, even if there are goals
-  // Only searches with targets have these, and those that make a GoalSide. For the latter, a horizon
-  // lies `past_hub` beyond a hub.
+  // Only searches with targets have these, and those that make a GoalSide. For the latter, a
+  // horizon lies `past_hub` beyond a hub.
   Array<uint64_t> horizons = {};
   double past_hub = 0;
 

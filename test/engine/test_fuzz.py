@@ -67,7 +67,9 @@ WORDS = {
     "strategy": "uniform last",
     "input_type": "a b ab ba",
     "time_unit": "second microsecond",
-    "metric": "common jaccard adamic_adar",
+    "metric": "common jaccard adamic_adar dot cosine",
+    "along": "product sum",
+    "across": "sum max min",
 }
 VALUES = {
     "int2": ["1", "32767", "-32768"],
@@ -104,6 +106,7 @@ class Fuzzer:
 
     def relation(self, function, name, kinds):
         name = "features" if function == "sddmm" and name != "graph" else name
+        name = "features" if function == "nearest" and name != "exclude" else name
         fitting = FITTING.get(name, FITTING["other"])
         fitting = TIMED[kinds["times"]] if function == "sample_at" else fitting
         return self.rng.choice(fitting.split() if self.rng.random() < 0.7 else [*self.key_columns])
@@ -120,6 +123,8 @@ class Fuzzer:
             text, kind = array(rng, VALUES[value_type], length), f"{value_type}[]"
         elif kind == "bigint[]":
             text = array(rng, ["0", "1", "2", "3", "4", "40", "-1", "-2", *BIG], length)
+        elif kind == "double precision[]":
+            text = array(rng, ["0", "1", "1", "-2", "1e30", "1e300", "NaN"], length)
         elif kind in TIMED:
             text = array(rng, TIMES, length)
         elif kind == "text":

@@ -17,6 +17,8 @@ CALLS = [
     f"distances('ring', {MANY}, weighted => true, per_start => true)",
     f"shortest_paths('ring', {MANY}, array_fill(99999, ARRAY[30000]))",
     f"cycles('tangle', {MANY}, 12, 500)",
+    f"cost_matrix('ring', {MANY}, ARRAY[99999], true)",
+    "closeness('ring')",
     "random_walks('dense', ARRAY[1], 100000, 'both', p => 1e99, q => 1e50)",
 ]
 

@@ -192,7 +192,10 @@ def test_nearest_with_empty_or_bad_features(db):
     store(db, "wide", [[1, 2, 3]])
     assert db.rows("SELECT * FROM gpugraph.nearest('q', 'none')") == []
     assert db.rows("SELECT * FROM gpugraph.nearest('none', 'q')") == []
-    assert db.rows("SELECT * FROM gpugraph.nearest('hollow', 'hollow', 1)") == [(0, 0, 0), (1, 0, 0)]
+    assert db.rows("SELECT * FROM gpugraph.nearest('hollow', 'hollow', 1)") == [
+        (0, 0, 0),
+        (1, 0, 0),
+    ]
     with raises("2202E", '"queries" has 2', '"candidates" has 3'):
         db.rows("SELECT gpugraph.nearest('q', 'wide')")
     with raises("22023", "dot, cosine"):

@@ -18,7 +18,9 @@ def sparse_graph(seed):
     rng = random.Random(seed)
     count = rng.choice([8, 60, 700])
     edges = int(count * rng.uniform(0.6, 1.5))
-    return with_attributes(rng, [(rng.randrange(count), rng.randrange(count)) for _ in range(edges)])
+    return with_attributes(
+        rng, [(rng.randrange(count), rng.randrange(count)) for _ in range(edges)]
+    )
 
 
 def shuffled(pairs):
@@ -47,7 +49,9 @@ def test_spanning_forest_against_kruskal(db, rows):
             if trees[edge[0]] != trees[edge[1]]:
                 trees.union(*edge[:2])
                 expected.append(edge)
-        assert db.rows("SELECT * FROM gpugraph.spanning_forest('g', %s)", weighted) == sorted(expected)
+        assert db.rows("SELECT * FROM gpugraph.spanning_forest('g', %s)", weighted) == sorted(
+            expected
+        )
     graph = nx.MultiGraph()
     graph.add_weighted_edges_from(edge[:3] for edge in listed)
     assert sum(edge[2] for edge in expected) == nx.minimum_spanning_tree(graph).size("weight")

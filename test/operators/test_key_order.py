@@ -69,7 +69,8 @@ def answers(db, key_type, keys, seed):
         return rank_of.get(value, value) if isinstance(value, str | uuid.UUID) else value
 
     make_tables(db, key_type, keys, seed)
-    found = {name: ranked(calls.answer(db, name, key_type)) for name in calls.keyed_functions(db)}
+    names = calls.functions_of_key_order(db)
+    found = {name: ranked(calls.answer(db, name, key_type)) for name in names}
     calls.drop_tables(db)
     return found
 

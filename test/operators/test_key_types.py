@@ -16,7 +16,7 @@ def as_numbers(value, number_of):
 
 @pytest.mark.parametrize("key_type", ["uuid", "text"])
 def test_the_usual_calls(db, key_type):
-    names = calls.keyed_functions(db)
+    names = calls.functions_of_key_order(db)
     db.execute(calls.tables("bigint"))
     expected = {name: db.rows(calls.query(name)) for name in names}
     calls.drop_tables(db)

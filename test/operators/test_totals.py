@@ -57,7 +57,9 @@ def test_cost_matrix_against_networkx(db, rows):
             found = {
                 a: nx.single_source_dijkstra_path_length(graph, a, limit) for a in distinct(sources)
             }
-            expected = [(a, b, found[a][b]) for a in found for b in distinct(targets) if b in found[a]]
+            expected = [
+                (a, b, found[a][b]) for a in found for b in distinct(targets) if b in found[a]
+            ]
             assert costs(db, sources, targets, weighted, direction, limit) == expected
 
 
@@ -72,7 +74,9 @@ def test_searches_that_end_early_on_a_grid(db, weighted):
     side, rng = 120, np.random.default_rng(0)
     src, dst = np.array(grid(side)).T
     lengths = rng.random(len(src)) ** 3 if weighted else np.ones(len(src))
-    db.table("g", "src int, dst int, weight float8", zip(src.tolist(), dst.tolist(), lengths.tolist()))
+    db.table(
+        "g", "src int, dst int, weight float8", zip(src.tolist(), dst.tolist(), lengths.tolist())
+    )
     matrix = scipy.sparse.csr_matrix((lengths, (src, dst)), (side**2, side**2))
     nearby = [side * row + column for row in range(50, 62, 2) for column in range(50, 62, 2)]
     scattered = rng.choice(side**2, 60, replace=False).tolist()

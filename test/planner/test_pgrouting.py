@@ -181,6 +181,34 @@ def test_routes_are_those_of_pgrouting(db):
         )
         assert len(theirs) > 500
         assert_close(ours, theirs)
+        matrix = "SELECT * FROM pgr_dijkstraCostMatrix('TABLE ways', %s::int8[], %s) ORDER BY 1, 2"
+        costs = "SELECT * FROM gpugraph.cost_matrix('ways', %s::int8[], %s::int8[], true, %s)"
+        assert_close(
+            db.rows(f"{costs} WHERE src <> dst", starts, starts, direction),
+            db.rows(matrix, starts, is_directed),
+        )
+    assert db.value("SELECT sum(weight) FROM gpugraph.spanning_forest('ways', true)") == (
+        pytest.approx(db.value("SELECT sum(cost) FROM pgr_kruskal('TABLE ways')"))
+    )
     assert db.rows("SELECT node, component FROM gpugraph.strong_components('ways')") == db.rows(
         "SELECT node, component FROM pgr_strongComponents('TABLE ways') ORDER BY node"
+    )
+
+
+def test_the_cuts_of_two_way_roads_are_pgroutings(db):
+    """The view is that of docs/migrating.md: read as it is, a two-way road is two edges."""
+    if not db.value("SELECT count(*) FROM pg_available_extensions WHERE name = 'pgrouting'"):
+        pytest.skip("needs the optional peer pgRouting")
+    db.execute("CREATE EXTENSION pgrouting CASCADE")
+    pairs = {frozenset(way[1:3]): way for way in random_ways(110)}
+    db.table("ways", WAYS, list(pairs.values()))
+    db.execute(
+        """CREATE VIEW segments WITH (security_invoker) AS
+           SELECT source, target, id FROM ways WHERE cost >= 0 OR reverse_cost >= 0"""
+    )
+    bridges = db.rows("SELECT id FROM gpugraph.bridges('segments') ORDER BY id")
+    assert len(bridges) > 10
+    assert bridges == db.rows("SELECT edge FROM pgr_bridges('TABLE ways') edge ORDER BY 1")
+    assert db.rows("SELECT * FROM gpugraph.articulation_points('ways')") == db.rows(
+        "SELECT node FROM pgr_articulationPoints('TABLE ways') node ORDER BY 1"
     )

@@ -6,7 +6,9 @@
 #include "check.h"
 #include "primitives/election.h"
 #include "primitives/frontier.h"
+#include "primitives/products.h"
 #include "primitives/reduce.h"
+#include "primitives/screen.h"
 #include "primitives/wedges.h"
 
 namespace gpugraph {
@@ -46,6 +48,41 @@ TEST(one_block_scans_a_short_list) {
     std::partial_sum(items.begin(), items.end(), std::back_inserter(sums));
     CHECK(offsets_from_sizes(size, Items<int64_t>{to_device(items)}).read_all() == sums);
   }
+}
+
+// The vector is longer than any GPU's shared memory. Row i has the one entry 7i, modulo the size.
+TEST(a_product_reads_popular_and_other_items) {
+  constexpr Node size = 40000;
+  const Array<Node> targets =
+      tabulate<Node>(size, [] DEVICE(int64_t row) { return static_cast<Node>(7 * row % size); });
+  const PieceLevels pieces = cut_into_pieces(sequence<Offset>(size + 1));
+  const SlicedMatrix matrix = slice_matrix(pieces, size, targets, {});
+  const Array<double> placed(size);
+  for_each(size, [=] DEVICE(int64_t i) { placed[matrix.places[i]] = static_cast<double>(i); });
+  const std::vector<Node> expected = targets.read_all();
+  CHECK(spmv(pieces, matrix, placed).read_all() ==
+        std::vector<double>(expected.begin(), expected.end()));
+}
+
+// The numbers are small integers, so the products are exact.
+TEST(a_screen_takes_several_steps_of_columns) {
+  constexpr int64_t count = 256, width = 27, across = count / square_side;
+  const std::vector<float> numbers = random_numbers<float>(count * width, 5);
+  const Array<float> rows = to_device(numbers);
+  const Panels panels = make_panels(
+      count, width, [=] DEVICE(int64_t row, int64_t column) { return rows[row * width + column]; });
+  const Array<float> ramp = sequence<float>(count);
+  std::vector<uint64_t> expected(across * across);
+  for (int64_t q = 0; q < count; q++) {
+    for (int64_t c = 0; c < count; c++) {
+      const float *query = &numbers[q * width];
+      const float sum =
+          std::inner_product(query, query + width, &numbers[c * width], static_cast<float>(c));
+      expected[q / 8 * across + c / 8] |= uint64_t{sum > static_cast<float>(q)}
+                                          << (q % 8 * 8 + c % 8);
+    }
+  }
+  CHECK(screen(panels, ramp, panels, ramp, 0, count).read_all() == expected);
 }
 
 // On a GPU the first levels share a launch of one block, and the later ones a launch of many.

@@ -53,6 +53,21 @@ def test_fraud_features(run_example, cluster):
     assert printed[15:] == ["9999|900.00|2|1|f", "9065|700.00||0|t"]
 
 
+def test_recommendations(run_example):
+    printed, recalls, bought, held_out, recommended = run_example(
+        "recommendations.sql", "recalls", "bought", "held_out", "recommendations"
+    )
+    known = {(row["src"], row["dst"]) for row in bought}
+    wanted = {(row["customer"], row["product"]) for row in held_out}
+    recall = {row["method"]: row["recall"] for row in recalls}
+    assert len(printed) >= len(recall) == 3 and not known & wanted
+    for method in recall:
+        pairs = {(r["customer"], r["product"]) for r in recommended if r["method"] == method}
+        assert len(pairs) == 10 * len({customer for customer, _ in wanted}) and not pairs & known
+        assert recall[method] == pytest.approx(len(pairs & wanted) / len(wanted), abs=1e-3)
+    assert min(recall["personalized_pagerank"], recall["fastrp"]) > 4 * recall["best_sellers"] > 0
+
+
 def test_link_prediction(run_example):
     printed, rates, past, held_out, recommended = run_example(
         "link_prediction.sql", "hit_rates", "past", "held_out", "recommendations"

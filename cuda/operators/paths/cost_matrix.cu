@@ -11,9 +11,9 @@ namespace {
 constexpr int64_t places_per_batch = on_gpu ? 1 << 24 : 1 << 18;
 
 struct Targets {
-  KeyMap list;              // the distinct keys, numbered in the list's order
-  Array<Node> nodes;        // those that the graph has
-  Array<Node> numbers;      // of the graph's nodes; no_node for one that is no target
+  KeyMap list;          // the distinct keys, numbered in the list's order
+  Array<Node> nodes;    // those that the graph has
+  Array<Node> numbers;  // of the graph's nodes; no_node for one that is no target
 };
 
 Targets targets_in(const Graph &graph, const Nullable<Key> &list) {

@@ -47,7 +47,8 @@ struct Rules {
     return {fmax(first * weight, second * weight), fmin(first * weight, second * weight)};
   }
   DEVICE Total join(Total a, Total b) const {
-    if (across == Across::sum) return {a.sum_or_max + b.sum_or_max, a.count_or_min + b.count_or_min};
+    if (across == Across::sum)
+      return {a.sum_or_max + b.sum_or_max, a.count_or_min + b.count_or_min};
     return {fmax(a.sum_or_max, b.sum_or_max), fmin(a.count_or_min, b.count_or_min)};
   }
   DEVICE double value(Total total) const {
@@ -151,7 +152,8 @@ Error cycle_error(const Job &job, const Rows &rows, std::vector<Node> cycle) {
     return key_text(job.graph.nodes.keys.read(static_cast<int64_t>(node)));
   };
   std::string text;
-  for (size_t i = 0; i < lesser(cycle.size(), most_nodes_named); i++) text += name(cycle[i]) + " -> ";
+  for (size_t i = 0; i < lesser(cycle.size(), most_nodes_named); i++)
+    text += name(cycle[i]) + " -> ";
   if (cycle.size() > most_nodes_named) text += "... -> ";
   return Error(sqlstate::invalid_argument, "roll_up reaches a cycle: %s",
                (text + name(cycle[0])).c_str())
@@ -167,7 +169,8 @@ Array<Scored> roll_up_rows(const Job &job, const Rows &rows) {
   const Rules rules = job.rules;
   const Array<int64_t> waiting(in.node_count());
   const Array<Total> totals = fold_in_order(edges, rules, waiting);
-  const int64_t stuck = find_first(waiting.size(), [=] DEVICE(int64_t i) { return waiting[i] > 0; });
+  const int64_t stuck =
+      find_first(waiting.size(), [=] DEVICE(int64_t i) { return waiting[i] > 0; });
   if (stuck >= 0) throw cycle_error(job, rows, find_cycle(in, waiting, static_cast<Node>(stuck)));
 
   auto is_led_to = [=] DEVICE(int64_t row) { return in.degree(static_cast<Node>(row)) > 0; };
@@ -196,8 +199,9 @@ void roll_up_batch(const Job &job, const Array<Key> &start_keys, const Reached &
   if (reached.places.is_hashed()) sort_numbers(pairs, packing.bits());
 
   const Csr csr = adjacency(job.graph, job.direction).csr;
-  const Array<Offset> first_rows = offsets_from_sorted(
-      start_keys.size(), pairs.size(), [=] DEVICE(int64_t row) { return packing.high(pairs[row]); });
+  const Array<Offset> first_rows =
+      offsets_from_sorted(start_keys.size(), pairs.size(),
+                          [=] DEVICE(int64_t row) { return packing.high(pairs[row]); });
   auto degree = [=] DEVICE(int64_t row) { return csr.degree(packing.low(pairs[row])); };
   const Array<Offset> costs = gather(offsets_from_sizes(pairs.size(), degree), first_rows);
   for (int64_t first = 0; first < start_keys.size();) {
@@ -235,7 +239,8 @@ OPERATOR(roll_up)(const Arguments &arguments) {
   const Array<Key> keys = number_by_first_occurrence(arguments.list("nodes")).keys;
 
   MatrixRows result;
-  search_in_batches(job.graph, {job.direction}, {job.graph.nodes.find_all({keys, {}}), true, {}, {}},
+  search_in_batches(job.graph, {job.direction},
+                    {job.graph.nodes.find_all({keys, {}}), true, {}, {}},
                     [&](int64_t first, const Origins &batch, const Reached &reached) {
                       roll_up_batch(job, keys.slice(first, batch.starts.size()), reached, result);
                     });

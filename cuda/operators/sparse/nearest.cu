@@ -141,7 +141,8 @@ struct Contest {
   }
 };
 
-// For each query, the last of its best pairs, or a score of -infinity while it has fewer than `top`.
+// For each query, the last of its best pairs, or a score of -infinity while it has fewer than
+// `top`.
 Array<Scored> pairs_to_beat(const Contest &contest, const Array<Scored> &best) {
   const int64_t before = contest.top - 1;
   Array<Scored> lasts = filled(contest.query_rows.size(), Scored{0, 0, -INFINITY});
@@ -167,8 +168,9 @@ DEVICE int lowest_bit(uint64_t bits) { return 63 - leading_zeros(bits & (~bits +
 // more to list them.
 Array<Scored> winners_of_range(const Contest &contest, const Panels &queries,
                                const Array<Scored> &lasts, int64_t first, int64_t count) {
-  const Array<uint64_t> words = screen(queries, bars_for(contest, lasts, queries.rows),
-                                       contest.shuffled.panels, contest.shuffled.slacks, first, count);
+  const Array<uint64_t> words =
+      screen(queries, bars_for(contest, lasts, queries.rows), contest.shuffled.panels,
+             contest.shuffled.slacks, first, count);
   const int64_t across = count / square_side;
   auto pair_at = [=] DEVICE(int64_t square, int bit) {
     const auto query = static_cast<Node>(square / across * square_side + bit / square_side);
@@ -257,13 +259,14 @@ OPERATOR(nearest)(const Arguments &arguments) {
 
   const auto likeness = arguments.choice<Likeness>("metric");
   const Vectors &vectors = vectors_of(candidates);
-  Contest contest{likeness,
-                  top,
-                  vectors_of(queries),
-                  vectors,
-                  candidates.derived<Shuffled>(likeness, [&] { return shuffle(vectors, likeness); }),
-                  exclusions_of(queries, candidates, arguments),
-                  {}};
+  Contest contest{
+      likeness,
+      top,
+      vectors_of(queries),
+      vectors,
+      candidates.derived<Shuffled>(likeness, [&] { return shuffle(vectors, likeness); }),
+      exclusions_of(queries, candidates, arguments),
+      {}};
   const int64_t batch = lesser(divide_up(most_kept, top), most_queries);
   for (int64_t first = 0; first < rows.size(); first += batch) {
     contest.query_rows = rows.slice(first, lesser(batch, rows.size() - first));

@@ -10,8 +10,9 @@ inline void require_same_shape(const Features &a, const char *a_name, const Feat
                                const char *b_name) {
   Shape a_shape = a.values.info.shape, b_shape = b.values.info.shape;
   if (a.nodes.size() > 0 && b.nodes.size() > 0 && !shapes_equal(a_shape, b_shape))
-    throw Error(sqlstate::shape_mismatch, "features differ in shape: \"%s\" has %s, and \"%s\" has %s",
-                a_name, shape_text(a_shape).c_str(), b_name, shape_text(b_shape).c_str());
+    throw Error(sqlstate::shape_mismatch,
+                "features differ in shape: \"%s\" has %s, and \"%s\" has %s", a_name,
+                shape_text(a_shape).c_str(), b_name, shape_text(b_shape).c_str());
 }
 
 }  // namespace gpugraph

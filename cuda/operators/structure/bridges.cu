@@ -184,8 +184,9 @@ Skeleton skeleton_of(const Graph &graph) {
 }
 
 // For each node but a root, a name for the block that holds the edge to its parent. Two such edges
-// share a cycle if a chord joins their nodes and neither is above the other, or if one is just below
-// the other and a chord from its subtree leaves the other's. Blocks are what those rules connect.
+// share a cycle if a chord joins their nodes and neither is above the other, or if one is just
+// below the other and a chord from its subtree leaves the other's. Blocks are what those rules
+// connect.
 Array<Node> blocks_of(const Skeleton &skeleton) {
   const OrderedForest &forest = skeleton.forest;
   const int64_t count = forest.sizes.size();
@@ -220,8 +221,8 @@ OPERATOR(bridges)(const Arguments &arguments) {
   return table_of({ends[0], ends[1], graph.id_column(edges)});
 }
 
-// A node is an articulation point if its tree edges lie in more than one block. Each edge to a child
-// is compared with the node's edge to its parent, or for a root with that to its first child.
+// A node is an articulation point if its tree edges lie in more than one block. Each edge to a
+// child is compared with the node's edge to its parent, or for a root with that to its first child.
 OPERATOR(articulation_points)(const Arguments &arguments) {
   const auto &graph = arguments.object<Graph>("graph");
   const Skeleton skeleton = skeleton_of(graph);

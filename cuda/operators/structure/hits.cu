@@ -45,7 +45,8 @@ OPERATOR(hits)(const Arguments &arguments) {
 
   Scores hubs{iteration.along(Direction::out), filled(count, equal), filled(count, equal),
               filled(1, Sums{1, 0})};
-  Scores authorities{iteration.along(Direction::in), zeros<double>(count), Array<double>(count), {}};
+  Scores authorities{
+      iteration.along(Direction::in), zeros<double>(count), Array<double>(count), {}};
   for (int64_t step = 1;; step++) {
     compute(authorities, hubs, largest_weight);
     compute(hubs, authorities, largest_weight);

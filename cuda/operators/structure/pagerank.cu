@@ -23,7 +23,8 @@ Walk unweighted_walk(const Graph &graph) {
     int64_t degree = out.degree(static_cast<Node>(node));
     return degree == 0 ? 0.0 : 1.0 / static_cast<double>(degree);
   };
-  return {tabulate<double>(out.node_count(), share), vector_multiplier(graph, Direction::in, false)};
+  return {tabulate<double>(out.node_count(), share),
+          vector_multiplier(graph, Direction::in, false)};
 }
 
 // Each weight is divided by its total, since the reciprocal of a tiny total would overflow.
@@ -71,7 +72,8 @@ struct Totals {
 
 struct Ranks {
   Array<double> values;
-  Array<double> sent;  // what each of the graph's nodes sends along an edge, as the product takes it
+  Array<double>
+      sent;  // what each of the graph's nodes sends along an edge, as the product takes it
 };
 
 // Sets each rank to rank_of(node), and returns one item.
@@ -107,8 +109,7 @@ Array<Totals> take_step(const Ranks &ranks, const Array<Totals> &last, const Wal
 
 // With damping, the limit does not depend on the start. Starting where jumps land then leaves
 // exactly 0 at the nodes that no walk reaches, where equal values would only decay towards it.
-Array<Totals> start(const Ranks &ranks, const Walk &walk, const Jumps &jumps,
-                    Settings settings) {
+Array<Totals> start(const Ranks &ranks, const Walk &walk, const Jumps &jumps, Settings settings) {
   bool at_jumps = settings.tolerance > 0 && settings.damping < 1;
   double share = 1.0 / static_cast<double>(at_jumps ? jumps.count : ranks.values.size());
   return update(ranks, walk,

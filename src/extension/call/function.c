@@ -46,7 +46,11 @@ function_columns(Node *call_expression)
 	if (get_expr_result_type(call_expression, &type, &columns) == TYPEFUNC_COMPOSITE)
 		return BlessTupleDesc(columns);
 	columns = CreateTemplateTupleDesc(1);
-	TupleDescInitEntry(columns, 1, NULL, type, -1, 0);
+	TupleDescInitEntry(columns, 1,
+					   IsA(call_expression, FuncExpr)
+						   ? get_func_result_name(((FuncExpr *) call_expression)->funcid)
+						   : NULL,
+					   type, -1, 0);
 	return columns;
 }
 

@@ -113,9 +113,10 @@ pass_hop_weights(Call *call)
 		double weight = ((const double *) ARR_DATA_PTR(array))[i];
 
 		if (!(fabs(weight) <= MAX_HOP_WEIGHT))
-			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-					errmsg("element %d of argument \"hop_weights\" must be between %g and %g, not %g",
-						   i + 1, -MAX_HOP_WEIGHT, MAX_HOP_WEIGHT, weight));
+			ereport(
+				ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("element %d of argument \"hop_weights\" must be between %g and %g, not %g",
+					   i + 1, -MAX_HOP_WEIGHT, MAX_HOP_WEIGHT, weight));
 		call_add(call, "hop_weights", ARGUMENT_NUMBER)->value.number = weight;
 	}
 }

@@ -52,6 +52,11 @@ def keyed_functions(db):
     return sorted({name for (name,) in db.rows(keyed)})
 
 
+def functions_of_key_order(db):
+    """All but fastrp, which hashes the keys themselves, give the same for keys in the same order."""
+    return [name for name in keyed_functions(db) if name != "fastrp"]
+
+
 def functions_for(db, key_type):
     """The schema of each function that takes this type of key."""
     own = CALLS if key_type == "bigint" else keyed_functions(db)
