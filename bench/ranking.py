@@ -67,11 +67,12 @@ def katz_step_time(bench: Bench) -> float:
 
 @benchmark
 def local_pagerank(bench: Bench) -> Figures:
-    arguments: dict[str, Any] = {"graph": bench.graph, "nodes": bench.some_nodes(1000), "top": 10}
+    starts = bench.some_nodes(1000 if bench.device == "cuda" else 20)
+    arguments: dict[str, Any] = {"graph": bench.graph, "nodes": starts, "top": 10}
     arguments |= {"direction": "out", "weighted": 0, "damping": 0.85, "tolerance": 1e-6}
     arguments |= {"bipartite": 0, "exclude_neighbours": 0}
     time = bench.engine_time("personalized_pagerank", **arguments)
-    yield Figure("personalized_pagerank, top 10 for 1,000 starts, in the engine", time)
+    yield Figure(f"personalized_pagerank, top 10 for {len(starts):,} starts, in the engine", time)
 
 
 @benchmark

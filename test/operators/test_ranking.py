@@ -9,6 +9,7 @@ import psycopg
 import pytest
 
 from harness.checks import assert_close, raises
+from harness.cluster import Cluster
 from harness.graphs import COLUMNS, each_shape, edges_of, node_list, nodes_of, random_graph
 from harness.ranking import DIRECTIONS, both_ways, dense_matrix, distinct, multigraph, plain, steps
 from harness.structure import load_public
@@ -103,6 +104,13 @@ def test_a_start_gets_the_same_bits_in_any_batch(db):
     assert len(together) == 5 * len(starts)
     for i in 0, 77, 199:
         assert pushed(db, [starts[i]], "5, tolerance => 1e-5") == together[5 * i : 5 * i + 5]
+
+
+def test_many_starts_make_do_with_a_low_memory_limit(device):
+    with Cluster({"gpugraph.memory_limit": "16MB"}) as cluster, cluster.session(device) as db:
+        db.execute("CREATE TABLE g AS SELECT i src, i + 1 dst FROM generate_series(0, 20019) i")
+        got = pushed(db, list(range(20000)), "1, damping => 0.5, tolerance => 1e-4")
+        assert got == [(start, start, 0.5) for start in range(20000)]
 
 
 def test_a_start_under_its_threshold_still_pushes(db):

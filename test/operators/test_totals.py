@@ -61,6 +61,9 @@ def test_cost_matrix_against_networkx(db, rows):
                 (a, b, found[a][b]) for a in found for b in distinct(targets) if b in found[a]
             ]
             assert costs(db, sources, targets, weighted, direction, limit) == expected
+            # The CPU engine has another method for a few sources.
+            few = [row for row in expected if row[0] in sources[:3]]
+            assert costs(db, sources[:3], targets, weighted, direction, limit) == few
 
 
 def test_cost_matrix_has_no_row_without_a_path(db):
@@ -80,7 +83,12 @@ def test_searches_that_end_early_on_a_grid(db, weighted):
     matrix = scipy.sparse.csr_matrix((lengths, (src, dst)), (side**2, side**2))
     nearby = [side * row + column for row in range(50, 62, 2) for column in range(50, 62, 2)]
     scattered = rng.choice(side**2, 60, replace=False).tolist()
-    for sources, targets in (nearby, nearby), (scattered, nearby), (nearby[:1], scattered[:2]):
+    for sources, targets in (
+        (nearby, nearby),
+        (scattered, nearby),
+        (nearby[:3], nearby),
+        ([9], scattered[:2]),
+    ):
         found = scipy.sparse.csgraph.dijkstra(matrix, False, sources)
         expected = [(a, b, row[b]) for a, row in zip(sources, found) for b in targets]
         assert costs(db, sources, targets, weighted, "both") == expected

@@ -1,7 +1,9 @@
 // The distances from each of a list of sources to each of a list of targets. Each source has a
 // search, which ends at its last target. Of a batch of searches only the targets' rows are kept, so
 // the working memory does not grow with the sources.
+#include "forms/edge_lengths.h"
 #include "operators/sparse/matrix_rows.h"
+#include "primitives/dijkstra.h"
 #include "search/search_terms.h"
 
 namespace gpugraph {
@@ -27,30 +29,36 @@ Targets targets_in(const Graph &graph, const Nullable<Key> &list) {
   return {distinct, collect<Node>(present, [=] DEVICE(int64_t i) { return nodes[i]; }), numbers};
 }
 
-// By source and target. A source that the graph lacks is an isolated node, and reaches itself.
-Array<Scored> costs_of(const Array<Key> &source_keys, const Origins &sources,
-                       const Reached &reached, const Targets &targets) {
-  const int64_t place_count = reached.places.size;
-  auto cost_of = [=] DEVICE(int64_t i) {
-    if (i >= place_count) {
-      const auto source = static_cast<Node>(i - place_count);
-      const bool is_absent = sources.starts[source] == no_node;
-      return Scored{source, is_absent ? targets.list.find(source_keys[source]) : no_node, 0};
-    }
+// The source and the target of each are their positions in the batch and in the list.
+Array<Scored> costs_in(const Reached &reached, const Targets &targets) {
+  const Places places = reached.places;
+  const Array<Node> numbers = targets.numbers;
+  const Selection found = select(places.size, [=] DEVICE(int64_t i) {
     const auto place = static_cast<Place>(i);
-    if (!reached.contains(place)) return Scored{0, no_node, 0};
-    const Places::Pair pair = reached.places.at(place);
-    const Node target = targets.numbers[pair.node];
-    return Scored{pair.search, target, target == no_node ? 0 : reached.distance(place)};
-  };
-  const Selection found = select(place_count + source_keys.size(),
-                                 [=] DEVICE(int64_t i) { return cost_of(i).node != no_node; });
-  const Array<Scored> costs = collect<Scored>(found, cost_of);
-  const PairPacking packing(source_keys.size(), targets.list.size());
+    return reached.contains(place) && numbers[places.at(place).node] != no_node;
+  });
+  return collect<Scored>(found, [=] DEVICE(int64_t i) {
+    const auto place = static_cast<Place>(i);
+    const Places::Pair pair = places.at(place);
+    return Scored{pair.search, numbers[pair.node], reached.distance(place)};
+  });
+}
+
+// A source that the graph lacks is an isolated node, and reaches itself.
+void append_in_order(MatrixRows &result, const Array<Scored> &found, const Array<Key> &keys,
+                     const Array<Node> &sources, const KeyMap &targets) {
+  const Selection isolated = select(keys.size(), [=] DEVICE(int64_t i) {
+    return sources[i] == no_node && targets.find(keys[i]) != no_node;
+  });
+  const Array<Scored> own = collect<Scored>(isolated, [=] DEVICE(int64_t i) {
+    return Scored{static_cast<Node>(i), targets.find(keys[i]), 0};
+  });
+  const Array<Scored> costs = own.empty() ? found : concatenate<Scored>({found, own});
+  const PairPacking packing(keys.size(), targets.size());
   Order order = identity_order(costs.size());
   sort_order_by(order, packing.bits(),
                 [=] DEVICE(uint32_t i) { return packing.pack(costs[i].row, costs[i].node); });
-  return gather(costs, order);
+  result.append(gather(costs, order), keys, targets.keys);
 }
 
 }  // namespace
@@ -58,6 +66,7 @@ Array<Scored> costs_of(const Array<Key> &source_keys, const Origins &sources,
 OPERATOR(cost_matrix)(const Arguments &arguments) {
   const auto &graph = arguments.object<Graph>("graph");
   const Array<Key> keys = number_by_first_occurrence(arguments.list("sources")).keys;
+  const Array<Node> sources = graph.nodes.find_all({keys, {}});
   const Targets targets = targets_in(graph, arguments.list("targets"));
   SearchTerms terms{arguments.choice<Direction>("direction"), arguments.flag("weighted"),
                     targets.nodes.empty() ? 0 : arguments.number("max_distance")};
@@ -66,11 +75,24 @@ OPERATOR(cost_matrix)(const Arguments &arguments) {
   terms.places_per_batch = places_per_batch;
 
   MatrixRows result;
-  search_in_batches(graph, terms, {graph.nodes.find_all({keys, {}}), true, {}, {}},
+  auto append = [&](int64_t first, int64_t count, const Array<Scored> &found) {
+    append_in_order(result, found, keys.slice(first, count), sources.slice(first, count),
+                    targets.list);
+  };
+  if constexpr (!on_gpu) {
+    if (terms.weighted && graph.weights.size() > 0 &&
+        suits_dijkstra(sources.size(), graph.nodes.size(), graph.out.edge_count())) {
+      const EdgeLengths &edges = edge_lengths(graph, terms.direction);
+      append(0, sources.size(),
+             dijkstra({edges.csr.offsets, edges.csr.targets, edges.lengths, targets.numbers,
+                       targets.nodes.size(), terms.max_distance},
+                      sources));
+      return result.finish();
+    }
+  }
+  search_in_batches(graph, terms, {sources, true, {}, {}},
                     [&](int64_t first, const Origins &batch, const Reached &reached) {
-                      const Array<Key> sources = keys.slice(first, batch.starts.size());
-                      result.append(costs_of(sources, batch, reached, targets), sources,
-                                    targets.list.keys);
+                      append(first, batch.starts.size(), costs_in(reached, targets));
                     });
   return result.finish();
 }

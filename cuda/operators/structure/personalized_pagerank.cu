@@ -24,7 +24,7 @@ constexpr double whole_mass = 0x1p62;
 
 // A place takes 40 bytes. A table grows until it has `most_places`, and beyond only for one start.
 constexpr int64_t least_places = on_gpu ? 1 << 18 : 1 << 10;
-constexpr int64_t most_places = on_gpu ? 1 << 24 : 1 << 20;
+constexpr int64_t most_places = on_gpu ? 1 << 25 : 1 << 19;
 constexpr int64_t growth = 4;
 
 struct Side {
@@ -151,8 +151,12 @@ std::optional<Pushes> push_from(const PushedWalk &walk, const Array<Node> &start
     if (starts[search] == no_node) return Join::none();
     const Place place = places.add(static_cast<int32_t>(search), starts[search]);
     if (place == no_place) return Join::halt();
-    pushes.residuals[place] = static_cast<Mass>(whole_mass);
-    return Join::next_if(true, 2 * place);
+    pushes.leaving[place] = 0;
+    // A start that is a dead end would only push to itself, for as many rounds as any start takes.
+    const bool is_dead_end = pushes.visit(2 * place + 1).task == Pushes::Task::push_to_start;
+    if (is_dead_end) pushes.taken[place] = whole_mass / (1 - walk.damping);
+    if (!is_dead_end) pushes.residuals[place] = static_cast<Mass>(whole_mass);
+    return Join::next_if(!is_dead_end, 2 * place);
   });
   if (frontier.halted()) return std::nullopt;
   return pushes;
@@ -275,19 +279,30 @@ OPERATOR(personalized_pagerank)(const Arguments &arguments) {
   const Array<Node> starts = graph.nodes.find_all({keys, {}});
 
   MatrixRows result;
-  int64_t size = least_places, count = on_gpu ? 64 : 4;
+  int64_t size = least_places, largest = most_places, count = on_gpu ? 64 : 4;
   for (int64_t first = 0; first < starts.size() && top != 0;) {
     count = lesser(count, starts.size() - first);
-    const std::optional<Pushes> pushes = push_from(walk, starts.slice(first, count), size);
+    std::optional<Pushes> pushes;
+    try {
+      pushes = push_from(walk, starts.slice(first, count), size);
+    } catch (const Error &error) {
+      // A large table only saves time, unless a single start needs it.
+      const bool is_optional = size > least_places && size <= largest;
+      if (!is_optional || strcmp(error.failure.sqlstate, sqlstate::out_of_memory) != 0) throw;
+      size = largest = size / growth;
+      continue;
+    }
     if (pushes) {
       append_rows(result, *pushes, wanted, keys.slice(first, count), graph.nodes.keys);
       first += count;
-      size = lesser(size * growth, int64_t{most_places});
+      size = lesser(size * growth, largest);
       if (first < starts.size()) count = starts_that_fit(*pushes, size);
-    } else if (size < most_places || count == 1) {
-      size *= growth;
-    } else {
+    } else if (size < largest) {
+      size = lesser(size * growth, largest);
+    } else if (count > 1) {
       count = divide_up(count, 2);
+    } else {
+      size *= growth;
     }
   }
   return result.finish();
