@@ -20,8 +20,9 @@ struct Waiting {
   Node node;
 };
 
-// One thread's memory. Between searches, every distance is infinite.
-class Searcher {
+// One thread's memory. Between searches, every distance is infinite. Searchers lie side by side,
+// and must not share a cache line.
+class alignas(64) Searcher {
  public:
   explicit Searcher(int64_t node_count)
       : distances_(filled<double>(node_count, INFINITY)),
@@ -87,8 +88,7 @@ class Searcher {
   Array<Waiting> heap_;
   Array<Node> heap_places_;
   Array<Node> touched_;
-  // Searchers lie side by side, and these change all the time.
-  alignas(64) Node heap_size_ = 0;
+  Node heap_size_ = 0;
   Node touched_count_ = 0;
 };
 

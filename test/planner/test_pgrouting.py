@@ -207,8 +207,15 @@ def test_the_cuts_of_two_way_roads_are_pgroutings(db):
            SELECT source, target, id FROM ways WHERE cost >= 0 OR reverse_cost >= 0"""
     )
     bridges = db.rows("SELECT id FROM gpugraph.bridges('segments') ORDER BY id")
-    assert len(bridges) > 10
-    assert bridges == db.rows("SELECT edge FROM pgr_bridges('TABLE ways') edge ORDER BY 1")
+    once = "SELECT *, 1 AS cost FROM segments"
+    theirs = db.rows("SELECT edge FROM pgr_bridges(%s) edge", once)
+    # pgRouting 3.4 misses one of these bridges, so each is also checked by removing it.
+    assert len(theirs) > 30 and set(theirs) <= set(bridges)
+    count = "SELECT count(DISTINCT component) FROM pgr_connectedComponents(%s)"
+    for (bridge,) in set(bridges) - set(theirs):
+        loops = f"SELECT unnest(ARRAY[source, target]) n FROM segments WHERE id = {bridge}"
+        without = f"{once} WHERE id <> {bridge} UNION ALL SELECT n, n, -1, 1 FROM ({loops}) l"
+        assert db.value(count, without) == db.value(count, once) + 1
     assert db.rows("SELECT * FROM gpugraph.articulation_points('ways')") == db.rows(
         "SELECT node FROM pgr_articulationPoints('TABLE ways') node ORDER BY 1"
     )

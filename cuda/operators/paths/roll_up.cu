@@ -107,7 +107,7 @@ RowGraph connect(const Job &job, const Rows &rows) {
 Array<Total> fold_in_order(const RowGraph &edges, Rules rules, const Array<int64_t> &waiting) {
   const Csr in = edges.in;
   const Array<double> weights = edges.weights;
-  const Array<Total> totals(in.node_count());
+  Array<Total> totals(in.node_count());
   auto arrive = [=] DEVICE(Node, Offset, Node row, int32_t) {
     if (atomic_add(waiting[row], int64_t{-1}) != 1) return false;
     auto by_entry = [&](Offset entry) {

@@ -42,9 +42,9 @@ struct Vectors {
 // Within these bounds, no product of two lengths overflows or vanishes.
 Vectors measure(const Features &features) {
   const bool is_float = features.values.holds<float>();
-  const Vectors vectors{is_float ? features.values_as<float>() : Array<float>(),
-                        is_float ? Array<double>() : features.values_as<double>(), features.width(),
-                        Array<double>(features.nodes.size())};
+  Vectors vectors{is_float ? features.values_as<float>() : Array<float>(),
+                  is_float ? Array<double>() : features.values_as<double>(), features.width(),
+                  Array<double>(features.nodes.size())};
   const int64_t unfit = find_first(vectors.lengths.size(), [=] DEVICE(int64_t row) {
     double squares = 0;
     bool is_zero = true;
