@@ -85,9 +85,9 @@ void offer_starts(const Frontier &frontier, const BreadthFirst &rule, const Orig
 std::optional<Reached> search_breadth_first(const Graph &graph, const SearchTerms &terms,
                                             const Origins &origins, const Places &places) {
   const Csr &csr = adjacency(graph, terms.direction).csr;
-  const BreadthFirst rule{{csr, places, filled(places.size, no_step), terms.max_degree,
-                           entry_test(graph, terms.direction)},
-                          all_ones<Step>(terms.targets.empty() ? 0 : origins.searches())};
+  const OverPlaces base{csr, places, filled(places.size, no_step), terms.max_degree,
+                        entry_test(graph, terms.direction)};
+  const BreadthFirst rule{base, all_ones<Step>(terms.targets.empty() ? 0 : origins.searches())};
   // Pulling tests no edge. It would also gain little, as a node may never find an edge that passes.
   bool may_pull = places.are_nodes() && origins.barred.empty() && graph.test.passes_all();
   Frontier frontier(places.size, may_pull ? places.size : 0);

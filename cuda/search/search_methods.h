@@ -32,6 +32,9 @@ inline EntryTest entry_test(const Graph &graph, Direction direction) {
 }
 
 // The part of a frontier's rule that all methods have: the items are places.
+//
+// Give a derived rule this base as a variable, and not in nested braces, if a later member
+// allocates. When that allocation throws, GCC 12 destroys a base in nested braces twice.
 struct OverPlaces {
   struct Visit {
     Offset first;

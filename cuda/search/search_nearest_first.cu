@@ -368,7 +368,8 @@ double limit_of(const SearchTerms &terms, const EdgeLengths &edges) {
 }
 
 OverLengths rule_over(const EdgeLengths &edges, const SearchTerms &terms, const Places &places) {
-  return {{edges.csr, places, filled(places.size, no_step), terms.max_degree},
+  const OverPlaces base{edges.csr, places, filled(places.size, no_step), terms.max_degree};
+  return {base,
           edges.lengths,
           edges.hop_length,
           edges.least_length + edges.hop_length,
