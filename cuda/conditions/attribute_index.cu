@@ -171,7 +171,7 @@ Array<Offset> find_in_cover(const Filter &filter, const Cover &cover) {
   parts.clear();
   if (!has_one_key(cover)) sort_numbers(sorted, bits_for(filter.copy.out.edge_count()));
 
-  const Array<Offset> edges = sorted.as<Offset>();
+  Array<Offset> edges = sorted.as<Offset>();
   if (is_one_test(filter.condition)) return edges;
   const EdgeTest passes = filter.edge_test();
   const Selection passing = select(edges.size(), [=] DEVICE(int64_t i) {

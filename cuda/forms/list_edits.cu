@@ -96,7 +96,7 @@ void sort_by_word(Order &order, const Array<End> &ends, int word, int bits) {
 // The sorts are stable, and the ends start in the order of their edges. In a single direction, that
 // is also the order of each owner's neighbours.
 Array<End> sorted_ends(const GraphEdits &edits, const Keying &before, const Keying &after) {
-  const Array<End> ends = ends_of(edits, before, after);
+  Array<End> ends = ends_of(edits, before, after);
   if (ends.size() < 2) return ends;
   const ListRule rule = before.rule;
   const int node_bits = bits_for(edits.nodes.keys.size() + 1);

@@ -208,7 +208,11 @@ void require_same_columns(const Graph &base, const Attributes &attributes) {
 
 MergedGraph merge_graph(const Graph &base, const Nullable<Key> &src, const Nullable<Key> &dst,
                         const Attributes &attributes, int64_t removed) {
-  if (src.size() == 0) return {std::make_unique<Graph>(base), {}};
+  if (src.size() == 0) {
+    MergedGraph unchanged;
+    unchanged.graph = std::make_unique<Graph>(base);
+    return unchanged;
+  }
   require_same_columns(base, attributes);
   const Numbering ends = number_ascending(src, dst);
   const Rows rows = tally_rows(ends, removed);
