@@ -64,9 +64,9 @@ constexpr int product_threads = 1024;
 
 // Each multiprocessor has one block, which copies the popular items to its shared memory once and
 // then takes many slices. Slices are dealt to the blocks in turn, so all get equal shares of the
-// long ones.
+// long ones. Told of the one block, the compiler has the registers to keep a batch under way.
 template <bool weighted>
-__global__ void __launch_bounds__(product_threads)
+__global__ void __launch_bounds__(product_threads, 1)
     product_kernel(Product product, Node popular_count) {
   extern __shared__ double popular[];
   for (int i = threadIdx.x; i < popular_count; i += product_threads) popular[i] = product.vector[i];
