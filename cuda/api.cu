@@ -40,7 +40,7 @@ Outcome run_request(int64_t input_bytes, Failure *failure, Work work) noexcept {
     }
   });
   if (outcome != OUTCOME_DONE && !catching(failure, backend::synchronize)) outcome = OUTCOME_FAILED;
-  release_versions();
+  release_kept();
   return outcome;
 }
 

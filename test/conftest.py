@@ -10,6 +10,7 @@ pytest.register_assert_rewrite("harness")
 
 from harness.checks import assert_close  # noqa: E402
 from harness.cluster import ROOT, Cluster  # noqa: E402
+from harness.processes import command_engine  # noqa: E402
 from harness.skips import is_long_run  # noqa: E402
 
 pytest_plugins = ["harness.skips"]
@@ -81,6 +82,14 @@ def connect(cluster, device):
 @pytest.fixture
 def db(connect):
     return connect()
+
+
+@pytest.fixture(params=["small", "general"])
+def both_executors(request, db):
+    """On small inputs the small executor answers, unless it is turned off like this."""
+    if request.param == "general":
+        command_engine(db, "small_budget 0")
+        request.addfinalizer(lambda: command_engine(db, "small_budget -1"))
 
 
 @pytest.fixture

@@ -126,7 +126,7 @@ void merge_arguments(Arguments &arguments) {
     if (pending == nullptr) continue;
     const Input &input = merged_or_refused(*pending);
     if (pending->condition()) {
-      each.replace(filter_of(input, *pending->condition()));
+      each.object = keep_for_request(filter_of(input, *pending->condition()));
     } else {
       each.object = &input;
     }
@@ -150,7 +150,7 @@ void apply_conditions(Arguments &arguments) {
     if (sent.kind != ARGUMENT_COPY || sent.column.rows == 0) continue;
     Program program(sent.column.rows);
     memcpy(program.data(), arguments.buffer() + sent.placement.words, 8 * program.size());
-    each.replace(filter_of(*each.object, std::move(program)));
+    each.object = keep_for_request(filter_of(*each.object, std::move(program)));
   }
 }
 

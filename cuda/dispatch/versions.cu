@@ -40,6 +40,7 @@ struct Base {
 namespace {
 
 thread_local std::vector<SharedVersion> in_use;
+thread_local std::vector<std::unique_ptr<Object>> kept_objects;
 
 std::shared_ptr<Version> version_of(std::shared_ptr<Base> base, std::optional<Changes> changes = {},
                                     MergeCall merge = {}) {
@@ -77,7 +78,14 @@ std::shared_ptr<Input> apply_changes(const Version &version) {
 
 const Input &Version::input() const { return *base->input; }
 
-void release_versions() noexcept { in_use.clear(); }
+const Object *keep_for_request(std::unique_ptr<Object> object) {
+  return kept_objects.emplace_back(std::move(object)).get();
+}
+
+void release_kept() noexcept {
+  kept_objects.clear();
+  in_use.clear();
+}
 
 std::unique_ptr<PendingInput> PendingInput::after(const Object &before, const Journal &rows,
                                                   const MergeCall &merge) {

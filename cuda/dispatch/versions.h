@@ -34,8 +34,10 @@ struct Version {
 
 using SharedVersion = std::shared_ptr<const Version>;
 
-// For the end of a request, once it has waited for the device. Another thread may then free them.
-void release_versions() noexcept;
+// What a request has kept stays alive until it calls release_kept(), once it has waited for the
+// device. Only then may another thread free it.
+const Object *keep_for_request(std::unique_ptr<Object> object);
+void release_kept() noexcept;
 
 class PendingInput : public Object {
  public:
@@ -43,7 +45,7 @@ class PendingInput : public Object {
   static std::unique_ptr<PendingInput> after(const Object &before, const Journal &rows,
                                              const MergeCall &merge);
 
-  // What these two return lasts until the thread calls release_versions().
+  // What these two return is kept for the request.
   const Version &current() const;
   const Input &merged() const;
 

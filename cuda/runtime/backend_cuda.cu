@@ -11,7 +11,6 @@
 #include <cub/util_device.cuh>
 #include <list>
 #include <mutex>
-#include <thread>
 #include <vector>
 
 #include "runtime/backend.h"
@@ -27,8 +26,9 @@ using Clock = std::chrono::steady_clock;
 
 constexpr size_t scratch_bytes = 16384;
 constexpr auto short_request = std::chrono::milliseconds(20);
-// A kernel that has not answered by then may have failed, which only its stream can tell.
-constexpr auto prompt_answer = std::chrono::milliseconds(2);
+// An answer is worth keeping the core for this long. A later one may never come, since its kernel
+// may have failed, and only the stream can tell that.
+constexpr auto prompt_answer = std::chrono::microseconds(150);
 // Below this, one kernel that writes to the host is quicker than a copy for each column.
 constexpr size_t small_transfer_bytes = 256 << 10;
 
@@ -129,10 +129,8 @@ int32_t *place_for_answer() {
 
 int32_t await_answer() {
   const auto answer = [] { return __atomic_load_n(&streams.pinned->answer, __ATOMIC_ACQUIRE); };
-  for (const auto until = Clock::now() + prompt_answer; answer() == no_answer;) {
+  for (const auto until = Clock::now() + prompt_answer; answer() == no_answer;)
     if (Clock::now() > until) synchronize();
-    std::this_thread::yield();
-  }
   return answer();
 }
 

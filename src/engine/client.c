@@ -1,22 +1,12 @@
-/* A client's clock, its sleep, and whether it is still there. */
+/* A client's sleep, and whether it is still there. */
 #include "client.h"
 
 #include <poll.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/eventfd.h>
-#include <time.h>
 
 #define CHECK_INTERVAL_MICROSECONDS 2000
-
-int64_t
-now_microseconds(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (int64_t) now.tv_sec * 1000000 + now.tv_nsec / 1000;
-}
 
 bool
 client_abandoned(void *client)

@@ -6,6 +6,7 @@
 #include <sys/queue.h>
 
 #include "protocol.h"
+#include "spinning.h"
 
 #define NEVER INT64_MAX /* as a time */
 
@@ -14,6 +15,7 @@ typedef struct Client
 	int socket;
 	int alarm; /* an eventfd, on which it is woken */
 	char *buffer;
+	Spinner spinner;
 	bool takes_only_free_memory; /* it neither evicts nor waits */
 	atomic_bool gone;
 	_Atomic int64_t next_check;
@@ -42,8 +44,6 @@ bool client_abandoned(void *client);
 /* Sleeps until the client is woken or hangs up, or until that time. No wake-up is lost. */
 void client_sleep(Client *client, int64_t until);
 void client_wake(const Client *client);
-
-int64_t now_microseconds(void);
 
 /* Fills in the failure and returns false. */
 bool fail(Failure *failure, const char *sqlstate, const char *hint, const char *format, ...)

@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
-#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -114,18 +113,16 @@ greet(int socket, int buffer_descriptor)
 }
 
 static ssize_t
-receive(int socket, Message *message)
+receive(Client *client, Message *message)
 {
-	int64_t spin_until = now_microseconds() + SPIN_MICROSECONDS;
-
-	for (;;)
+	for (bool spins = spin_begin(&client->spinner, SPIN_MICROSECONDS);;
+		 spins = spin_once(&client->spinner))
 	{
-		int flags = MSG_TRUNC | (now_microseconds() < spin_until ? MSG_DONTWAIT : 0);
-		ssize_t length = recv(socket, message, sizeof *message, flags);
+		ssize_t length =
+			recv(client->socket, message, sizeof *message, MSG_TRUNC | (spins ? MSG_DONTWAIT : 0));
 
 		if (length >= 0 || (errno != EAGAIN && errno != EINTR))
 			return length;
-		sched_yield();
 	}
 }
 
@@ -147,7 +144,7 @@ converse(Client *client)
 	{
 		Message message;
 		Reply reply = {0};
-		ssize_t length = receive(client->socket, &message);
+		ssize_t length = receive(client, &message);
 
 		if (length <= 0)
 			return true;

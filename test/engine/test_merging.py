@@ -333,6 +333,7 @@ def test_a_form_follows_merges_for_as_long_as_it_is_used(device, use):
 
     with Engine(device) as engine:
         client, rng = engine.connect(), np.random.default_rng(1)
+        engine.command("small_budget 0")
         rows = [(src, dst, 0, 0, src) for src, dst in rng.integers(100, size=(5000, 2))]
         graph = Relation(client, "graph", ("i8", "i8", None, None, "i8"), rows)
         bare = used()

@@ -114,6 +114,8 @@ class Cluster:
         self.run("pg_ctl", "-D", self.data, "-m", "immediate", "stop", check=False)
         log = self.log.read_text(errors="replace")
         shutil.rmtree(self.home)
+        if error[0] is not None:
+            print(log[-4000:])
         for sign in ("terminated by signal", "Sanitizer", "runtime error:"):
             crashes = [x for x in log.splitlines() if sign in x and "engine ended" not in x]
             assert not crashes, log[max(0, log.find(crashes[0]) - 1000) :][:8000]

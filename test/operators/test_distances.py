@@ -11,6 +11,8 @@ from harness.checks import assert_close, raises
 from harness.graphs import COLUMNS, MOST, each_shape, node_list, nodes_of, random_graph
 from harness.paths import DIRECTIONS, call, expected_distances
 
+pytestmark = pytest.mark.usefixtures("both_executors")
+
 
 def load(db, *edges):
     """Each edge is (src, dst) or (src, dst, weight), and its id is its position."""

@@ -9,6 +9,8 @@ import scipy.sparse
 from harness.checks import raises
 from harness.graphs import COLUMNS, each_shape, edges_of, node_list, nodes_of, random_graph
 
+pytestmark = pytest.mark.usefixtures("both_executors")
+
 
 @each_shape
 def test_against_plain_sql(db, agrees, rows):

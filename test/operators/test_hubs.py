@@ -15,6 +15,8 @@ from scipy.stats import chisquare
 from harness.graphs import COLUMNS
 from harness.paths import DIRECTIONS, call, nearest, steps_from
 
+pytestmark = pytest.mark.usefixtures("both_executors")
+
 LEAVES, QUESTIONS = 300000, 100000
 # Leaf i has a tail: the node -i. Every edge is there both ways.
 STAR = f"""

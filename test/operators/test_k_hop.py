@@ -7,6 +7,8 @@ import pytest
 from harness.checks import raises
 from harness.graphs import COLUMNS, MOST, each_shape, edges_of, node_list, nodes_of, random_graph
 
+pytestmark = pytest.mark.usefixtures("both_executors")
+
 DIRECTIONS = ["out", "in", "both"]
 PAIRS = "src bigint, dst bigint"
 

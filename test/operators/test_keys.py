@@ -6,6 +6,8 @@ import pytest
 from harness.checks import raises
 from harness.graphs import AWKWARD_KEYS, COLUMNS, each_shape, node_list, random_keys
 
+pytestmark = pytest.mark.usefixtures("both_executors")
+
 
 def key_list(seed, length=300):
     rng = random.Random(seed)

@@ -12,6 +12,8 @@ from harness.cluster import Cluster
 from harness.graphs import COLUMNS, each_shape, node_list, nodes_of, random_graph, random_keys
 from harness.links import PAIRS, read_pairs, simple_graph
 
+pytestmark = pytest.mark.usefixtures("both_executors")
+
 METRICS = ["common", "jaccard", "adamic_adar"]
 each_metric = pytest.mark.parametrize("metric", METRICS)
 SIMILARITY = "SELECT * FROM gpugraph.similarity('g', %s, %s)"

@@ -75,21 +75,17 @@ value_bytes(const ColumnInfo *column)
 	return column_has_values(column) ? column->rows * column_row_bytes(column) : 0;
 }
 
-/*
- * The size of a text column's keys, for a result that is a single chunk. The keys lie in the order
- * of their rows, so they end where the last row's key ends.
- */
+/* The bytes of a column's area for text that are in use. Its keys may lie there in any order. */
 static size_t
 word_bytes(const Output *output)
 {
+	const uint32 *spans = (const uint32 *) output->values;
 	size_t count = value_bytes(output->column) / sizeof(uint32);
+	size_t words = 0;
 
-	if (output->column->type != TYPE_TEXT || count == 0)
-		return 0;
-
-	uint32 last = ((const uint32 *) output->values)[count - 1];
-
-	return (size_t) 8 * (SPAN_FIRST_WORD(last) + SPAN_WORDS(last));
+	for (size_t i = 0; output->column->type == TYPE_TEXT && i < count; i++)
+		words = Max(words, SPAN_FIRST_WORD(spans[i]) + SPAN_WORDS(spans[i]));
+	return 8 * words;
 }
 
 /* A result that is one chunk can be packed: each output's parts follow each other in one block. */

@@ -7,7 +7,6 @@
 #include "postgres.h"
 
 #include <poll.h>
-#include <sched.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -18,16 +17,18 @@
 #include "lib/ilist.h"
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
+#include "spinning.h"
 #include "storage/fd.h"
 #include "storage/latch.h"
 #include "utils/memutils.h"
-#include "utils/timestamp.h"
 
 /* Each channel holds a thread and a pinned buffer in the engine. */
 #define MAX_CHANNELS 64
 #define MAX_IDLE_CHANNELS 2
-/* Most replies come sooner than a sleeping process could be woken. */
 #define SPIN_MICROSECONDS 300
+/* A wait on the latch costs several system calls, so a first, short sleep is on the socket alone.
+ */
+#define SHORT_SLEEP_MILLISECONDS 2
 /* An engine that is dying may still accept a connection. */
 #define MAX_GREETINGS 3
 #define RELEASE_WAIT_MILLISECONDS 200
@@ -160,17 +161,18 @@ wait_for_socket(Channel *channel, int event)
 static bool
 receive(Channel *channel, struct msghdr *message)
 {
-	TimestampTz spin_until = GetCurrentTimestamp() + SPIN_MICROSECONDS;
+	static Spinner spinner;
+	struct pollfd watched = {.fd = channel->socket, .events = POLLIN};
 
+	if (!spin_begin(&spinner, SPIN_MICROSECONDS))
+		poll(&watched, 1, SHORT_SLEEP_MILLISECONDS);
 	for (;;)
 	{
 		ssize_t length = recvmsg(channel->socket, message, MSG_CMSG_CLOEXEC);
 
 		if (length >= 0 || (errno != EAGAIN && errno != EINTR))
 			return length == sizeof(Reply);
-		if (GetCurrentTimestamp() < spin_until)
-			sched_yield();
-		else
+		if (!spin_once(&spinner))
 			wait_for_socket(channel, WL_SOCKET_READABLE);
 	}
 }
