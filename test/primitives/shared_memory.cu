@@ -9,6 +9,7 @@
 #include "primitives/products.h"
 #include "primitives/reduce.h"
 #include "primitives/screen.h"
+#include "primitives/team.h"
 #include "primitives/wedges.h"
 
 namespace gpugraph {
@@ -30,6 +31,25 @@ struct Tree {
     auto child = static_cast<Node>(edge);
     if (child >= first_leaf) return Join::later(child);
     return child % 2 == 0 ? Join::next_if(true, child) : Join::again(child);
+  }
+};
+
+// Lists each segment's number as often as the segment has items, in no order, and sorts that list.
+struct ListAndSort {
+  Array<int32_t> sizes;
+  Array<int32_t> sorted;
+
+  DEVICE int32_t operator()(Team &team) const {
+    const auto segments = static_cast<int>(sizes.size());
+    auto *offsets = team.borrow<int32_t>(segments + 1);
+    const int total = team.offsets_from_sizes(offsets, segments, [&](int i) { return sizes[i]; });
+    auto *items = team.take<int32_t>(total);
+    team.for_each_in_segments(offsets, segments, total,
+                              [&](int segment, int) { items[team.count()] = -segment; });
+    const int count = team.end_count();
+    team.sort(items, count);
+    team.for_each(count, [&](int i) { sorted[i] = items[i]; });
+    return count;
   }
 };
 
@@ -83,6 +103,20 @@ TEST(a_screen_takes_several_steps_of_columns) {
     }
   }
   CHECK(screen(panels, ramp, panels, ramp, 0, count).read_all() == expected);
+}
+
+TEST(a_team_scans_counts_and_sorts_within_its_budget) {
+  for (int32_t segments : {1, 512, 1500}) {
+    const auto sizes = random_numbers<int32_t>(segments, 5);
+    std::vector<int32_t> expected;
+    for (int32_t i = segments; i-- > 0;) expected.insert(expected.end(), sizes[i], -i);
+    const auto count = static_cast<int32_t>(expected.size());
+    const ListAndSort job{to_device(sizes), Array<int32_t>(count)};
+    CHECK(run_team(job, {32768, 100000}) == count);
+    CHECK(job.sorted.read_all() == expected);
+    CHECK(run_team(job, {4 * (segments + count), 100000}) == -1);
+    CHECK(run_team(job, {32768, segments}) == -1);
+  }
 }
 
 // On a GPU the first levels share a launch of one block, and the later ones a launch of many.
