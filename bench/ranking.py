@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,19 @@ import scipy.sparse
 from data import MOST_FOR_IGRAPH, load
 from harness.engine import Array, EngineError, Handle
 from harness.paths import grid
-from measure import Bench, Figure, Figures, benchmark, query_time, timed, two_core_cluster
+from measure import (
+    Bench,
+    Figure,
+    Figures,
+    benchmark,
+    milliseconds,
+    query_time,
+    timed,
+    two_core_cluster,
+)
 from peers import Torch
+from structure import grid as one_way_grid
+from structure import path, star
 
 STEPS = 20
 WIDTH = 128
@@ -180,6 +192,52 @@ def forests(bench: Bench) -> Figures:
     graph.release()
 
 
+def small_components(size: int) -> tuple[Array, Array]:
+    src = np.flatnonzero(np.arange(size) % 4 < 3)
+    return src, src + 1
+
+
+@benchmark
+def deep_ranking(bench: Bench) -> Figures:
+    """The slowest function on each shape, and the one whose time grows most with the size."""
+    size = 1 << max(bench.scale - 8, 10)
+
+    def times(ends: tuple[Array, Array], all_start: bool) -> dict[str, float]:
+        weights, nodes = np.random.default_rng(0).random(len(ends[0])), np.unique(ends)
+        graph, found = bench.client.build("graph", *ends, weights, None), {}
+        starts = nodes if all_start else nodes[:1]
+        search: dict[str, Any] = {"direction": "out", "weighted": 1, "nodes": starts}
+        pushes = {"top": 10, "damping": 0.85, "tolerance": 1e-6}
+        calls: dict[str, dict[str, Any]] = {
+            "personalized_pagerank": search | pushes | {"bipartite": 0, "exclude_neighbours": 0},
+            "closeness": search,
+            "roll_up": search | {"along": "sum", "across": "max"},
+            "cost_matrix": search | {"sources": starts, "targets": nodes, "max_distance": np.inf},
+            "spanning_forest": {"weighted": 1},
+            "bridges": {},
+            "articulation_points": {},
+        }
+        for name in [*calls] * 2:  # the first round builds the derived forms
+            result = bench.client.call(name, graph=graph, **calls[name])
+            result.release()
+            found[name] = float(result.reply.milliseconds)
+        graph.release()
+        return found
+
+    shapes = {
+        "path": path,
+        "star": star,
+        "grid": one_way_grid,
+        "set of short paths": small_components,
+    }
+    for what, shape in shapes.items():
+        usual, tenfold = (times(shape(n), shape is small_components) for n in (size, 10 * size))
+        slowest = max(tenfold, key=tenfold.__getitem__)
+        yield Figure(f"The slowest on a {what} of {10 * size:,} nodes: {slowest}", tenfold[slowest])
+        growth, name = max((tenfold[name] / usual[name], name) for name in usual)
+        yield Figure(f"The most growth from a tenth of that: {name}", growth, "x")
+
+
 def stops_on_grid(side: int) -> dict[str, Array]:
     rng, middle = np.random.default_rng(0), np.arange(side // 2 - 15, side // 2 + 15)
     district = (side * middle[:, None] + middle).ravel()
@@ -191,7 +249,7 @@ def stops_on_grid(side: int) -> dict[str, Array]:
 
 @benchmark
 def cost_matrix(bench: Bench) -> Figures:
-    """On the CPU engine, with two cores and a memory limit of 64 MB."""
+    """On the CPU engine, with two cores and a memory limit of 64 MB. Both store their rows."""
     side = 300
     with two_core_cluster() as cluster, cluster.session("cpu") as session:
         if not session.rows("SELECT 1 FROM pg_available_extensions WHERE name = 'pgrouting'"):
@@ -207,8 +265,10 @@ def cost_matrix(bench: Bench) -> Figures:
                        WHERE src <> dst"""
             theirs = f"""SELECT * FROM pgr_dijkstraCostMatrix(
                          'SELECT id, source, target, weight AS cost FROM ways', {listed})"""
-            assert np.allclose(session.rows(ours), sorted(session.rows(theirs)))
+            session.execute("DROP TABLE IF EXISTS found")
+            time = milliseconds(partial(session.execute, f"CREATE TEMP TABLE found AS {theirs}"))
+            assert np.allclose(session.rows(ours), sorted(session.rows("TABLE found")))
             assert session.status("memory_limit") == 64 << 20
-            times = [query_time(session, f"SELECT count(*) FROM ({q}) q") for q in (ours, theirs)]
+            stored = f"DROP TABLE found; CREATE TEMP TABLE found AS {ours}"
             work = f"CPU engine: cost_matrix of 300 {name} stops on 90,000 nodes, in 64 MB"
-            yield Figure(work, times[0], "ms", "pgRouting", times[1], 3)
+            yield Figure(work, query_time(session, stored), "ms", "pgRouting", time, 3)

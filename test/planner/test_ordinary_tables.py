@@ -54,7 +54,7 @@ def test_a_weight_of_another_type_stops_only_the_calls_that_use_weights(db):
     queries = {
         name: q.replace("weighted => true", "weighted => false") for name, q in queries.items()
     }
-    users = r"edges|.*subgraph.*|csr|sparse_.*|spgemm|spmv|spmm|sddmm"
+    users = r"edges|.*subgraph.*|csr|sparse_.*|spgemm|spmv|spmm|sddmm|spanning_forest"
     for_weights = [name for name in queries if re.fullmatch(users, name)]
     db.execute("UPDATE g SET weight = NULL")
     expected = {name: db.rows(q) for name, q in queries.items() if name not in for_weights}
