@@ -41,6 +41,8 @@ typedef struct Assessment
 	/* freshness.c: the version under the last snapshot that it was asked for */
 	StoredSnapshot *snapshot;
 	uint64 version;
+	bool can_advance; /* a later version may be computed from this one */
+	int64 entries;	  /* that a session without this version would have to pass */
 } Assessment;
 
 /* Keeps the obstacle that is hardest to remove. */

@@ -15,7 +15,7 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
-/* A reader that passes more entries than this, and a few for each table, asks for compaction. */
+/* A reader that knows of more entries than this, and a few for each table, asks for compaction. */
 #define ENTRIES_WORTH_COMPACTING 128
 #define ENTRIES_PER_TABLE 2
 
@@ -62,19 +62,25 @@ assess_own_writes(Freshness *freshness, const Source *source)
 			psprintf("it was changed by this transaction, and %s", freshness->merge_obstacle));
 }
 
+/* Under steady writes, the entries since the session's last call are far fewer than all. */
 static uint64
-sum_of_tokens(const Assessment *assessment, List *tables, const StoredSnapshot *stored)
+sum_of_tokens(Assessment *assessment, List *tables, const StoredSnapshot *stored)
 {
-	int64 work = 0;
-
 	if (!OidIsValid(assessment->row_log))
 		return 0;
 
 	Relation log = table_open(assessment->row_log, AccessShareLock);
-	uint64 sum = row_log_sum(log, tables, GetActiveSnapshot(), stored, &work);
+	uint64 sum = assessment->version;
 
+	if (!assessment->can_advance ||
+		!row_log_advance(log, tables, GetActiveSnapshot(), stored, assessment->snapshot, &sum,
+						 &assessment->entries))
+	{
+		assessment->entries = 0;
+		sum = row_log_sum(log, tables, GetActiveSnapshot(), stored, &assessment->entries);
+	}
 	table_close(log, AccessShareLock);
-	if (work > ENTRIES_WORTH_COMPACTING + ENTRIES_PER_TABLE * list_length(tables))
+	if (assessment->entries > ENTRIES_WORTH_COMPACTING + ENTRIES_PER_TABLE * list_length(tables))
 		request_compaction();
 	return sum;
 }
@@ -91,6 +97,8 @@ version_under(Assessment *assessment, List *tables, const StoredSnapshot *stored
 	if (assessment->snapshot != NULL)
 		pfree(assessment->snapshot);
 	assessment->snapshot = kept;
+	/* A writer that is committing sees its own entries, although its stored snapshot does not. */
+	assessment->can_advance = !TransactionIdIsValid(GetTopTransactionIdIfAny());
 	return assessment->version = version;
 }
 

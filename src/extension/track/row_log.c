@@ -232,6 +232,47 @@ row_log_sum(Relation log, List *tables, Snapshot snapshot, const StoredSnapshot 
 }
 
 /*
+ * An entry is trimmed only under a summary that covers it, and a table keeps its last summary. A
+ * snapshot that sees a summary also sees the entries that it covers. So if a new entry has gone,
+ * there is a summary among the new rows.
+ */
+bool
+row_log_advance(Relation log, List *tables, Snapshot snapshot, const StoredSnapshot *stored,
+				const StoredSnapshot *earlier, uint64 *sum, int64 *work)
+{
+	if (!snapshot_includes(stored, earlier))
+		return false;
+
+	LogCursor cursor = cursor_open(log, snapshot);
+	uint64 first = first_difference(earlier, stored);
+	uint64 added = 0;
+	bool has_summary = false;
+
+	for (int i = list_length(tables); !has_summary && i-- > 0;)
+	{
+		Oid relid = list_nth_oid(tables, i);
+
+		for (cursor_seek(&cursor, relid);
+			 !has_summary && cursor.relid == relid && cursor.transaction >= first;
+			 cursor_step(&cursor))
+		{
+			bool is_new = cursor.part <= LAST_PART && !snapshot_sees(earlier, cursor.transaction);
+			const LogRow *row = is_new ? cursor_row(&cursor) : NULL;
+
+			*work += is_new;
+			if (row == NULL)
+				continue;
+			has_summary = row->part == SUMMARY_PART;
+			added += row->token;
+		}
+	}
+	cursor_close(&cursor);
+	if (!has_summary)
+		*sum += added;
+	return !has_summary;
+}
+
+/*
  * Given an entry's first part. An entry of one part does not say how many rows it has, and counts
  * as one.
  */

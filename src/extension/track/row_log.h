@@ -81,6 +81,14 @@ extern void row_log_insert_loss(Relation log, Oid relid, RowLoss loss);
 extern uint64 row_log_sum(Relation log, List *tables, Snapshot snapshot,
 						  const StoredSnapshot *stored, int64 *work);
 
+/*
+ * Turns the sum under an earlier snapshot into the sum under this one, by the entries in between.
+ * Returns false, and leaves `sum` alone, if some of those may have been trimmed.
+ */
+extern bool row_log_advance(Relation log, List *tables, Snapshot snapshot,
+							const StoredSnapshot *stored, const StoredSnapshot *earlier,
+							uint64 *sum, int64 *work);
+
 /* How much a merge may load. */
 typedef struct LogBudget
 {

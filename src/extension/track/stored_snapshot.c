@@ -61,6 +61,15 @@ snapshot_sees(const StoredSnapshot *stored, uint64 transaction)
 												sizeof(uint64), compare_ids) == NULL;
 }
 
+bool
+snapshot_includes(const StoredSnapshot *later, const StoredSnapshot *earlier)
+{
+	for (uint64 i = 0; i < later->count; i++)
+		if (snapshot_sees(earlier, later->unseen[i]))
+			return false;
+	return later->end >= earlier->end;
+}
+
 /* The first transaction that is in progress for `a` but that `b` sees, or else the end of `a`. */
 static uint64
 first_seen_by_other(const StoredSnapshot *a, const StoredSnapshot *b)

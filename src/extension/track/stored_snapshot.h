@@ -22,6 +22,9 @@ extern bool snapshots_equal(const StoredSnapshot *a, const StoredSnapshot *b);
 /* Whether the transaction had ended. If it was rolled back, it left nothing to see. */
 extern bool snapshot_sees(const StoredSnapshot *stored, uint64 transaction);
 
+/* Whether `later` sees every transaction that `earlier` does. */
+extern bool snapshot_includes(const StoredSnapshot *later, const StoredSnapshot *earlier);
+
 /* Returns a transaction id, below which the two snapshots agree on every transaction. */
 extern uint64 first_difference(const StoredSnapshot *a, const StoredSnapshot *b);
 
