@@ -212,7 +212,8 @@ def deep_ranking(bench: Bench) -> Figures:
             "personalized_pagerank": search | pushes | {"bipartite": 0, "exclude_neighbours": 0},
             "closeness": search,
             "roll_up": search | {"along": "sum", "across": "max"},
-            "cost_matrix": search | {"sources": starts, "targets": nodes, "max_distance": np.inf},
+            "cost_matrix": search
+            | {"nodes": None, "sources": starts, "targets": nodes, "max_distance": np.inf},
             "spanning_forest": {"weighted": 1},
             "bridges": {},
             "articulation_points": {},
