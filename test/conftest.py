@@ -10,6 +10,7 @@ pytest.register_assert_rewrite("harness")
 
 from harness.checks import assert_close  # noqa: E402
 from harness.cluster import ROOT, Cluster  # noqa: E402
+from harness.engine import Engine  # noqa: E402
 from harness.processes import command_engine  # noqa: E402
 from harness.skips import is_long_run  # noqa: E402
 
@@ -97,6 +98,21 @@ def conninfo(cluster, db, device):
     """For the Python package, which opens its own connections: the engine and the schema of db."""
     schema = db.value("SELECT current_schema")
     return f"{cluster.conninfo()} options='-cgpugraph.device={device} -csearch_path={schema}'"
+
+
+@pytest.fixture(scope="module")
+def engine(device):
+    """An engine on its own, without PostgreSQL."""
+    with Engine(device) as running:
+        yield running
+
+
+@pytest.fixture
+def client(engine):
+    connected = engine.connect()
+    yield connected
+    engine.clients.remove(connected)
+    connected.socket.close()
 
 
 @pytest.fixture

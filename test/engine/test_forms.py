@@ -8,17 +8,10 @@ import pytest
 
 from harness.batches import batch_file, plain_graph
 from harness.cluster import Cluster, wait_until
-from harness.engine import Engine
 from harness.freshness import HIT, origins, track
 
 NODES, EDGES = 1000, 60000
 DIRECTIONS = ["out", "in", "both"]
-
-
-@pytest.fixture(scope="module")
-def engine(device):
-    with Engine(device) as running:
-        yield running
 
 
 def growth(engine, repeats, steps):

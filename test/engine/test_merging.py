@@ -12,20 +12,6 @@ from harness.engine import Engine, EngineError
 from harness.engine_rows import INTEGERS, KEY_TYPES, WEIGHTS, column, exactly, make_keys
 
 
-@pytest.fixture(scope="module")
-def engine(device):
-    with Engine(device) as running:
-        yield running
-
-
-@pytest.fixture
-def client(engine):
-    connected = engine.connect()
-    yield connected
-    engine.clients.remove(connected)
-    connected.socket.close()
-
-
 class Relation:
     """Rows, and a copy in the engine that follows them by merging alone."""
 

@@ -30,20 +30,6 @@ from harness.engine_rows import INTEGERS, KEY_TYPES, WEIGHTS, column, exactly, m
 INDEXED_ROWS = 6000
 
 
-@pytest.fixture(scope="module")
-def engine(device):
-    with Engine(device) as running:
-        yield running
-
-
-@pytest.fixture
-def client(engine):
-    connected = engine.connect()
-    yield connected
-    engine.clients.remove(connected)
-    connected.socket.close()
-
-
 class Shared:
     """Rows, and a shared copy in the engine that follows them by merging alone."""
 

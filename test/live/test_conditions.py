@@ -46,8 +46,6 @@ NOT_ON_DEVICE = [
     ("SELECT src, 1 dst FROM barrier UNION SELECT node, 1 FROM n", "combined"),
     (f"SELECT src, dst FROM t WHERE id % ({WHO} + 2) = 0", "more than compare"),
     (f"SELECT src, dst FROM t WHERE label LIKE '%' || {WHO}", "operator ~~(text,text)"),
-    (f"""SELECT src, dst FROM t WHERE label COLLATE "und-x-icu" > 'n' || {WHO}""", "other than"),
-    (f"SELECT src, dst FROM t WHERE label COLLATE loose = 'N' || {WHO}", "nondeterministic"),
     (f"SELECT src, dst + {WHO} dst FROM t", "elsewhere"),
     (f"SELECT src, dst + {WHO} dst FROM barrier", "another use"),
     (
@@ -60,7 +58,6 @@ NOT_ON_DEVICE = [
 def make_view(db, query):
     db.execute(
         f"""{TABLES}; CREATE VIEW barrier WITH (security_barrier) AS SELECT * FROM t WHERE tenant = {WHO};
-            CREATE COLLATION loose (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
             CREATE VIEW g AS {query}; SET app.who = 0"""
     )
 
@@ -89,6 +86,18 @@ def test_other_conditions_have_a_copy_for_each_value(db, query, reason):
     reasons = conditions(db).values()
     assert all(reasons) and any(reason in each for each in reasons), reasons
     assert origin(db) == HIT
+
+
+@pytest.mark.needs_icu
+@pytest.mark.parametrize(
+    "comparison, reason", [('"und-x-icu" >', "other than"), ("loose =", "nondeterministic")]
+)
+def test_so_have_collations_that_do_not_compare_bytes(db, comparison, reason):
+    db.execute(
+        "CREATE COLLATION loose (provider = icu, locale = 'und-u-ks-level2', deterministic = false)"
+    )
+    query = f"SELECT src, dst FROM t WHERE label COLLATE {comparison} 'N' || {WHO}"
+    test_other_conditions_have_a_copy_for_each_value(db, query, reason)
 
 
 def test_only_the_values_that_remain_tell_copies_apart(db):
