@@ -1,4 +1,5 @@
--- Route on a pgRouting edge table: a trip, the area that a depot serves, and a table of travel times.
+-- Route on a pgRouting edge table: a trip, the area that a depot serves, a table of travel times,
+-- alternative routes, and a closed road.
 --
 --   psql -f examples/routing.sql
 --
@@ -48,3 +49,22 @@ JOIN depots USING (node)
 WHERE node <> start;
 
 SELECT start_vid, end_vid, round(agg_cost / 60) AS minutes FROM travel_times ORDER BY 1, 2;
+
+-- 5. The three quickest routes for the trip, as pgr_ksp gives them.
+CREATE TEMP TABLE alternatives AS
+SELECT * FROM gpugraph.match($$
+  MATCH p = CHEAPEST 3 ACYCLIC (a WHERE a = $1)-[w:ways COST w.cost]->+(b WHERE b = $2)
+  RETURN cost(p), nodes(p), w.id
+$$, 41, 1558) AS m(agg_cost float8, nodes bigint[], edges bigint[]);
+
+SELECT cardinality(edges) AS streets, round(agg_cost) AS seconds FROM alternatives ORDER BY agg_cost;
+
+-- 6. The same trip when its tenth street is closed. A tracked table is not read again for this.
+CREATE TEMP TABLE detour AS
+SELECT * FROM gpugraph.match($$
+  MATCH p = ANY CHEAPEST (a WHERE a = $1)-[w:ways WHERE w.id <> ALL ($3) COST w.cost]->+(b WHERE b = $2)
+  RETURN cost(p), nodes(p), w.id
+$$, 41, 1558, ARRAY(SELECT edge FROM trip WHERE seq = 10))
+  AS m(agg_cost float8, nodes bigint[], edges bigint[]);
+
+SELECT round(agg_cost - (SELECT max(agg_cost) FROM trip)) AS seconds_lost FROM detour;

@@ -102,11 +102,14 @@ std::unique_ptr<Input> derive_graph(const SharedCopy &copy, const Array<Offset> 
   graph->out = renumbered_edges(copy.out, edges, named);
   take_keys(copy, named.nodes, *graph);
 
-  Attributes attributes(copy.weights, copy.ids, copy.times);
+  Attributes attributes(copy.weights, copy.ids, copy.times,
+                        {copy.extras.begin(), copy.extras.begin() + copy.property_count()});
   for (Attribute &each : attributes.columns) each = gather(each, edges);
   drop_needless_nulls(attributes);
   graph->set_attributes(attributes);
   graph->verify();
+  if (copy.kind == SharedCopy::Kind::label)
+    return std::make_unique<PropertyGraph>(*graph, copy.texts);
   return graph;
 }
 
@@ -124,7 +127,8 @@ std::unique_ptr<Input> build_from_loops(const SharedCopy &copy, const Array<Offs
 std::unique_ptr<Input> derive_input(const Filter &filter) {
   const SharedCopy &copy = filter.copy;
   const Array<Offset> rows = passing_edges(filter);
-  if (copy.kind == SharedCopy::Kind::graph) return derive_graph(copy, rows);
+  if (copy.kind == SharedCopy::Kind::graph || copy.kind == SharedCopy::Kind::label)
+    return derive_graph(copy, rows);
   if (!type_has_words(copy.key_type)) return build_from_loops(copy, rows);
 
   const KeyCodes codes{copy.dictionary, {}};

@@ -5,6 +5,7 @@
 //
 // - A graph's rows are its edges. Those that pass a condition are already in the order of their own
 //   graph, which therefore needs no sort. A row with a NULL end is a self-loop that is marked.
+// - A label is a graph with properties. No other kind has any.
 // - Any other kind's rows are self-loops, and their values lie beside the graph. An edge's id is a
 //   secret hash of its value, by which a merge tells apart rows that are otherwise equal.
 //
@@ -12,26 +13,29 @@
 #pragma once
 
 #include "conditions/kept_inputs.h"
-#include "graph/graph.h"
+#include "graph/properties.h"
 
 namespace gpugraph {
 
-struct SharedCopy : Graph {
-  enum class Kind { graph, map, features };
+struct SharedCopy : PropertyGraph {
+  enum class Kind { graph, map, features, label };
 
   Kind kind;
   ColumnType key_type;
   Column values = Column::absent(0);  // by edge; absent for a graph, and for a map without numbers
   std::shared_ptr<KeptInputs> kept = std::make_shared<KeptInputs>();
 
-  // The graph's extras are the attribute columns, and then the marks of lone rows.
-  SharedCopy(const Graph &rows, Kind kind, ColumnType key_type)
-      : Graph(rows), kind(kind), key_type(key_type) {}
+  // The graph's extras are the properties, the attribute columns, and then the marks of lone rows.
+  SharedCopy(const PropertyGraph &rows, Kind kind, ColumnType key_type)
+      : PropertyGraph(rows), kind(kind), key_type(key_type) {}
 
   std::unique_ptr<Input> clone() const override { return std::make_unique<SharedCopy>(*this); }
 
-  int64_t attribute_columns() const { return static_cast<int64_t>(extras.size()) - 1; }
+  int64_t attribute_columns() const {
+    return static_cast<int64_t>(extras.size()) - property_count() - 1;
+  }
   WideAttribute attribute(int column, int words) const {
+    column += property_count();
     const AttributeView high = view_of(extras[column]);
     return {high, words == 2 ? view_of(extras[column + 1]).words : nullptr};
   }
@@ -43,7 +47,7 @@ struct SharedCopy : Graph {
 
  protected:
   int64_t content_bytes() const override {
-    return Graph::content_bytes() + footprint(values.bytes) + kept->bytes();
+    return PropertyGraph::content_bytes() + footprint(values.bytes) + kept->bytes();
   }
 };
 

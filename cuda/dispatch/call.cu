@@ -24,8 +24,10 @@ std::vector<const Input *> inputs_of(const Arguments &arguments) {
 // An edge from a bigint to a uuid or text has integers that only the operation marks as keys.
 bool has_keys(const Operation &operation, const Arguments::Passed &table, const Column &column,
               size_t i) {
-  return type_has_words(column.info.type) ||
-         (strcmp(table.argument->name, "rows") == 0 && (operation.key_columns >> i & 1) != 0);
+  const bool is_rows = strcmp(table.argument->name, "rows") == 0;
+  // After the first two columns of a label's rows, text is a property.
+  if (is_rows && i >= 2) return false;
+  return type_has_words(column.info.type) || (is_rows && (operation.key_columns >> i & 1) != 0);
 }
 
 // The keys of every table, in the order of the arguments.

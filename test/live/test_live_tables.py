@@ -181,7 +181,8 @@ def test_too_many_writes_are_read_instead(db):
 
 def test_a_column_that_was_not_logged(db):
     db.execute(f"{PLAIN}; SELECT gpugraph.track('g')")
-    db.execute("BEGIN; INSERT INTO g VALUES (1, 1, 1, 1, 'x'); PREPARE TRANSACTION 'early'")
+    db.execute("BEGIN; INSERT INTO g VALUES (1, 1, 1, 1, repeat('x', 129))")
+    db.execute("PREPARE TRANSACTION 'early'")
     db.execute("CREATE VIEW v AS SELECT src, dst FROM g WHERE note IS NULL")
     assert_exact_and_resident(db, "v")
     db.execute("COMMIT PREPARED 'early'")

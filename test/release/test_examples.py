@@ -1,5 +1,6 @@
 """Runs the scripts in examples/ through psql, and checks what they find."""
 
+import itertools
 import json
 
 import networkx as nx
@@ -89,8 +90,8 @@ def test_link_prediction(run_example):
 
 
 def test_routing(run_example):
-    printed, ways, trip, served, times = run_example(
-        "routing.sql", "ways", "trip", "served", "travel_times"
+    printed, ways, trip, served, times, alternatives, (detour,) = run_example(
+        "routing.sql", "ways", "trip", "served", "travel_times", "alternatives", "detour"
     )
     town = nx.DiGraph()
     for way in ways:
@@ -114,6 +115,45 @@ def test_routing(run_example):
     assert {(row["start_vid"], row["end_vid"]): row["agg_cost"] for row in times} == pytest.approx(
         {(a, b): nx.dijkstra_path_length(town, a, b) for a in depots for b in depots if a != b}
     )
+
+    quickest = itertools.islice(nx.shortest_simple_paths(town, 41, 1558, "weight"), 3)
+    assert sorted(row["nodes"] for row in alternatives) == sorted(quickest)
+    town.remove_edges_from([path[9:11], path[10:8:-1]])
+    assert detour["nodes"] == nx.dijkstra_path(town, 41, 1558) != path
+
+
+def test_laundering(run_example):
+    _, accounts, transfers, chains, cycles = run_example(
+        "laundering.sql", "accounts", "transfers", "chains", "cycles"
+    )
+    rings = [[t["id"] for t in transfers if t["ring"] == ring] for ring in range(1, 41)]
+    assert sorted(row["payments"] for row in cycles) == sorted(map(sorted, rings))
+
+    offshore = {row["id"] for row in accounts if row["is_offshore"]}
+    start = next(row["id"] for row in accounts if row["number"] == 45)
+    paid = nx.MultiDiGraph(
+        (t["src"], t["dst"], t["id"], t) for t in transfers if t["at"] < "2025-03-31"
+    )
+
+    def chains_from(account, ids):
+        if ids and account in offshore:
+            yield ids
+        for _, payee, id in paid.out_edges(account, keys=True) if len(ids) < 4 else []:
+            if not ids or id > ids[-1]:
+                yield from chains_from(payee, [*ids, id])
+
+    assert sorted(row["payments"] for row in chains) == sorted(chains_from(start, [])) != []
+
+
+def test_knowledge_graph(cluster, device):
+    script = (ROOT / "examples" / "knowledge_graph.sql").read_text()
+    firsts = [line.split("|")[0] for line in cluster.psql(script, device=device).splitlines()]
+    assert firsts == [
+        *["aspirin", "ibuprofen", "warfarin", "aspirin"],
+        "{warfarin,anticoagulant,medicine,NSAID,ibuprofen,COX-2,inflammation}",
+        *["aspirin", "compound 7", "ibuprofen", "warfarin"],
+        '{warfarin,anticoagulant,"compound 7",COX-2,inflammation}',
+    ]
 
 
 def test_the_fraud_example_scores_by_merging(cluster, device):

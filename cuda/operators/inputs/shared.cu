@@ -10,13 +10,14 @@
 namespace gpugraph {
 namespace {
 
-GPUGRAPH_CHOICE(KindName, graph, map, vector, features, times)
+GPUGRAPH_CHOICE(KindName, graph, map, vector, features, times, label)
 
 using Kind = SharedCopy::Kind;
 
 Kind kind_of(const Arguments &arguments) {
   const auto name = arguments.choice<KindName>("kind");
   if (name == KindName::graph) return Kind::graph;
+  if (name == KindName::label) return Kind::label;
   return name == KindName::map ? Kind::map : Kind::features;
 }
 
@@ -29,10 +30,9 @@ struct RowsAsEdges {
   Column values;
 };
 
-RowsAsEdges edges_of_graph(const std::vector<Column> &own) {
+RowsAsEdges edges_of_graph(const std::vector<Column> &own, const Attributes &attributes) {
   const Nullable<Key> src = own.at(0).as<Key>(), dst = own.at(1).as<Key>();
-  if (src.nulls.empty() && dst.nulls.empty())
-    return {src, dst, attributes_of_rows(own), {}, Column::absent(0)};
+  if (src.nulls.empty() && dst.nulls.empty()) return {src, dst, attributes, {}, Column::absent(0)};
 
   const int64_t count = src.size();
   const Array<Key> sources(count), targets(count);
@@ -45,7 +45,7 @@ RowsAsEdges edges_of_graph(const std::vector<Column> &own) {
   });
   return {{sources, is_skipped},
           {targets, is_skipped},
-          attributes_of_rows(own),
+          attributes,
           {zeros<int64_t>(count), is_edge},
           Column::absent(0)};
 }
@@ -77,15 +77,19 @@ RowsAsEdges loops_of(const Nullable<Key> &keys, const Column &values) {
   return {ends, ends, {{}, {hashes_of(values), {}}, {}}, {}, values};
 }
 
-RowsAsEdges rows_as_edges(const Arguments &arguments) {
+// `base` is as for attributes_of_properties.
+RowsAsEdges rows_as_edges(const Arguments &arguments, PropertyGraph &base) {
   const std::vector<Column> &columns = arguments.object<Table>("rows").columns;
   const int64_t attributes = arguments.integer("attributes");
   if (attributes < 0 || attributes > static_cast<int64_t>(columns.size()) - 2)
     throw Error(sqlstate::internal, "the rows lack %" PRId64 " attributes", attributes);
   const auto first_attribute = columns.end() - attributes;
 
-  RowsAsEdges rows = kind_of(arguments) == Kind::graph
-                         ? edges_of_graph({columns.begin(), first_attribute})
+  const std::vector<Column> own(columns.begin(), first_attribute);
+  const Kind kind = kind_of(arguments);
+  RowsAsEdges rows = kind == Kind::graph ? edges_of_graph(own, attributes_of_rows(own))
+                     : kind == Kind::label
+                         ? edges_of_graph(own, attributes_of_properties(own, base))
                          : loops_of(columns[0].as<Key>(), columns[1]);
   for (auto column = first_attribute; column != columns.end(); ++column)
     rows.attributes.columns.push_back(column->as<int64_t>());
@@ -94,8 +98,9 @@ RowsAsEdges rows_as_edges(const Arguments &arguments) {
 }
 
 // The only rows with a NULL end were the skipped ones, so the counts of such rows are all zero.
-std::unique_ptr<SharedCopy> shared_copy_of(Graph &graph, const Arguments &arguments) {
+std::unique_ptr<SharedCopy> shared_copy_of(PropertyGraph graph, const Arguments &arguments) {
   graph.lone_rows = {};
+  trim_texts(graph);
   return std::make_unique<SharedCopy>(graph, kind_of(arguments), arguments.key_type());
 }
 
@@ -112,11 +117,13 @@ Column merge_values(const SharedCopy &base, const Column &changed, const GraphEd
 }  // namespace
 
 OPERATOR(build_shared)(const Arguments &arguments) {
-  RowsAsEdges rows = rows_as_edges(arguments);
+  PropertyGraph empty({}, {});
+  RowsAsEdges rows = rows_as_edges(arguments, empty);
   // Each row's number travels as a last attribute, and so tells which value an edge has.
   const bool has_values = column_has_values(&rows.values.info);
   if (has_values) rows.attributes.columns.push_back({sequence<int64_t>(rows.src.size()), {}});
-  auto copy = shared_copy_of(*build_graph(rows.src, rows.dst, rows.attributes), arguments);
+  auto copy =
+      shared_copy_of({*build_graph(rows.src, rows.dst, rows.attributes), empty.texts}, arguments);
   if (has_values) {
     copy->values = pick_values(rows.values, rows.values, copy->extras.back().values);
     copy->extras.pop_back();
@@ -125,8 +132,8 @@ OPERATOR(build_shared)(const Arguments &arguments) {
 }
 
 OPERATOR(merge_shared)(const Arguments &arguments) {
-  const auto &base = arguments.object<SharedCopy>("base");
-  const RowsAsEdges rows = rows_as_edges(arguments);
+  SharedCopy base = arguments.object<SharedCopy>("base");
+  const RowsAsEdges rows = rows_as_edges(arguments, base);
   if (kind_of(arguments) != base.kind ||
       column_has_values(&rows.values.info) != column_has_values(&base.values.info))
     throw Error(sqlstate::invalid_argument, "the changes have other columns than the copy");
@@ -134,7 +141,7 @@ OPERATOR(merge_shared)(const Arguments &arguments) {
   const MergedGraph merged =
       merge_graph(base, rows.src, rows.dst, rows.attributes, removed_rows(arguments));
   if (!merged.edits) return base.clone();
-  auto copy = shared_copy_of(*merged.graph, arguments);
+  auto copy = shared_copy_of({*merged.graph, base.texts}, arguments);
   copy->values = merge_values(base, rows.values, *merged.edits);
   merge_indexes(base, *copy, *merged.edits);
   return copy;

@@ -40,6 +40,9 @@ typedef struct SqlFunction
 	/* In place of `rows`, where they depend on several arguments. */
 	double (*estimate)(const struct PlannedCall *call);
 
+	/* In place of `pass_arguments`, for a function that returns records. See stream.h. */
+	const struct StreamMethods *stream;
+
 	struct SqlFunction *next;
 } SqlFunction;
 

@@ -33,8 +33,8 @@ typedef struct Subject
 const char *
 input_kind_name(InputKind kind)
 {
-	static const char *const names[] = {"graph", "map",			 "vector",		"features",
-										"times", "edge_sources", "edge_targets"};
+	static const char *const names[] = {"graph", "map",			 "vector",		 "features",
+										"times", "edge_sources", "edge_targets", "label"};
 
 	return names[kind];
 }

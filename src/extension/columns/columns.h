@@ -16,7 +16,8 @@ typedef enum InputKind
 	INPUT_TIMES,	/* node, time */
 	/* Timed graphs from the ids of a graph's edges, where those are keys, to the edges' ends. */
 	INPUT_EDGE_SOURCES, /* id, src, -, -, time */
-	INPUT_EDGE_TARGETS	/* id, dst, -, -, - */
+	INPUT_EDGE_TARGETS, /* id, dst, -, -, - */
+	INPUT_LABEL			/* src, dst, and a pattern's properties; match/ makes the Projection */
 } InputKind;
 
 /* What a call does with a graph's weights. */
@@ -45,6 +46,7 @@ typedef struct Projection
 	const KeyType *keys[2]; /* of the first two columns; only a graph has the second */
 	/* The column `time` is sent as it is stored: in microseconds, days, or as any integer. */
 	Oid time_type; /* timestamptz, timestamp, date or bigint; InvalidOid if there is none */
+	int property_attributes; /* of a label: how many of the attribute columns are properties */
 } Projection;
 
 /* Raises the error for a column that is missing, ambiguous or of an unusable type. */

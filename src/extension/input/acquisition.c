@@ -126,7 +126,8 @@ call_input_operator(const Acquisition *acquisition, const char *verb, const Argu
 		strlcpy(all[count++].choice, engine_kind_name(projection->kind), sizeof all->choice);
 		all[count++] = (Argument){.name = "attributes",
 								  .kind = ARGUMENT_INTEGER,
-								  .value.integer = projection->format.attribute_columns};
+								  .value.integer = projection->format.attribute_columns -
+												   projection->property_attributes};
 	}
 	operation.argument_count = count;
 	lease_call(acquisition->lease, &operation, all, reply);

@@ -9,6 +9,7 @@ typedef struct PlannedCall
 	PlannerInfo *root;
 	List *arguments;
 	char **names;
+	const FuncExpr *expression;
 } PlannedCall;
 
 /* Each of these looks at the argument of that name. */

@@ -31,7 +31,7 @@ estimate_rows(SupportRequestRows *request)
 		return false;
 
 	PlannedCall call = {request->root, ((FuncExpr *) request->node)->args,
-						argument_names(request->funcid)};
+						argument_names(request->funcid), (FuncExpr *) request->node};
 
 	if (function->estimate != NULL)
 		request->rows = function->estimate(&call);

@@ -56,6 +56,9 @@ typedef struct PushdownState
 
 extern PushdownState pushdown_begin(Pushdown plan, PlanState *scan);
 
+/* How many rows the query may read. It is PG_INT64_MAX without a limit. */
+extern int64 pushdown_rows_needed(const PushdownState *pushdown);
+
 /* Evaluates the expressions and adds the arguments. Returns the numbers of the columns used. */
 extern List *pushdown_pass(const PushdownState *pushdown, Call *call);
 

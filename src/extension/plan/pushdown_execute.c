@@ -140,10 +140,10 @@ pass_condition(Call *call, List *condition, ExprState *value, ExprContext *conte
 }
 
 /* LIMIT NULL keeps all rows. The plan's own Limit node raises the error for a negative number. */
-static int64
-rows_needed(const PushdownState *pushdown)
+int64
+pushdown_rows_needed(const PushdownState *pushdown)
 {
-	int64 sum = 0;
+	int64 sum = pushdown->limit != NIL ? 0 : PG_INT64_MAX;
 	ListCell *cell;
 
 	foreach (cell, pushdown->limit)
@@ -180,6 +180,6 @@ pushdown_pass(const PushdownState *pushdown, Call *call)
 		call_add_integer(call, "order_nulls_first", list_nth_int(key, SORT_KEY_NULLS_FIRST));
 	}
 	if (pushdown->limit != NIL)
-		call_add_integer(call, "limit_rows", rows_needed(pushdown));
+		call_add_integer(call, "limit_rows", pushdown_rows_needed(pushdown));
 	return columns;
 }

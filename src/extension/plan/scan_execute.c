@@ -9,7 +9,7 @@
 #include "access/parallel.h"
 #include "access/xact.h"
 #include "call/arrays.h"
-#include "call/function.h"
+#include "call/stream.h"
 #include "catalog.h"
 #include "catalog/objectaccess.h"
 #include "executor/executor.h"
@@ -51,6 +51,7 @@ typedef struct GpugraphScan
 	WholeRow *whole_row; /* NULL unless the plan has one */
 
 	CallResult *result; /* NULL until the first row is wanted */
+	RowStream *stream;	/* beside the result, if the function makes its rows itself */
 	/* What the arguments and the engine's conditions were evaluated under, if that matters. */
 	Circumstances *settings;
 	bool is_definers; /* the result was made for a cursor, by the definer who opened it */
@@ -79,6 +80,8 @@ hold_relations(GpugraphScan *scan)
 {
 	ListCell *cell;
 
+	/* A stream's relations are not among its arguments. */
+	scan->cannot_wait_for_fetch = scan->function->stream != NULL;
 	foreach (cell, scan->plan.call->args)
 	{
 		const Const *argument = lfirst(cell);
@@ -142,7 +145,7 @@ complete_call(const void *state, Call *call)
 
 	foreach (cell, call->inputs)
 		check_not_with_query(((const Input *) lfirst(cell))->relid, scan->plan.unused_with_queries);
-	return pushdown_pass(&scan->pushdown, call);
+	return scan->function->stream != NULL ? NIL : pushdown_pass(&scan->pushdown, call);
 }
 
 /*
@@ -158,6 +161,21 @@ expressions_read_settings(const ScanPlan *plan)
 	return contain_mutable_functions(expressions) && !contain_volatile_functions(expressions);
 }
 
+static CallResult *
+call_function(GpugraphScan *scan)
+{
+	TupleDesc columns = scan->node.ss.ss_ScanTupleSlot->tts_tupleDescriptor;
+	const ExtraArguments extra = {complete_call, scan};
+
+	if (scan->function->stream == NULL)
+		return result_open(function_run(scan->function, scan->fcinfo, scan->plan.columns, &extra,
+										scan->info.fn_mcxt),
+						   columns, scan->plan.columns);
+	scan->stream = scan->function->stream->open(
+		scan->fcinfo, columns, pushdown_rows_needed(&scan->pushdown), &extra, scan->info.fn_mcxt);
+	return scan->stream->result;
+}
+
 static void
 run_function(GpugraphScan *scan)
 {
@@ -171,19 +189,21 @@ run_function(GpugraphScan *scan)
 		argument->value = ExecEvalExprSwitchContext(lfirst(cell), context, &argument->isnull);
 	}
 
-	Call *call = function_run(scan->function, scan->fcinfo, scan->plan.columns,
-							  &(ExtraArguments){complete_call, scan}, scan->info.fn_mcxt);
-
-	scan->result =
-		result_open(call, scan->node.ss.ss_ScanTupleSlot->tts_tupleDescriptor, scan->plan.columns);
+	scan->result = call_function(scan);
 	scan->rows = scan->info.fn_retset ? scan->result->rows : 1;
 
+	Call *call = scan->result->call;
 	MemoryContext caller = MemoryContextSwitchTo(call->memory);
 
-	scan->settings = expressions_read_settings(&scan->plan) ? note_settings() : NULL;
+	scan->settings = expressions_read_settings(&scan->plan) ||
+							 (scan->stream != NULL && scan->stream->reads_settings)
+						 ? note_settings()
+						 : NULL;
 	MemoryContextSwitchTo(caller);
 	if (scan->node.ss.ps.instrument != NULL && !call->is_null)
 		record_call(&scan->times, call, scan->info.fn_mcxt);
+	if (scan->times.calls == 1 && scan->stream != NULL && scan->stream->method != NULL)
+		scan->times.method = MemoryContextStrdup(scan->info.fn_mcxt, scan->stream->method);
 	if (scan->plan.is_fixed)
 		let_go_of_relations(scan);
 }
@@ -252,9 +272,12 @@ scan_run_early(List *scans)
 static void
 drop_result(GpugraphScan *scan)
 {
+	if (scan->stream != NULL)
+		scan->function->stream->close(scan->stream);
 	if (scan->result != NULL)
 		MemoryContextDelete(scan->result->call->memory);
 	scan->result = NULL;
+	scan->stream = NULL;
 }
 
 static void
@@ -293,6 +316,8 @@ start_reading(GpugraphScan *scan)
 		drop_result(scan);
 	if (scan->result == NULL)
 		run_function(scan);
+	else if (scan->stream != NULL)
+		scan->function->stream->rewind(scan->stream);
 	scan->is_reading = true;
 }
 
@@ -317,6 +342,17 @@ finish_reading(GpugraphScan *scan)
 }
 
 static TupleTableSlot *
+next_streamed_tuple(GpugraphScan *scan, TupleTableSlot *slot)
+{
+	scan->position++;
+	if (scan->function->stream->next(scan->stream, slot->tts_values, slot->tts_isnull))
+		return ExecStoreVirtualTuple(slot);
+	if (!scan->keeps_result)
+		finish_reading(scan);
+	return slot;
+}
+
+static TupleTableSlot *
 next_tuple(ScanState *node)
 {
 	GpugraphScan *scan = (GpugraphScan *) node;
@@ -328,6 +364,8 @@ next_tuple(ScanState *node)
 			return slot;
 		start_reading(scan);
 	}
+	if (scan->stream != NULL)
+		return next_streamed_tuple(scan, slot);
 	if (ScanDirectionIsBackward(node->ps.state->es_direction))
 		scan->position = Max(scan->position - 1, -1);
 	else
@@ -469,6 +507,8 @@ explain_scan(CustomScanState *node, List *ancestors, ExplainState *state)
 	GpugraphScan *scan = (GpugraphScan *) node;
 
 	ExplainPropertyText("Function", scan->function->name, state);
+	if (scan->function->stream != NULL)
+		scan->function->stream->explain(scan->plan.call, state);
 	explain_pushdown(&scan->plan.pushdown, function_columns((Node *) scan->plan.call),
 					 node->ss.ps.plan, ancestors, state);
 	explain_times(&scan->times, &node->ss.ps, state);

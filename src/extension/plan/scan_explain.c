@@ -256,6 +256,8 @@ explain_times(const ScanTimes *times, const PlanState *node, ExplainState *state
 {
 	if (times->calls == 0)
 		return;
+	if (times->method != NULL)
+		ExplainPropertyText("Method", times->method, state);
 	ExplainPropertyText("Device", device_name(times->device), state);
 	ExplainOpenGroup("Inputs", "Inputs", false, state);
 	for (int i = 0; i < list_length(times->inputs); i++)

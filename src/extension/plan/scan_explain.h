@@ -11,6 +11,7 @@ typedef struct ScanTimes
 	int64 calls;
 	Device device;
 	List *inputs;	/* the first call's, as InputReport */
+	char *method;	/* of the first call, if it is a stream */
 	bool ran_early; /* and so outside the node's own time */
 	double read_milliseconds;
 	double build_milliseconds;

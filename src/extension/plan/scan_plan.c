@@ -36,6 +36,7 @@ typedef struct Choices
 {
 	ScanPlan plan;
 	TupleDesc columns;
+	bool is_stream;
 	List *engine_conditions; /* RestrictInfos */
 } Choices;
 
@@ -106,10 +107,10 @@ make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *targets, L
 		extract_actual_clauses(list_difference_ptr(clauses, choices->engine_conditions), false);
 	scan->flags = path->flags;
 	scan->methods = &gpugraph_scan_methods;
-	plan.columns = used_columns(&path->path, scan->scan.plan.qual);
+	plan.columns = choices->is_stream ? NIL : used_columns(&path->path, scan->scan.plan.qual);
 	plan.has_whole_row = list_member_int(plan.columns, InvalidAttrNumber);
 	plan.columns = list_delete_int(plan.columns, InvalidAttrNumber);
-	if (plan.has_whole_row && !is_only_row_marked(root, rel))
+	if (choices->is_stream || (plan.has_whole_row && !is_only_row_marked(root, rel)))
 		for (int number = 1; number <= choices->columns->natts; number++)
 			plan.columns = list_append_unique_int(plan.columns, number);
 	store_plan(scan, plan);
@@ -211,8 +212,9 @@ whole_path(PlannerInfo *root, RelOptInfo *rel, Choices *choices)
 	path->path.total_cost = path->path.startup_cost +
 							sent * (ROW_COST * cpu_tuple_cost + rest.per_tuple) +
 							path->path.rows * rel->reltarget->cost.per_tuple;
-	path->flags = CUSTOMPATH_SUPPORT_BACKWARD_SCAN | CUSTOMPATH_SUPPORT_MARK_RESTORE |
-				  CUSTOMPATH_SUPPORT_PROJECTION;
+	path->flags = CUSTOMPATH_SUPPORT_PROJECTION;
+	if (!choices->is_stream)
+		path->flags |= CUSTOMPATH_SUPPORT_BACKWARD_SCAN | CUSTOMPATH_SUPPORT_MARK_RESTORE;
 	path->custom_private = list_make1(choices);
 	path->methods = &path_methods;
 	return path;
@@ -325,12 +327,32 @@ limited_path(PlannerInfo *root, const CustomPath *whole, List *orders, Choices *
 
 	foreach (cell, orders)
 		is_ordered |= pathkeys_contained_in(root->sort_pathkeys, lfirst(cell));
-	if (!choices->plan.call->funcretset ||
+	if (!choices->plan.call->funcretset || (choices->is_stream && root->parse->sortClause != NIL) ||
 		list_length(choices->engine_conditions) < list_length(rel->baserestrictinfo) ||
 		!pushdown_limit(&choices->plan.pushdown, root, rel, is_ordered))
 		return NULL;
 	return vary_path(whole, root->sort_pathkeys,
 					 root->limit_tuples > 0 ? Min(root->limit_tuples / rel->rows, 1) : 1);
+}
+
+/* A stream's columns are those of its definition list. */
+static TupleDesc
+defined_columns(const RangeTblEntry *entry)
+{
+	const RangeTblFunction *call = linitial(entry->functions);
+
+	return BuildDescFromLists(call->funccolnames, call->funccoltypes, call->funccoltypmods,
+							  call->funccolcollations);
+}
+
+static bool
+uses_whole_row(const RelOptInfo *rel)
+{
+	return list_member_int(
+		used_columns(
+			linitial(rel->pathlist),
+			extract_actual_clauses(list_concat_copy(rel->baserestrictinfo, rel->joininfo), false)),
+		InvalidAttrNumber);
 }
 
 static void
@@ -340,7 +362,10 @@ replace_paths(PlannerInfo *root, RelOptInfo *rel, ScanPlan plan, bool may_be_par
 	ListCell *cell;
 
 	*choices = (Choices){plan, function_columns((Node *) plan.call)};
-	if (plan.call->funcretset)
+	choices->is_stream = function_by_oid(plan.call->funcid)->stream != NULL;
+	if (choices->is_stream)
+		choices->columns = defined_columns(planner_rt_fetch(rel->relid, root));
+	else if (plan.call->funcretset)
 		choices->engine_conditions = pushdown_conditions(&choices->plan.pushdown, root, rel);
 
 	CustomPath *whole = whole_path(root, rel, choices);
@@ -350,7 +375,8 @@ replace_paths(PlannerInfo *root, RelOptInfo *rel, ScanPlan plan, bool may_be_par
 	rel->pathlist = limited != NULL ? list_make1(limited) : NIL;
 	if (limited != NULL)
 		return;
-	rel->consider_parallel = may_be_parallel && may_share_rows(root, rel, &plan);
+	rel->consider_parallel =
+		may_be_parallel && !choices->is_stream && may_share_rows(root, rel, &plan);
 	foreach (cell, orders)
 	{
 		add_path(rel, vary_path(whole, lfirst(cell), 1));
@@ -372,13 +398,16 @@ forbid_memoizing_if_volatile(const PlannerInfo *root, RelOptInfo *rel)
 			rel->reltarget->has_volatile_expr = VOLATILITY_VOLATILE;
 }
 
-/* ORDINALITY and ROWS FROM stay with the function scan. */
+/* ORDINALITY and ROWS FROM stay with the function scan, and so does a stream's whole row. */
 static void
 replace_function_scan(PlannerInfo *root, RelOptInfo *rel, Index relid, RangeTblEntry *entry)
 {
 	FuncExpr *call = call_in_from(entry);
 
-	if (call != NULL && !IS_DUMMY_REL(rel))
+	if (call != NULL && !IS_DUMMY_REL(rel) && function_by_oid(call->funcid)->stream != NULL &&
+		uses_whole_row(rel))
+		note_planned_call(root, call, false);
+	else if (call != NULL && !IS_DUMMY_REL(rel))
 	{
 		ScanPlan plan = {.call = call,
 						 .unused_with_queries = unused_with_queries(root),

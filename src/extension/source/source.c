@@ -3,9 +3,12 @@
 
 #include "catalog.h"
 #include "catalog/pg_class.h"
+#include "catalog/pg_type.h"
 #include "jit/jit.h"
 #include "miscadmin.h"
 #include "nodes/extensible.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
 #include "optimizer/cost.h"
 #include "parser/analyze.h"
 #include "source/outer_values.h"
@@ -108,16 +111,35 @@ outside_scan_in(const PlannedStmt *plan)
 	return outside_scan_among(lcons(plan->planTree, list_copy(plan->subplans)));
 }
 
+static void
+relabel_outputs(Query *query)
+{
+	ListCell *cell;
+
+	foreach (cell, query->targetList)
+	{
+		TargetEntry *output = lfirst(cell);
+		bool is_oid = strcmp(output->resname, OUTPUT_AS_OID) == 0;
+		Oid type = getBaseType(exprType((Node *) output->expr));
+
+		if (is_oid ? type_is_enum(type)
+				   : strcmp(output->resname, OUTPUT_AS_BYTEA) == 0 && type == TEXTOID)
+			output->expr = (Expr *) makeRelabelType(output->expr, is_oid ? OIDOID : BYTEAOID, -1,
+													InvalidOid, COERCE_IMPLICIT_CAST);
+	}
+}
+
 static Query *
 rewritten_select(Oid relid, const char *sql)
 {
 	Query *query = parse_analyze_fixedparams(linitial(pg_parse_query(sql)), sql, NULL, 0, NULL);
 
 	/* The lock keeps the relation from being renamed, but not its schema. */
-	if (!equal(relations_in_query(query), list_make1_oid(relid)))
+	if (!list_member_oid(relations_in_query(query), relid))
 		ereport(
 			ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
 			errmsg("the schema of relation \"%s\" was renamed concurrently", get_rel_name(relid)));
+	relabel_outputs(query);
 	return linitial(pg_rewrite_query(query));
 }
 
@@ -220,7 +242,7 @@ shared_source(const Source *source, Split *split)
 static void
 split_source(Source *source)
 {
-	Split split = split_query(source->query, source->values, source->plan);
+	Split split = split_query(source->query, source->values, source->plan, source->sql);
 
 	if (split.condition != NULL)
 		source->shared = shared_source(source, &split);

@@ -49,7 +49,14 @@ typedef struct Source
 	struct JoinShape *join_shape;  /* kept here by join_shape_of */
 } Source;
 
-/* `sql` is a query of this one relation, which must be locked. Locks the relations beneath it. */
+/*
+ * SQL has no cast that only relabels. So an output of one of these names, an enum or a string, is
+ * given the type oid or bytea.
+ */
+#define OUTPUT_AS_OID "gpugraph as oid"
+#define OUTPUT_AS_BYTEA "gpugraph as bytea"
+
+/* `sql` is a query of this relation, which must be locked. Locks the relations beneath it. */
 extern Source *make_source(Oid relid, const char *sql);
 
 /*

@@ -434,12 +434,16 @@ owner_of(Oid relid)
 /*
  * Once a policy is lifted, the views above it compute their expressions on hidden rows too. Errors
  * are dropped, but whoever writes such a view could still learn any value from how long it takes.
+ * So could whoever writes a pattern's expressions.
  */
 static const char *
-barrier_obstacle_in(const PlannedStmt *plan, const List *tables)
+barrier_obstacle_in(const PlannedStmt *plan, const List *tables, const char *sql)
 {
 	ListCell *cell;
 
+	if (strncmp(sql, HAS_CALLERS_EXPRESSION, strlen(HAS_CALLERS_EXPRESSION)) == 0 &&
+		!may_read_all_rows(tables, GetUserId()))
+		return "the pattern's expressions must not see the rows that it hides";
 	foreach (cell, plan->rtable)
 	{
 		const RangeTblEntry *entry = lfirst(cell);
@@ -484,10 +488,11 @@ finish_condition(Split *split, List *conditions, int own_columns)
 }
 
 Split
-split_query(const Query *query, const Query *values, const PlannedStmt *plan)
+split_query(const Query *query, const Query *values, const PlannedStmt *plan, const char *sql)
 {
 	Split split = {.tables = tables_named_in(query)};
-	Lifter rules = {values, barrier_obstacle_in(plan, split.tables), .most_lifted = PG_INT32_MAX};
+	Lifter rules = {values, barrier_obstacle_in(plan, split.tables, sql),
+					.most_lifted = PG_INT32_MAX};
 	Lifter lifter;
 	List *conditions;
 

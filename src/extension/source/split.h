@@ -36,8 +36,12 @@ typedef struct Split
 	List *tables; /* the OIDs of those that `query` names */
 } Split;
 
+/* A query that computes an expression of the caller's own says so in a comment at its start. */
+#define HAS_CALLERS_EXPRESSION "/* computed */"
+
 /* `query` and `values` come from extract_outer_values. `plan` is a plan of `query`. */
-extern Split split_query(const Query *query, const Query *values, const PlannedStmt *plan);
+extern Split split_query(const Query *query, const Query *values, const PlannedStmt *plan,
+						 const char *sql);
 
 /* A copy in the current memory context, without `query` and `values`. */
 extern Split *keep_split(const Split *split);

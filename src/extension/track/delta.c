@@ -143,6 +143,7 @@ typedef struct LoggedColumns
 	uint32 count;
 	PackedColumn *columns;
 	bool *is_used;
+	const PackedColumn *omitted; /* a used column of which some row so far lacks the value */
 } LoggedColumns;
 
 /* Only while the caller's snapshot sees that row is its toasted value sure to be there. */
@@ -176,7 +177,7 @@ pack_from_table(const TableDelta *table, const PackedColumn *column, const char 
  * of, or NULL. With `may_fetch`, it first looks for such a value in the table.
  */
 static const PackedColumn *
-take_row(TableDelta *table, const LoggedColumns *logged, Unread *rows, bool may_fetch)
+take_row(TableDelta *table, LoggedColumns *logged, Unread *rows, bool may_fetch)
 {
 	const PackedColumn *lacking = NULL;
 	StringInfo to = &table->rows->bytes;
@@ -186,6 +187,13 @@ take_row(TableDelta *table, const LoggedColumns *logged, Unread *rows, bool may_
 		const char *value = rows->next;
 		bool is_mark = value < rows->end && *value == UNCHANGED_TOAST;
 
+		if (value < rows->end && *value == OMITTED_VALUE)
+		{
+			take_bytes(rows, 1);
+			if (logged->is_used[i])
+				logged->omitted = &logged->columns[i];
+			continue;
+		}
 		if (is_mark)
 			take_bytes(rows, 1 + sizeof(RowVersion));
 		else
@@ -205,7 +213,7 @@ take_row(TableDelta *table, const LoggedColumns *logged, Unread *rows, bool may_
  * row too: the two may cancel without the value. Returns a column whose value is lost, or NULL.
  */
 static const PackedColumn *
-add_next_write(TableDelta *table, const LoggedColumns *logged, Unread *rows, bool is_undone)
+add_next_write(TableDelta *table, LoggedColumns *logged, Unread *rows, bool is_undone)
 {
 	StringInfo bytes = &table->rows->bytes;
 	int start = bytes->len;
@@ -243,10 +251,10 @@ const char *
 delta_add(Delta *delta, Oid relid, bool is_undone, Unread *columns, Unread *rows)
 {
 	TableDelta *table = written_table(delta, relid);
-	LoggedColumns logged;
+	LoggedColumns logged = {0};
 
 	memcpy(&logged.count, take_bytes(columns, sizeof logged.count), sizeof logged.count);
-	logged.count &= ~HAS_UNCHANGED_TOAST;
+	logged.count &= ~HAS_MARKS;
 
 	size_t header_bytes = logged.count * sizeof(PackedColumn);
 	const char *header = take_bytes(columns, header_bytes);
@@ -265,6 +273,8 @@ delta_add(Delta *delta, Oid relid, bool is_undone, Unread *columns, Unread *rows
 		if (++delta->rows > delta->most_rows)
 			return "reading costs less than merging so many writes";
 		lacking = add_next_write(table, &logged, rows, is_undone);
+		if (logged.omitted != NULL)
+			lacking = logged.omitted;
 	}
 	if (lacking != NULL)
 		return psprintf("column \"%s\" was not logged",

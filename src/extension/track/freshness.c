@@ -4,6 +4,7 @@
 #include "access/parallel.h"
 #include "access/table.h"
 #include "access/xact.h"
+#include "columns/columns.h"
 #include "common/hashfn.h"
 #include "joins/shape.h"
 #include "source/outer_values.h"
@@ -147,7 +148,9 @@ assess_freshness(Source *source, ParamListInfo values, Label *label)
 		return freshness;
 
 	StringInfoData facts = facts_of_call(source, values);
-	bool has_variants = facts.len > 0 || source->stability.has_policies;
+	/* A pattern's label has a copy for each set of properties. */
+	bool has_variants = facts.len > 0 || source->stability.has_policies ||
+						strcmp(label->kind, input_kind_name(INPUT_LABEL)) == 0;
 
 	label->variant =
 		has_variants

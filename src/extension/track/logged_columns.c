@@ -3,6 +3,9 @@
  * into such a column of a view or decides which rows that view has. The same holds through views
  * above views, and through the table's parents. All of that is in the catalogs, so it needs no
  * upkeep when columns are renamed or views are created.
+ *
+ * To a pattern, each other column of a relation with keys is a property. A second pass, which takes
+ * all the columns of such relations as wanted, finds the table's columns behind those.
  */
 #include "postgres.h"
 
@@ -28,10 +31,14 @@
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
+/* So that a very wide table costs its writers little more than a narrow one. */
+#define MOST_PROPERTIES 24
+
 /* Of a table, a parent or a view. A parent's entry serves all of its partitions. */
 typedef struct WantedColumns
 {
 	Oid relid;
+	uint32 with_properties; /* part of the key */
 	Bitmapset *numbers;
 } WantedColumns;
 
@@ -46,7 +53,7 @@ static bool cache_is_outdated = true;
 static Oid other_changes[256];
 static int other_change_count;
 
-static Bitmapset *wanted_columns(Oid relid);
+static Bitmapset *wanted_columns(Oid relid, bool with_properties);
 
 /* Copies of the catalog's rows that the keys select. */
 static List *
@@ -88,7 +95,7 @@ dependencies_on_columns(Oid relid)
 
 /* Any table may be an input. A view may if its columns have the right names. */
 static Bitmapset *
-input_columns(Oid relid)
+input_columns(Oid relid, bool with_properties)
 {
 	Bitmapset *numbers = NULL;
 	List *names = NIL;
@@ -100,12 +107,14 @@ input_columns(Oid relid)
 		if (is_input_column_name(name))
 			numbers = bms_add_member(numbers, list_length(names));
 	}
+	if (with_properties && names_an_input(names))
+		return bms_add_range(numbers, 1, list_length(names));
 	return get_rel_relkind(relid) != RELKIND_VIEW || names_an_input(names) ? numbers : NULL;
 }
 
 /* Nothing, unless the rule is a view's and something of that view is wanted. */
 static Bitmapset *
-columns_for_rule(Oid rule, Oid relid)
+columns_for_rule(Oid rule, Oid relid, bool with_properties)
 {
 	List *rows = rows_with_oid(RewriteRelationId, RewriteOidIndexId, Anum_pg_rewrite_oid, rule);
 	Form_pg_rewrite form =
@@ -115,7 +124,7 @@ columns_for_rule(Oid rule, Oid relid)
 		get_rel_relkind(form->ev_class) != RELKIND_VIEW)
 		return NULL;
 
-	Bitmapset *outputs = wanted_columns(form->ev_class);
+	Bitmapset *outputs = wanted_columns(form->ev_class, with_properties);
 	bool is_null;
 
 	if (outputs == NULL)
@@ -130,7 +139,7 @@ columns_for_rule(Oid rule, Oid relid)
 
 /* A virtual column is not stored, so the columns that it is made from are wanted in its place. */
 static Bitmapset *
-columns_for_dependents(Oid relid)
+columns_for_dependents(Oid relid, bool with_properties)
 {
 	Bitmapset *numbers = NULL;
 	List *rules = NIL;
@@ -150,13 +159,14 @@ columns_for_dependents(Oid relid)
 	list_sort(rules, list_oid_cmp);
 	list_deduplicate_oid(rules);
 	foreach (cell, rules)
-		numbers = bms_add_members(numbers, columns_for_rule(lfirst_oid(cell), relid));
+		numbers =
+			bms_add_members(numbers, columns_for_rule(lfirst_oid(cell), relid, with_properties));
 	return numbers;
 }
 
 /* A parent's columns match the child's by name. */
 static Bitmapset *
-columns_for_parents(Oid relid)
+columns_for_parents(Oid relid, bool with_properties)
 {
 	Bitmapset *numbers = NULL;
 	ListCell *cell;
@@ -165,7 +175,7 @@ columns_for_parents(Oid relid)
 								 Anum_pg_inherits_inhrelid, relid))
 	{
 		Oid parent = ((Form_pg_inherits) GETSTRUCT((HeapTuple) lfirst(cell)))->inhparent;
-		Bitmapset *wanted = wanted_columns(parent);
+		Bitmapset *wanted = wanted_columns(parent, with_properties);
 
 		for (int number = 0; (number = bms_next_member(wanted, number)) > 0;)
 		{
@@ -181,19 +191,21 @@ columns_for_parents(Oid relid)
 
 /* The entry is made first, and empty, because views can refer to each other. */
 static Bitmapset *
-wanted_columns(Oid relid)
+wanted_columns(Oid relid, bool with_properties)
 {
 	bool is_known;
-	WantedColumns *entry = hash_search(cache, &relid, HASH_ENTER, &is_known);
+	WantedColumns *entry =
+		hash_search(cache, &(WantedColumns){relid, with_properties}, HASH_ENTER, &is_known);
 
 	if (is_known)
 		return entry->numbers;
 	entry->numbers = NULL;
 	check_stack_depth();
 
-	Bitmapset *numbers = bms_join(input_columns(relid), columns_for_dependents(relid));
+	Bitmapset *numbers = bms_join(input_columns(relid, with_properties),
+								  columns_for_dependents(relid, with_properties));
 
-	numbers = bms_join(numbers, columns_for_parents(relid));
+	numbers = bms_join(numbers, columns_for_parents(relid, with_properties));
 
 	MemoryContext caller = MemoryContextSwitchTo(cache_memory);
 
@@ -202,12 +214,18 @@ wanted_columns(Oid relid)
 	return entry->numbers;
 }
 
+static bool
+is_cached(Oid relid)
+{
+	return hash_search(cache, &(WantedColumns){relid, false}, HASH_FIND, NULL) != NULL ||
+		   hash_search(cache, &(WantedColumns){relid, true}, HASH_FIND, NULL) != NULL;
+}
+
 static void
 forget_if_used(Datum argument, Oid relid)
 {
 	cache_is_outdated = cache_is_outdated || !OidIsValid(relid) ||
-						other_change_count == lengthof(other_changes) ||
-						hash_search(cache, &relid, HASH_FIND, NULL) != NULL;
+						other_change_count == lengthof(other_changes) || is_cached(relid);
 	if (!cache_is_outdated)
 		other_changes[other_change_count++] = relid;
 }
@@ -245,7 +263,7 @@ empty_cache(void)
 	}
 	MemoryContextReset(cache_memory);
 	cache = hash_create("gpugraph logged columns", 8,
-						&(HASHCTL){.keysize = sizeof(Oid),
+						&(HASHCTL){.keysize = offsetof(WantedColumns, numbers),
 								   .entrysize = sizeof(WantedColumns),
 								   .hcxt = cache_memory},
 						HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
@@ -253,7 +271,7 @@ empty_cache(void)
 }
 
 Bitmapset *
-logged_columns(Relation table)
+logged_columns(Relation table, Bitmapset **properties)
 {
 	/* An error, such as a cancel, can leave entries that were never filled. */
 	static bool is_filling;
@@ -264,8 +282,18 @@ logged_columns(Relation table)
 	if (cache_is_outdated)
 		empty_cache();
 
-	Bitmapset *numbers = wanted_columns(RelationGetRelid(table));
+	Bitmapset *numbers = wanted_columns(RelationGetRelid(table), false);
+	Bitmapset *all = wanted_columns(RelationGetRelid(table), true);
 
 	is_filling = false;
-	return bms_copy(numbers);
+	*properties = NULL;
+	for (int number = 0, count = 0;
+		 count < MOST_PROPERTIES && (number = bms_next_member(all, number)) > 0;)
+		if (!bms_is_member(number, numbers) &&
+			!TupleDescAttr(RelationGetDescr(table), number - 1)->attisdropped)
+		{
+			*properties = bms_add_member(*properties, number);
+			count++;
+		}
+	return bms_union(numbers, *properties);
 }

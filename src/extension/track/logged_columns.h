@@ -8,7 +8,10 @@
 #include "nodes/bitmapset.h"
 #include "utils/relcache.h"
 
-/* Their numbers, in the current memory context. It locks no view, so a writer waits for none. */
-extern Bitmapset *logged_columns(Relation table);
+/*
+ * Their numbers, in the current memory context. `properties` gets those among them that only a
+ * pattern could use. This locks no view, so a writer waits for none.
+ */
+extern Bitmapset *logged_columns(Relation table, Bitmapset **properties);
 
 #endif

@@ -15,8 +15,8 @@
  * An entry's rows are a count and that many PackedColumn. Then each row is a byte, ROW_ADDED or
  * ROW_REMOVED, and its packed values. An update is its removed row followed by its added row. In
  * place of a toasted value that the update left as it was, both have UNCHANGED_TOAST and the added
- * row's RowVersion. An entry without rows has one byte, a RowLoss, or none if release 0.2.0 wrote
- * it.
+ * row's RowVersion. A long value of a column that is only a property is the one byte OMITTED_VALUE.
+ * An entry without rows has one byte, a RowLoss, or none if release 0.2.0 wrote it.
  */
 #ifndef GPUGRAPH_ROW_LOG_H
 #define GPUGRAPH_ROW_LOG_H
@@ -31,8 +31,10 @@
 #define ROW_ADDED 1
 #define ROW_REMOVED (-1)
 #define UNCHANGED_TOAST 2
-/* This bit of the count says that the rows have some. A standby at 0.2.0 then refuses the entry. */
-#define HAS_UNCHANGED_TOAST (UINT32_C(1) << 31)
+#define OMITTED_VALUE 3
+/* This bit of the count says that the rows have such marks. A standby at 0.2.0 then refuses them.
+ */
+#define HAS_MARKS (UINT32_C(1) << 31)
 
 /* It has no padding, since it is stored. */
 typedef struct RowVersion

@@ -19,6 +19,9 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
+/* With its header. A merge that needs a longer value reads the table instead. */
+#define MOST_PROPERTY_BYTES (VARHDRSZ + 128)
+
 WriteBuffer write_buffer;
 
 TableWrites *
@@ -71,9 +74,11 @@ begin_rows(TableWrites *writes, Relation table)
 	if (!is_heap || write_buffer.is_logged)
 		return;
 
-	Bitmapset *numbers = logged_columns(table);
+	Bitmapset *properties;
+	Bitmapset *numbers = logged_columns(table, &properties);
 	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
 
+	writes->properties = bms_copy(properties);
 	writes->columns = palloc(bms_num_members(numbers) * sizeof(PackedColumn));
 	writes->column_count = 0;
 	for (int number = 0; (number = bms_next_member(numbers, number)) > 0;)
@@ -182,9 +187,16 @@ pack_unchanged_toast(StringInfo rows, HeapTuple added)
 						  ItemPointerGetBlockNumber(&added->t_self),
 						  ItemPointerGetOffsetNumber(&added->t_self)};
 
-	*(uint32 *) rows->data |= HAS_UNCHANGED_TOAST;
+	*(uint32 *) rows->data |= HAS_MARKS;
 	appendStringInfoCharMacro(rows, UNCHANGED_TOAST);
 	appendBinaryStringInfo(rows, (char *) &version, sizeof version);
+}
+
+static void
+pack_omitted(StringInfo rows)
+{
+	*(uint32 *) rows->data |= HAS_MARKS;
+	appendStringInfoCharMacro(rows, OMITTED_VALUE);
 }
 
 /* Returns false, with part of the row packed, if the rows would exceed `most` bytes. */
@@ -206,6 +218,9 @@ pack_tuple(TableWrites *writes, const Write *write, int sign, int64 most)
 
 		if (has_length && is_toasted(value) && leaves_column(write, each))
 			pack_unchanged_toast(rows, write->added);
+		else if (has_length && toast_raw_datum_size(value) > MOST_PROPERTY_BYTES &&
+				 bms_is_member(each->number, writes->properties))
+			pack_omitted(rows);
 		else if (has_length && rows->len + (int64) toast_raw_datum_size(value) > most)
 			return false;
 		else

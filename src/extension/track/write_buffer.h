@@ -29,6 +29,7 @@ typedef struct TableWrites
 	RowLoss loss; /* why it has none */
 	int column_count;
 	PackedColumn *columns;
+	Bitmapset *properties; /* the numbers of those columns whose long values are left out */
 	StringInfoData rows;
 	int header_bytes;
 	int64 row_count;

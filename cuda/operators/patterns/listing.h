@@ -1,0 +1,11 @@
+// Finding every match of a pattern, by extending partial matches a tile at a time.
+#pragma once
+
+#include "operators/patterns/answer.h"
+
+namespace gpugraph::patterns {
+
+// Stops early once the answer is full.
+void list_matches(const Machine &machine, Answer &answer);
+
+}  // namespace gpugraph::patterns

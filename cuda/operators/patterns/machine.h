@@ -1,0 +1,430 @@
+// A pattern as kernels run it: a list of steps, each of which binds a node and perhaps an edge.
+//
+// A partial match is an Entry, which says what its last step bound and points to the partial match
+// that it extends. So matches share their beginnings, and extending one takes constant memory. An
+// entry's candidates are the ways to take one more step, and are numbered so that a kernel can give
+// each to a thread of its own. Listing and searching both consist of trying candidates.
+//
+// For MATCH (a)-[t:e]->{1,3}(b), begun at a, the steps are:
+//
+//     0  root
+//     1  scan   binds a, to each key of a list or of all the inputs
+//     2  edge   binds t and the node after it; is followed by itself up to 3 times, or by step 3
+//     3  stay   binds b, to the node where the entry is
+//
+// Nothing here keeps memory alive: Program owns the tables, and the caller owns the entries.
+#pragma once
+
+#include "comparisons.h"
+#include "operators/patterns/key_space.h"
+#include "operators/patterns/pattern.h"
+#include "primitives/segments.h"
+
+namespace gpugraph::patterns {
+
+constexpr int16_t no_step = -1;
+
+struct Entry {
+  const Entry *parent;
+  const Entry *anchor;  // the nearest ancestor that is not within a group
+  double cost;          // in a search
+  Node node;            // an id
+  uint32_t edge;
+  int32_t repeats;  // within a group: which repetition this is, from 1
+  int16_t step;     // no_step for a candidate that failed
+  int16_t label;    // of the edge
+};
+
+// Where an element is bound.
+struct Binding {
+  int16_t step = no_step;
+  int16_t leave = no_step;  // within a group: the step after its repetitions
+  int16_t label = -1;       // of a node
+  uint8_t key_type = TYPE_INT64;
+  bool is_edge = false;
+  bool is_before_edge = false;  // the node is the one that its step starts from
+  bool is_reversed = false;     // the group is followed from right to left
+};
+
+struct Property {
+  AttributeView values;
+  const uint64_t *words;  // of the dictionary, for text
+  const Offset *offsets;
+};
+
+// One label of one element.
+struct BoundLabel {
+  int32_t input;
+  int32_t first_property;  // by slot from here on
+  // Of a node's label, in which the row of the node is its first edge.
+  Renumbering to_position;
+  const Offset *offsets;
+};
+
+// One label of an edge, in one direction.
+struct Way {
+  const Offset *offsets;
+  const Node *targets;
+  const uint32_t *edges;  // null if an entry's position is its edge
+  Renumbering from_position, to_position, to_id;
+  int16_t label;
+  bool skips_loops;  // another way has them
+};
+
+struct Operand {
+  int8_t element;
+  int8_t back;  // 1 for the repetition that was followed before this one
+  int8_t slot;
+};
+
+// As in an EdgeTest, each test names the next one for either outcome.
+struct Test {
+  enum class Kind : uint8_t { ranges, keys, present, compare, is_first_repetition };
+  static constexpr int32_t passes = EdgeTest::passes, fails = EdgeTest::fails;
+
+  Kind kind;
+  Operand left, right;
+  uint8_t words, outcomes;
+  bool if_one_null, if_both_null, is_numeric;
+  int32_t if_true, if_false;
+  int64_t first_range;
+  int64_t count;    // of the ranges or of the ids
+  const Node *ids;  // ascending; or for `present`, a Renumbering's numbers
+};
+
+// A test of each repetition of a group, which must wait for an element that is bound later.
+struct LateTest {
+  int16_t last_step, leave;
+  int32_t first;
+};
+
+struct Step {
+  enum class Kind : uint8_t { root, scan, stay, edge };
+
+  Kind kind = Kind::root;
+  bool is_in_group = false, starts_repetition = false, is_final = false;
+  // The next steps. If there is a `leave`, the number of repetitions so far decides between them.
+  int16_t onward = no_step, leave = no_step;
+  int32_t least = 0, most = 0;
+
+  int8_t source = NO_ELEMENT;  // the node to start from, unless the parent is within the group
+  int32_t first_way = 0, way_count = 0;
+  int8_t cost_slot = NO_SLOT;
+  // A scan tries each of these ascending ids, or without them each id below the count.
+  const Node *ids = nullptr;
+  int64_t id_count = 0;
+  // In this repetition only the edges to one node can lead to a match, and they are found by binary
+  // search. The node is that of an element, or the only one of `ids`.
+  int32_t goal_repetition = -1;
+  int8_t goal = NO_ELEMENT;
+
+  int32_t first_test = Test::passes;
+  int32_t first_late_test = 0, late_test_count = 0;
+
+  PathMode mode = MODE_WALK;
+  int8_t path = -1;
+  int8_t origin = NO_ELEMENT;  // the path's node that is bound first
+  uint8_t key_type = TYPE_INT64, from_key_type = TYPE_INT64;
+
+  // For searches: the operands on which later steps depend.
+  int32_t first_live = 0, live_count = 0;
+};
+
+// Where a test finds its elements: those of a group from `inner`, and the others from `outer`.
+struct Scope {
+  const Entry *inner, *outer;
+  bool is_alone = false;  // the test has one element, and `inner` is a stand-in that binds it
+};
+
+struct Machine {
+  const Binding *bindings;
+  const Property *properties;
+  const BoundLabel *labels;
+  const Way *ways;
+  const Test *tests;
+  const ValueRange *ranges;
+  const LateTest *late_tests;
+  const Step *steps;
+  const Operand *live;
+  const Entry *root;
+  int32_t *met_long_numerics;
+  // The first scan tries only these of its candidates.
+  int64_t first_seed, seed_count;
+
+  // Finding what is bound.
+
+  static DEVICE const Entry *outer_entry(const Entry *entry, int16_t step) {
+    while (entry->step != step) entry = entry->anchor;
+    return entry;
+  }
+
+  DEVICE Node outer_node(const Entry *entry, int element) const {
+    return outer_entry(entry, bindings[element].step)->node;
+  }
+
+  DEVICE Node start_of(const Entry *parent, const Step &step) const {
+    return steps[parent->step].is_in_group ? parent->node : outer_node(parent, step.source);
+  }
+
+  // Null if there is no such repetition.
+  DEVICE const Entry *entry_of(const Scope &scope, Operand operand) const {
+    const Binding binding = bindings[operand.element];
+    if (scope.is_alone) return scope.inner;
+    if (binding.leave == no_step) return outer_entry(scope.outer, binding.step);
+    const int32_t repeats = scope.inner->repeats - operand.back;
+    for (const Entry *entry = scope.inner; repeats > 0 && entry->repeats >= repeats;
+         entry = entry->parent)
+      if (entry->step == binding.step && entry->repeats == repeats) return entry;
+    return nullptr;
+  }
+
+  DEVICE Node node_in(const Entry *entry, int element) const {
+    // A stand-in has no parent.
+    return bindings[element].is_before_edge && entry->parent != nullptr
+               ? start_of(entry->parent, steps[entry->step])
+               : entry->node;
+  }
+
+  // Calls visit(entry) for each entry of this step in a group, from the last that was made.
+  template <class Visit>
+  DEVICE void each_repetition(const Entry *entry, int16_t step, int16_t leave, Visit visit) const {
+    for (entry = outer_entry(entry, leave)->parent; entry->repeats > 0; entry = entry->parent)
+      if (entry->step == step) visit(entry);
+  }
+
+  struct Cell {
+    const Property *property;  // null for NULL
+    Offset row;
+
+    DEVICE int64_t word(int i) const { return property[i].values.words[row]; }
+    DEVICE WideValue value(int words) const { return {word(0), words == 2 ? word(1) : 0}; }
+  };
+
+  DEVICE Cell cell_in(const Entry *entry, int element, int slot) const {
+    const Binding binding = bindings[element];
+    const BoundLabel &label = labels[binding.is_edge ? entry->label : binding.label];
+    Offset row = entry->edge;
+    if (!binding.is_edge) {
+      const Node position = label.to_position(node_in(entry, element));
+      if (position == no_node) return {nullptr, 0};
+      row = label.offsets[position];
+    }
+    const Property *property = properties + label.first_property + slot;
+    return {property->values.is_null(row) ? nullptr : property, row};
+  }
+
+  // Testing.
+
+  DEVICE int64_t rank_in_enum(const Test &test, int64_t oid) const {
+    int64_t rank = 0;
+    while (rank < test.count && ranges[test.first_range + rank].least.high != oid) rank++;
+    return rank;
+  }
+
+  DEVICE bool compares(const Test &test, const Entry *left, const Entry *right) const {
+    WideValue a{}, b{};
+    if (test.left.slot == KEY_SLOT) {
+      a.high = node_in(left, test.left.element);
+      b.high = node_in(right, test.right.element);
+    } else {
+      const Cell first = cell_in(left, test.left.element, test.left.slot),
+                 second = cell_in(right, test.right.element, test.right.slot);
+      if (first.property == nullptr || second.property == nullptr)
+        return first.property == second.property ? test.if_both_null : test.if_one_null;
+      a = first.value(test.words);
+      b = second.value(test.words);
+    }
+    if (test.count > 0) {
+      a.high = rank_in_enum(test, a.high);
+      b.high = rank_in_enum(test, b.high);
+    }
+    const int outcome = a < b ? COMPARES_LESS : b < a ? COMPARES_GREATER : COMPARES_EQUAL;
+    if (test.is_numeric && outcome == COMPARES_EQUAL && (a.low & 1) != 0)
+      atomic_store(*met_long_numerics, 1);
+    return (test.outcomes & outcome) != 0;
+  }
+
+  DEVICE bool holds(const Test &test, const Scope &scope) const {
+    if (test.kind == Test::Kind::is_first_repetition) return scope.inner->repeats == 1;
+    const Entry *entry = entry_of(scope, test.left);
+    if (test.kind == Test::Kind::compare) return compares(test, entry, entry_of(scope, test.right));
+    if (test.kind == Test::Kind::ranges) {
+      const Cell cell = cell_in(entry, test.left.element, test.left.slot);
+      if (cell.property == nullptr) return test.if_one_null;
+      return is_in_ranges(cell.value(test.words), ranges + test.first_range, test.count);
+    }
+    const Node node = node_in(entry, test.left.element);
+    if (test.kind == Test::Kind::present) return test.ids[node] != no_node;
+    const int64_t i = partition_point(0, test.count, [&](int64_t j) { return test.ids[j] < node; });
+    return i < test.count && test.ids[i] == node;
+  }
+
+  DEVICE bool passes(int32_t next, const Scope &scope) const {
+    while (next >= 0) next = holds(tests[next], scope) ? tests[next].if_true : tests[next].if_false;
+    return next == Test::passes;
+  }
+
+  DEVICE bool passes_tests(const Entry &entry) const {
+    const Step &step = steps[entry.step];
+    bool passes_all = passes(step.first_test, {&entry, &entry});
+    for (int32_t i = 0; passes_all && i < step.late_test_count; i++) {
+      const LateTest late = late_tests[step.first_late_test + i];
+      each_repetition(&entry, late.last_step, late.leave, [&](const Entry *inner) {
+        passes_all = passes_all && passes(late.first, {inner, &entry});
+      });
+    }
+    return passes_all;
+  }
+
+  // Whether the path still keeps to its mode with this entry, if it did without.
+  DEVICE bool keeps_mode(const Entry &entry) const {
+    const Step &step = steps[entry.step];
+    if (step.mode == MODE_WALK || step.kind != Step::Kind::edge) return true;
+    const Entry *origin = outer_entry(&entry, bindings[step.origin].step);
+    auto is_at = [&](const Entry *a, const Entry *b) {
+      return a->node == b->node && steps[a->step].key_type == steps[b->step].key_type;
+    };
+    if (step.mode == MODE_ACYCLIC && is_at(&entry, origin)) return false;
+    for (const Entry *other = entry.parent; other != origin; other = other->parent) {
+      const Step &earlier = steps[other->step];
+      if (earlier.path != step.path || earlier.kind != Step::Kind::edge) continue;
+      if (step.mode == MODE_TRAIL
+              ? other->edge == entry.edge && labels[other->label].input == labels[entry.label].input
+              : is_at(other, &entry) || is_at(other, origin))
+        return false;
+    }
+    return true;
+  }
+
+  // Candidates.
+
+  // An entry for the step, without its node and edge. `address` is where kernels find the parent.
+  static HOST_DEVICE Entry after(const Entry &parent, const Entry *address, const Step &step,
+                                 int16_t number) {
+    const int32_t repeats = step.is_in_group ? parent.repeats + step.starts_repetition : 0;
+    return {address,     parent.repeats > 0 ? parent.anchor : address,
+            parent.cost, no_node,
+            0,           repeats,
+            number,      -1};
+  }
+
+  struct Choices {
+    int16_t onward, leave;
+  };
+
+  DEVICE Choices choices_of(const Entry &entry) const {
+    if (entry.step == no_step) return {no_step, no_step};
+    const Step &step = steps[entry.step];
+    if (step.leave == no_step) return {step.onward, no_step};
+    return {entry.repeats < step.most ? step.onward : no_step,
+            entry.repeats >= step.least ? step.leave : no_step};
+  }
+
+  struct Span {
+    Offset first, last;
+  };
+
+  DEVICE Span span_of(const Entry *parent, const Step &step, const Way &way, Node from) const {
+    const Node position = way.from_position(from);
+    if (position == no_node) return {0, 0};
+    const Span all{way.offsets[position], way.offsets[position + 1]};
+    if (step.goal_repetition != (step.is_in_group ? parent->repeats + step.starts_repetition : 0))
+      return all;
+    const Node goal =
+        way.to_position(step.goal == NO_ELEMENT ? step.ids[0] : outer_node(parent, step.goal));
+    const Offset first =
+        partition_point(all.first, all.last, [&](Offset i) { return way.targets[i] < goal; });
+    return {first,
+            partition_point(first, all.last, [&](Offset i) { return way.targets[i] == goal; })};
+  }
+
+  DEVICE int64_t candidate_count(const Entry *parent) const {
+    const Choices choices = choices_of(*parent);
+    int64_t count = choices.leave != no_step;
+    if (choices.onward == no_step) return count;
+    const Step &step = steps[choices.onward];
+    if (step.kind == Step::Kind::scan) return parent == root ? seed_count : step.id_count;
+    if (step.kind == Step::Kind::stay) return 1;
+    const Node from = start_of(parent, step);
+    for (int32_t i = 0; i < step.way_count; i++) {
+      const Span span = span_of(parent, step, ways[step.first_way + i], from);
+      count += span.last - span.first;
+    }
+    return count;
+  }
+
+  // Makes the candidate of this number. Returns false if there is no such node or edge after all.
+  // The entry has yet to be tested.
+  DEVICE bool make_candidate(const Entry *parent, int64_t number, Entry &entry) const {
+    const Choices choices = choices_of(*parent);
+    if (choices.leave != no_step) number--;
+    const int16_t chosen = number < 0 ? choices.leave : choices.onward;
+    const Step &step = steps[chosen];
+    entry = after(*parent, parent, step, chosen);
+    if (step.kind == Step::Kind::scan) {
+      if (parent == root) number += first_seed;
+      entry.node = step.ids == nullptr ? static_cast<Node>(number) : step.ids[number];
+      return step.ids == nullptr || entry.node != (number == 0 ? no_node : step.ids[number - 1]);
+    }
+    const Node from = start_of(parent, step);
+    entry.node = from;
+    if (step.kind == Step::Kind::stay) return true;
+    for (const Way *way = ways + step.first_way;; way++) {
+      const Span span = span_of(parent, step, *way, from);
+      if (number >= span.last - span.first) {
+        number -= span.last - span.first;
+        continue;
+      }
+      const Offset place = span.first + number;
+      entry.node = way->to_id(way->targets[place]);
+      entry.edge = way->edges == nullptr ? static_cast<uint32_t>(place) : way->edges[place];
+      entry.label = way->label;
+      return !way->skips_loops || entry.node != from;
+    }
+  }
+
+  DEVICE bool is_match(const Entry &entry) const {
+    return entry.step != no_step && steps[entry.step].is_final;
+  }
+};
+
+// Some entries, which lie either side by side or anywhere.
+struct Entries {
+  Array<Entry> items;
+  Array<const Entry *> addresses;
+
+  HOST_DEVICE int64_t size() const { return items.size() + addresses.size(); }
+  DEVICE const Entry *operator[](int64_t i) const {
+    return addresses.empty() ? items.data() + i : addresses[i];
+  }
+};
+
+// The candidates of some entries, laid end to end.
+struct Candidates {
+  Entries parents;
+  Segments segments;  // without its index if there are few
+
+  int64_t size() const { return segments.total; }
+
+  DEVICE bool make(const Machine &machine, int64_t i, Entry &entry) const {
+    if (parents.size() == 0) return machine.make_candidate(machine.root, i, entry);
+    const Array<Offset> &offsets = segments.offsets;
+    const int64_t owner = segments.tile_owners.empty()
+                              ? lower_bound(offsets, 0, offsets.size(), i + 1) - 1
+                              : segments.owner(i);
+    return machine.make_candidate(parents[owner], i - offsets[owner], entry);
+  }
+};
+
+// Those of the root.
+inline Candidates first_candidates(const Machine &machine) {
+  return {{}, {{}, {}, machine.seed_count}};
+}
+
+// Waits for the device.
+Candidates candidates_of(const Machine &machine, const Entries &parents);
+
+// The addresses of all the entries of these arrays, in order.
+Array<const Entry *> addresses_of(const std::vector<Array<Entry>> &levels);
+
+}  // namespace gpugraph::patterns

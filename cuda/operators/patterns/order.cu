@@ -1,0 +1,210 @@
+// Each outer node is tried as the first. From there the order is greedy: it follows the link that
+// leaves the fewest partial matches. The order that is expected to try the fewest candidates wins.
+#include "operators/patterns/order.h"
+
+namespace gpugraph::patterns {
+namespace {
+
+constexpr int64_t sample_size = 1024;
+// More repetitions than this would make every order look equally hopeless.
+constexpr int32_t most_repetitions_estimated = 4;
+
+// The rows of one label of an edge, or all the ids that a node may have.
+struct Population {
+  int element;
+  int16_t label;
+  int32_t first_test;
+  int64_t size;
+};
+
+Array<int64_t> count_passing(const Machine &machine, const Array<Population> &populations) {
+  const Array<int64_t> counts = zeros<int64_t>(populations.size());
+  for_each(populations.size() * sample_size, [=] DEVICE(int64_t i) {
+    const Population population = populations[i / sample_size];
+    const uint64_t row = multiply_high(mix(i % sample_size + 1), population.size);
+    Entry entry{};
+    entry.node = static_cast<Node>(row);
+    entry.edge = static_cast<uint32_t>(row);
+    entry.label = population.label;
+    if (machine.passes(population.first_test, {&entry, &entry, true}))
+      atomic_add(counts[i / sample_size], int64_t{1});
+  });
+  return counts;
+}
+
+class Planner {
+ public:
+  Planner(Program &program, bool for_search)
+      : program_(program),
+        pattern_(program.pattern),
+        for_search_(for_search),
+        shares_(pattern_.elements.size(), 1) {}
+
+  std::vector<Move> choose() {
+    if (!has_obvious_start()) sample();
+    Trial best;
+    best.cost = INFINITY;
+    for (int node = 0; node < pattern_.element_count(); node++) {
+      if (!may_enter_at(node)) continue;
+      const Trial trial = try_from(node);
+      if (trial.is_allowed && (best.moves.empty() || trial.cost < 0.99 * best.cost)) best = trial;
+    }
+    return best.moves;
+  }
+
+ private:
+  struct Trial {
+    std::vector<Move> moves;
+    ElementSet bound = 0;
+    double rows = 1, cost = 0;
+    bool is_allowed = true;
+  };
+
+  // A path with a few keys at one end needs no sample, which spares a small call a wait.
+  bool has_obvious_start() const {
+    for (int end : {pattern_.paths[0].first, pattern_.paths[0].last})
+      if (const Array<Node> *ids = program_.ids_of(end))
+        if (pattern_.paths.size() == 1 && ids->size() <= 16) return true;
+    return pattern_.conditions.empty();
+  }
+
+  void sample() {
+    std::vector<Population> populations;
+    for (int element = 0; element < pattern_.element_count(); element++) {
+      const int32_t test = program_.add_own_tests(element);
+      const Pattern::Element &own = pattern_.elements[element];
+      if (test == Test::passes) continue;
+      if (!own.is_edge && program_.space_of(element).size() > 0)
+        populations.push_back({element, 0, test, program_.space_of(element).size()});
+      for (size_t i = 0; own.is_edge && i < own.labels.size(); i++)
+        if (const int64_t size = program_.inputs[own.labels[i].input]->out.edge_count())
+          populations.push_back(
+              {element, static_cast<int16_t>(program_.first_labels[element] + i), test, size});
+    }
+    if (populations.empty()) return;
+    const std::vector<int64_t> counts =
+        count_passing(program_.upload(), to_device(populations)).read_all();
+    std::vector<double> passing(shares_.size()), all(shares_.size());
+    for (size_t i = 0; i < populations.size(); i++) {
+      const int element = populations[i].element;
+      const auto size = static_cast<double>(populations[i].size);
+      passing[element] += size * greater(static_cast<double>(counts[i]), 0.1) / sample_size;
+      all[element] += size;
+      shares_[element] = passing[element] / all[element];
+    }
+  }
+
+  double key_count(int node) const {
+    return greater(static_cast<double>(program_.space_of(node).size()), 1.0);
+  }
+
+  double scanned(int node) const {
+    const Array<Node> *ids = program_.ids_of(node);
+    return ids != nullptr ? static_cast<double>(ids->size()) : key_count(node);
+  }
+
+  // The share of nodes or edges that pass as this element.
+  double share(int element, ElementSet bound) const {
+    if (!pattern_.is_outer_node(element)) return shares_[element];
+    if ((program_.equals_of(element) & bound) != 0) return 1 / key_count(element);
+    return program_.ids_of(element) != nullptr ? scanned(element) / key_count(element)
+                                               : shares_[element];
+  }
+
+  double degree(int edge) const {
+    double sum = 0;
+    for (const Pattern::Label &label : pattern_.elements[edge].labels) {
+      const Graph &graph = *program_.inputs[label.input];
+      sum += static_cast<double>(graph.out.edge_count()) /
+             greater(static_cast<double>(graph.nodes.size()), 1.0);
+    }
+    return pattern_.elements[edge].direction == POINTS_EITHER_WAY ? 2 * sum : sum;
+  }
+
+  bool may_enter_at(int node) const {
+    const Pattern::Path &path = pattern_.paths[pattern_.elements[node].path];
+    const bool needs_end = path.mode == MODE_SIMPLE || (for_search_ && path.mode != MODE_WALK) ||
+                           path.selector != SELECT_ALL;
+    return pattern_.is_outer_node(node) && (!needs_end || node == path.first || node == path.last);
+  }
+
+  Trial entered(Trial trial, int node) const {
+    const ElementSet equals = program_.equals_of(node) & trial.bound;
+    trial.moves.push_back({node, no_link, equals != 0 ? __builtin_ctzll(equals) : NO_ELEMENT});
+    if (equals == 0) {
+      trial.cost += trial.rows * scanned(node);
+      trial.rows *= key_count(node) * share(node, trial.bound);
+    }
+    trial.bound |= only(node);
+    return trial;
+  }
+
+  Trial followed(Trial trial, int number) const {
+    const Pattern::Link &link = pattern_.links[number];
+    const int node = has(trial.bound, link.first) ? link.last : link.first;
+    const bool is_probed = !link.repeats && (program_.equals_of(node) & trial.bound) != 0;
+    double reached = link.least == 0 ? trial.rows : 0, rows = trial.rows;
+    for (int32_t i = 0; i < lesser(link.most, most_repetitions_estimated); i++) {
+      for (int element = link.first + 1; element < link.last; element++) {
+        if (pattern_.elements[element].is_edge) {
+          trial.cost += is_probed ? rows : rows * degree(element);
+          rows *= degree(element);
+        }
+        rows *= share(element, trial.bound);
+      }
+      reached += rows;
+    }
+    trial.rows = reached * share(node, trial.bound);
+    for (int element = link.first + 1; element < link.last; element++) trial.bound |= only(element);
+    for (const Pattern::Condition &each : pattern_.conditions)
+      if (for_search_ && each.group == number && (each.elements & ~trial.bound) != 0)
+        trial.is_allowed = false;
+    trial.bound |= only(node);
+    trial.moves.push_back({node, number});
+    return trial;
+  }
+
+  bool is_entered(const Trial &trial, int node) const {
+    const Pattern::Path &path = pattern_.paths[pattern_.elements[node].path];
+    for (int element = path.first; element <= path.last; element++)
+      if (has(trial.bound, element)) return true;
+    return false;
+  }
+
+  // The trials that are one move further. A scan is among them only if nothing else is possible.
+  std::vector<Trial> next_trials(const Trial &trial) const {
+    std::vector<Trial> joined, scans;
+    for (int node = 0; node < pattern_.element_count(); node++) {
+      if (!may_enter_at(node) || is_entered(trial, node)) continue;
+      if ((program_.equals_of(node) & trial.bound) != 0) return {entered(trial, node)};
+      scans.push_back(entered(trial, node));
+    }
+    for (size_t i = 0; i < pattern_.links.size(); i++)
+      if (has(trial.bound, pattern_.links[i].first) != has(trial.bound, pattern_.links[i].last))
+        joined.push_back(followed(trial, static_cast<int>(i)));
+    return joined.empty() ? scans : joined;
+  }
+
+  Trial try_from(int node) const {
+    Trial trial = entered({}, node);
+    for (std::vector<Trial> next; !(next = next_trials(trial)).empty();) {
+      trial = next[0];
+      for (const Trial &each : next)
+        if (each.is_allowed && (!trial.is_allowed || each.rows < trial.rows)) trial = each;
+    }
+    return trial;
+  }
+
+  Program &program_;
+  const Pattern &pattern_;
+  bool for_search_;
+  std::vector<double> shares_;
+};
+
+}  // namespace
+
+std::vector<Move> choose_order(Program &program, bool for_search) {
+  return Planner(program, for_search).choose();
+}
+
+}  // namespace gpugraph::patterns

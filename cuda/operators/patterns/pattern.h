@@ -1,0 +1,99 @@
+// A pattern as the host sees it. src/patterns.h describes its parts.
+#pragma once
+
+#include <vector>
+
+#include "graph/edge_test.h"
+#include "patterns.h"
+
+namespace gpugraph::patterns {
+
+// A bit for each element.
+using ElementSet = uint64_t;
+
+constexpr ElementSet only(int element) { return ElementSet{1} << element; }
+constexpr bool has(ElementSet set, int element) { return (set >> element & 1) != 0; }
+
+constexpr int no_link = -1;
+
+struct Pattern {
+  struct Label {
+    int input;
+    std::vector<int> columns;  // by slot
+  };
+
+  struct Element {
+    bool is_edge;
+    ColumnType key_type;         // of a node
+    PatternDirection direction;  // of an edge
+    bool is_unique;              // the node's label must have each key once
+    int cost_slot;
+    int slots;
+    std::vector<Label> labels;  // a node has at most one
+    int path;
+    int group = no_link;  // the link, if the element repeats
+  };
+
+  struct Link {
+    int first, last;  // the outer nodes; the link's own elements lie between them
+    bool repeats;
+    int32_t least, most;
+  };
+
+  struct Path {
+    PathMode mode;
+    PathSelector selector;
+    int64_t k;
+    int first, last;
+  };
+
+  struct Operand {
+    int element = NO_ELEMENT;
+    bool is_previous = false;
+    int slot = KEY_SLOT;
+  };
+
+  struct Clause {
+    ClauseKind kind;
+    std::vector<Clause> parts = {};
+    Operand left = {}, right = {};
+    int words = 1;
+    int number = 0;    // of a list of keys, or of an input
+    int outcomes = 0;  // of a comparison
+    bool is_negated = false, if_one_null = false, if_both_null = false, is_numeric = false;
+    std::vector<ValueRange> ranges = {};  // an enum's labels are each a range
+
+    bool uses_previous() const { return left.is_previous || right.is_previous; }
+  };
+
+  struct Condition {
+    Clause clause;
+    ElementSet elements = 0;
+    bool has_previous = false;
+    int group = no_link;
+  };
+
+  struct Field {
+    FieldKind kind;
+    int element, slot, words;
+  };
+
+  std::vector<Element> elements;
+  std::vector<Link> links;
+  std::vector<Path> paths;
+  std::vector<Condition> conditions;
+  std::vector<Field> fields;
+  bool is_distinct = false;
+
+  int element_count() const { return static_cast<int>(elements.size()); }
+  bool is_outer_node(int element) const {
+    return !elements[element].is_edge && elements[element].group == no_link;
+  }
+};
+
+// `columns` has the number of property columns of each input. Throws an internal error if the words
+// are malformed.
+Pattern read_pattern(const std::vector<int64_t> &words, const std::vector<int> &columns,
+                     int64_t key_lists);
+
+}  // namespace gpugraph::patterns

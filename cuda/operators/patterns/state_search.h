@@ -1,0 +1,158 @@
+// Searching a pattern's states, in time that follows the edges reached and not the number of paths.
+//
+// An entry's state is all that its future depends on: its step, its repetition, its node, and the
+// live elements that later steps test or return. Of the entries in one state only the cheapest is
+// extended, and among equals the one that was made first. Candidates are numbered alike on every
+// run and engine, so ties fall alike too.
+//
+// The search follows walks. It knows nothing of a path's mode, but that ACYCLIC rules out the
+// start.
+#pragma once
+
+#include "operators/patterns/machine.h"
+
+namespace gpugraph::patterns {
+
+// A state's slot in the table. Slots change as the table grows.
+using State = uint32_t;
+constexpr State no_state = UINT32_MAX;
+
+struct StateTable {
+  Machine machine;
+  // Otherwise each step costs 1. All matches take equally many steps that are no edge, so that
+  // orders them by length.
+  bool is_weighted;
+  // Whether repetitions past a group's least are one state even below a bound. That is right only
+  // if the entry which arrives first always has the fewest.
+  bool ignores_bounds;
+  uint64_t seed = 0;
+  Array<uint64_t> holders = {};  // the address of each state's best entry, or 0
+
+  DEVICE const Entry *holder(State state) const { return bit_cast<const Entry *>(holders[state]); }
+
+  DEVICE uint64_t place_of(const Entry &entry) const {
+    const Step &step = machine.steps[entry.step];
+    if (!step.is_in_group) return 0;
+    const bool is_counted = step.most != UNBOUNDED && !ignores_bounds;
+    const int32_t repeats = is_counted ? entry.repeats : lesser(entry.repeats, step.least);
+    return static_cast<uint64_t>(repeats) << 32 | static_cast<uint32_t>(entry.node);
+  }
+
+  DEVICE uint64_t live_value(const Entry &entry, int32_t i) const {
+    const Operand operand = machine.live[machine.steps[entry.step].first_live + i];
+    const Entry *found = machine.entry_of({&entry, &entry}, operand);
+    if (found == nullptr) return UINT64_MAX;
+    if (!machine.bindings[operand.element].is_edge) return machine.node_in(found, operand.element);
+    return static_cast<uint64_t>(found->label) << 32 | found->edge;
+  }
+
+  DEVICE bool have_one_state(const Entry &a, const Entry &b) const {
+    if (a.step != b.step || place_of(a) != place_of(b)) return false;
+    for (int32_t i = 0; i < machine.steps[a.step].live_count; i++)
+      if (live_value(a, i) != live_value(b, i)) return false;
+    return true;
+  }
+
+  DEVICE State home(const Entry &entry) const {
+    uint64_t hash = mix(mix(seed + entry.step) + place_of(entry));
+    for (int32_t i = 0; i < machine.steps[entry.step].live_count; i++)
+      hash = mix(hash + live_value(entry, i));
+    return static_cast<State>(multiply_high(hash, holders.size()));
+  }
+
+  DEVICE State next(State state) const { return state + 1 == holders.size() ? 0 : state + 1; }
+
+  DEVICE State find(const Entry &entry) const {
+    for (State state = home(entry); holders[state] != 0; state = next(state))
+      if (have_one_state(*holder(state), entry)) return state;
+    return no_state;
+  }
+
+  // An entry whose state is new becomes its holder. An earlier kernel must have written the entry.
+  DEVICE State insert(const Entry *entry) const {
+    for (State state = home(*entry);; state = next(state)) {
+      uint64_t found = atomic_load(holders[state]);
+      if (found == 0)
+        found = atomic_compare_swap(holders[state], uint64_t{0}, bit_cast<uint64_t>(entry));
+      if (found == 0 || have_one_state(*bit_cast<const Entry *>(found), *entry)) return state;
+    }
+  }
+
+  DEVICE bool is_best(const Entry *entry) const {
+    return !is_weighted || holder(find(*entry)) == entry;
+  }
+
+  // Gives the entry its cost. Returns false if the cost is infinite.
+  DEVICE bool add_cost(Entry &entry) const {
+    const Step &step = machine.steps[entry.step];
+    if (!is_weighted) {
+      entry.cost += 1;
+    } else if (step.kind == Step::Kind::edge) {
+      // The code of a number that is not negative is its bits. Any other fails the edge's tests.
+      const AttributeView costs =
+          machine.properties[machine.labels[entry.label].first_property + step.cost_slot].values;
+      if (costs.is_null(entry.edge)) return false;
+      entry.cost += bit_cast<double>(costs.words[entry.edge]);
+    }
+    return entry.cost < INFINITY;
+  }
+
+  DEVICE bool returns_to_start(const Entry &entry) const {
+    const Step &step = machine.steps[entry.step];
+    return step.mode == MODE_ACYCLIC && step.kind == Step::Kind::edge &&
+           step.key_type == machine.bindings[step.origin].key_type &&
+           entry.node == machine.outer_node(&entry, step.origin);
+  }
+
+  // Makes the candidate with its cost, and returns whether it passes.
+  DEVICE bool make(const Candidates &candidates, int64_t i, Entry &entry) const {
+    return candidates.make(machine, i, entry) && machine.passes_tests(entry) &&
+           !returns_to_start(entry) && add_cost(entry);
+  }
+};
+
+// The most candidates that a search tries at once.
+constexpr int64_t search_tile = 1 << 21;
+
+class StateSearch {
+ public:
+  StateSearch(const Machine &machine, bool is_weighted, bool ignores_bounds);
+
+  // Extends the cheapest of the entries that have yet to be extended. Waits for the device.
+  void advance();
+
+  bool is_finished() const { return horizon_ == INFINITY; }
+  // Every state that can be reached for less than this has its best entry, which has been extended.
+  double horizon() const { return horizon_; }
+
+  int64_t entry_count() const { return entry_count_; }
+  // The final states so far, and a cost that none of their entries exceeds.
+  int64_t match_count() const { return match_count_; }
+  double highest_match_cost() const { return highest_match_cost_; }
+
+  const StateTable &table() const { return table_; }
+  // The entries that each advance has kept. A weighted search may have bettered some since.
+  const std::vector<Array<Entry>> &levels() const { return levels_; }
+  // The best entry of each state, in the order in which they were made.
+  Array<const Entry *> best_entries() const;
+
+  // Of the entries that one advance leaves. Costs are their bits, and the highest are complemented.
+  struct Tally {
+    uint64_t least_waiting, not_highest_waiting, not_highest_match;
+    int64_t new_matches;
+  };
+
+ private:
+  void make_room(int64_t more_entries);
+
+  StateTable table_;
+  Array<uint64_t> least_costs_;  // by state, as bits
+  Array<uint32_t> winners_;      // by state: scratch for choosing among a tile's candidates
+  std::vector<Array<Entry>> levels_;
+  Array<const Entry *> waiting_;
+  double horizon_ = 0, threshold_ = 0, highest_match_cost_ = 0;
+  int64_t entry_count_ = 0, match_count_ = 0;
+  bool has_begun_ = false;
+};
+
+}  // namespace gpugraph::patterns

@@ -1,0 +1,232 @@
+// Making a step for each scan, edge and end of a group, and giving each condition to the first step
+// at which all of its elements are bound.
+#include "operators/patterns/steps.h"
+
+#include "forms/matrix.h"
+
+namespace gpugraph::patterns {
+namespace {
+
+class StepMaker {
+ public:
+  explicit StepMaker(Program &program)
+      : program_(program),
+        pattern_(program.pattern),
+        steps_(program.steps),
+        last_uses_(pattern_.elements.size()),
+        origins_(pattern_.paths.size()) {}
+
+  void make(const std::vector<Move> &moves, ElementSet kept) {
+    steps_.emplace_back();
+    for (const Move &move : moves) {
+      if (move.link == no_link) {
+        enter(move);
+      } else if (pattern_.links[move.link].repeats) {
+        repeat(move);
+      } else {
+        follow_once(move);
+      }
+    }
+    steps_.back().is_final = true;
+    for (int16_t step = 1; step < count(); step++) add_tests(step);
+    use(kept, count());
+    for (int16_t step = 1; step < count(); step++) list_live(step);
+  }
+
+ private:
+  int16_t count() const { return static_cast<int16_t>(steps_.size()); }
+
+  // The elements must stay known until this step is taken.
+  void use(ElementSet elements, int step) {
+    for (int element = 0; element < pattern_.element_count(); element++)
+      if (has(elements, element)) last_uses_[element] = greater(last_uses_[element], step);
+  }
+
+  // Adds a step that binds this node, after the last one.
+  Step &add(Step::Kind kind, int node, int source) {
+    const int path = pattern_.elements[node].path;
+    Step step;
+    step.kind = kind;
+    step.source = static_cast<int8_t>(source);
+    step.mode = pattern_.paths[path].mode;
+    step.path = static_cast<int8_t>(path);
+    step.origin = static_cast<int8_t>(origins_[path]);
+    step.key_type = pattern_.elements[node].key_type;
+    program_.bindings[node].step = steps_.back().onward = count();
+    steps_.push_back(step);
+    return steps_.back();
+  }
+
+  void enter(const Move &move) {
+    origins_[pattern_.elements[move.node].path] = move.node;
+    if (move.equal_to != NO_ELEMENT) {
+      use(only(move.equal_to), count());
+      add(Step::Kind::stay, move.node, move.equal_to);
+      return;
+    }
+    const Array<Node> *ids = program_.ids_of(move.node);
+    Step &step = add(Step::Kind::scan, move.node, NO_ELEMENT);
+    step.ids = ids != nullptr ? ids->data() : nullptr;
+    step.id_count = ids != nullptr ? ids->size() : program_.space_of(move.node).size();
+  }
+
+  void add_way(int edge, int toward, size_t label, Direction direction, bool skips_loops) {
+    const PropertyGraph *graph = program_.inputs[pattern_.elements[edge].labels[label].input];
+    const Adjacency lists =
+        direction == Direction::out ? Adjacency{graph->out, {}} : adjacency(*graph, direction);
+    const KeySpace &from = program_.space_of(edge - toward), &to = program_.space_of(edge + toward);
+    program_.ways.push_back({lists.csr.offsets.data(), lists.csr.targets.data(),
+                             lists.edges.empty() ? nullptr : lists.edges.data(),
+                             from.to_positions(graph), to.to_positions(graph), to.to_ids(graph),
+                             static_cast<int16_t>(program_.first_labels[edge] + label),
+                             skips_loops});
+  }
+
+  // `toward` is 1 for following the edge from left to right, and otherwise -1.
+  Step &add_edge(int edge, int toward, int source) {
+    const Pattern::Element &own = pattern_.elements[edge];
+    const bool is_both = own.direction == POINTS_EITHER_WAY;
+    const bool is_out = (own.direction == POINTS_RIGHT) == (toward > 0);
+    program_.bindings[edge].step = count();
+    Step &step = add(Step::Kind::edge, edge + toward, source);
+    step.from_key_type = pattern_.elements[edge - toward].key_type;
+    step.cost_slot = static_cast<int8_t>(own.cost_slot);
+    step.first_way = static_cast<int32_t>(program_.ways.size());
+    for (size_t label = 0; label < own.labels.size(); label++) {
+      if (is_both || is_out) add_way(edge, toward, label, Direction::out, false);
+      if (is_both || !is_out) add_way(edge, toward, label, Direction::in, is_both);
+    }
+    step.way_count = static_cast<int32_t>(program_.ways.size()) - step.first_way;
+    return step;
+  }
+
+  // Lets the last step go straight to `node`, if its key is known by then.
+  void aim(int node, int32_t repetition) {
+    Step &step = steps_.back();
+    for (int other = 0; other < pattern_.element_count(); other++) {
+      if (other == node || !has(program_.equals_of(node), other) ||
+          program_.bindings[other].step == no_step)
+        continue;
+      step.goal = static_cast<int8_t>(other);
+      step.goal_repetition = repetition;
+      use(only(other), count() - !step.is_in_group);
+      return;
+    }
+    const Array<Node> *ids = program_.ids_of(node);
+    if (ids == nullptr || ids->size() != 1) return;
+    step.ids = ids->data();
+    step.goal_repetition = repetition;
+  }
+
+  void follow_once(const Move &move) {
+    const Pattern::Link &link = pattern_.links[move.link];
+    const int toward = move.node == link.last ? 1 : -1, source = move.node - 2 * toward;
+    use(only(source), count());
+    add_edge(move.node - toward, toward, source);
+    aim(move.node, 0);
+  }
+
+  void repeat(const Move &move) {
+    const Pattern::Link &link = pattern_.links[move.link];
+    const int toward = move.node == link.last ? 1 : -1;
+    const int source = toward > 0 ? link.first : link.last;
+    const int16_t first = count();
+    use(only(source), first);
+    program_.bindings[source + toward].step = first;
+    program_.bindings[source + toward].is_before_edge = true;
+    for (int edge = source + 2 * toward; edge != move.node; edge += 2 * toward) {
+      Step &step = add_edge(edge, toward, source);
+      step.is_in_group = true;
+      step.least = link.least;
+      step.most = link.most;
+    }
+    steps_[first].starts_repetition = true;
+    aim(move.node, link.most);
+
+    const int16_t leave = count();
+    add(Step::Kind::stay, move.node, source);
+    for (int before : {first - 1, leave - 1}) {
+      steps_[before].onward = first;
+      steps_[before].leave = leave;
+      steps_[before].least = link.least;
+      steps_[before].most = link.most;
+    }
+    for (int element = link.first + 1; element < link.last; element++) {
+      program_.bindings[element].leave = leave;
+      program_.bindings[element].is_reversed = toward < 0;
+    }
+  }
+
+  int16_t step_for(const Pattern::Condition &condition) const {
+    int16_t step = 1;
+    for (int element = 0; element < pattern_.element_count(); element++)
+      if (has(condition.elements, element)) step = greater(step, program_.bindings[element].step);
+    return step;
+  }
+
+  void add_tests(int16_t number) {
+    Step &step = steps_[number];
+    step.first_late_test = static_cast<int32_t>(program_.late_tests.size());
+    for (auto each = pattern_.conditions.rbegin(); each != pattern_.conditions.rend(); ++each) {
+      if (step_for(*each) != number) continue;
+      const Binding inner = each->group == no_link
+                                ? Binding{}
+                                : program_.bindings[pattern_.links[each->group].first + 1];
+      use(each->elements, number);
+      if (each->group == no_link || number < inner.leave) {
+        step.first_test = program_.add_tests(*each, inner.is_reversed, step.first_test);
+        // Each repetition needs the outer elements again.
+        if (each->group != no_link) use(each->elements & outer_elements(), inner.leave);
+        if (each->has_previous) in_pairs_ |= each->elements & ~outer_elements();
+      } else {
+        program_.late_tests.push_back({static_cast<int16_t>(inner.leave - 1), inner.leave,
+                                       program_.add_tests(*each, inner.is_reversed, Test::passes)});
+        step.late_test_count++;
+      }
+    }
+  }
+
+  ElementSet outer_elements() const {
+    ElementSet outer = 0;
+    for (int element = 0; element < pattern_.element_count(); element++)
+      if (pattern_.elements[element].group == no_link) outer |= only(element);
+    return outer;
+  }
+
+  void list_live(int16_t number) {
+    Step &step = steps_[number];
+    step.first_live = static_cast<int32_t>(program_.live.size());
+    for (int element = 0; element < pattern_.element_count(); element++) {
+      const Binding binding = program_.bindings[element];
+      const bool is_bound = binding.step <= number;
+      const bool is_paired =
+          has(in_pairs_, element) && step.is_in_group && group_end(number) == binding.leave;
+      if (is_bound && (is_paired || number < last_uses_[element]))
+        program_.live.push_back({static_cast<int8_t>(element), 0, 0});
+      // Until a repetition is complete, it may still be compared with the one before.
+      if (is_paired && number + 1 < binding.leave)
+        program_.live.push_back({static_cast<int8_t>(element), 1, 0});
+    }
+    step.live_count = static_cast<int32_t>(program_.live.size()) - step.first_live;
+  }
+
+  int16_t group_end(int16_t step) const {
+    while (steps_[step].is_in_group) step++;
+    return step;
+  }
+
+  Program &program_;
+  const Pattern &pattern_;
+  std::vector<Step> &steps_;
+  std::vector<int> last_uses_;  // by element
+  std::vector<int> origins_;    // by path
+  ElementSet in_pairs_ = 0;     // those of a group that a condition with PREV mentions
+};
+
+}  // namespace
+
+void make_steps(Program &program, const std::vector<Move> &moves, ElementSet kept) {
+  StepMaker(program).make(moves, kept);
+}
+
+}  // namespace gpugraph::patterns

@@ -1,0 +1,143 @@
+/* From words to SQL values. src/patterns.h has the layout, and columns/attributes.h the codes. */
+#include "postgres.h"
+
+#include "columns/attributes.h"
+#include "match/fields.h"
+#include "nodes/nodeFuncs.h"
+#include "port/pg_bswap.h"
+#include "utils/float.h"
+#include "utils/lsyscache.h"
+#include "utils/uuid.h"
+
+FieldReader
+open_fields(const MatchPlan *plan, CallResult *result)
+{
+	FieldReader reader = {result, 0, list_length(plan->fields)};
+
+	reader.fields = palloc0(reader.count * sizeof(FieldValues));
+	for (int i = 0; i < reader.count; i++)
+	{
+		FieldValues *each = &reader.fields[i];
+		Oid input;
+
+		each->field = list_nth(plan->fields, i);
+		each->group = plan->pattern->elements[each->field->element].group;
+		each->count = each->capacity = 1;
+		each->values = palloc0(sizeof(NullableDatum));
+		if (each->field->kind == FIELD_COUNT)
+			continue;
+		each->modifier = exprTypmod(each->field->expression);
+		each->type = getBaseTypeAndTypmod(exprType(each->field->expression), &each->modifier);
+		if (each->field->kind != FIELD_TEXT)
+			continue;
+		getTypeInputInfo(each->type, &input, &each->input_parameter);
+		fmgr_info(input, &each->input);
+	}
+	return reader;
+}
+
+/* The text is followed by a zero byte, so that its data is a C string too. */
+static text *
+read_text(FieldReader *reader, int64 words)
+{
+	text *string = palloc(VARHDRSZ + (words + 1) * sizeof(int64));
+
+	for (int64 i = 0; i <= words; i++)
+	{
+		int64 word = i < words ? read_word(reader) : 0;
+
+		memcpy(VARDATA(string) + i * sizeof word, &word, sizeof word);
+	}
+	SET_VARSIZE(string, VARHDRSZ + strlen(VARDATA(string)));
+	return string;
+}
+
+/* A key's words are the uuid's bytes. A code's are two signed numbers that ascend as those do. */
+static Datum
+read_uuid(FieldReader *reader, bool is_code)
+{
+	uint64 *words = palloc(sizeof(pg_uuid_t));
+
+	for (int i = 0; i < 2; i++)
+	{
+		words[i] = (uint64) read_word(reader);
+		if (is_code)
+			words[i] = pg_hton64(words[i] ^ (uint64) PG_INT64_MIN);
+	}
+	return PointerGetDatum(words);
+}
+
+static double
+number_of(int64 word, PropertyForm form)
+{
+	bool is_negative_code = form == FORM_CODE && word < 0;
+	Scalar bits = {.integer = is_negative_code ? -word : word};
+
+	return is_negative_code ? -bits.number : bits.number;
+}
+
+static Datum
+narrow_value(const FieldValues *field, int64 word)
+{
+	switch (field->type)
+	{
+		case FLOAT4OID:
+			return Float4GetDatum((float) number_of(word, field->field->property->form));
+		case FLOAT8OID:
+			return Float8GetDatum(number_of(word, field->field->property->form));
+		default:
+			/* A Datum holds a shorter integer just as it holds the same number as a bigint. */
+			return Int64GetDatum(word);
+	}
+}
+
+static inline NullableDatum
+read_value(FieldReader *reader, FieldValues *field)
+{
+	FieldKind kind = field->field->kind;
+
+	if (kind == FIELD_KEY && field->type == INT8OID)
+		return (NullableDatum){Int64GetDatum(read_word(reader))};
+	if (kind == FIELD_KEY)
+		return (NullableDatum){field->type == UUIDOID
+								   ? read_uuid(reader, false)
+								   : PointerGetDatum(read_text(reader, read_word(reader)))};
+
+	int64 first = read_word(reader);
+
+	if (kind == FIELD_WORDS)
+		return (NullableDatum){field->type == UUIDOID ? read_uuid(reader, true)
+													  : narrow_value(field, read_word(reader)),
+							   first != 0};
+	if (first < 0)
+		return (NullableDatum){0, true};
+
+	text *string = read_text(reader, first);
+
+	return (NullableDatum){field->type == TEXTOID
+							   ? PointerGetDatum(string)
+							   : InputFunctionCall(&field->input, VARDATA(string),
+												   field->input_parameter, field->modifier)};
+}
+
+bool
+read_fields(FieldReader *reader)
+{
+	if (reader->position == reader->result->rows)
+		return false;
+	for (FieldValues *field = reader->fields; field < reader->fields + reader->count; field++)
+	{
+		if (field->group != NO_GROUP)
+			field->count = (int) read_word(reader);
+		if (field->field->kind == FIELD_COUNT)
+			continue;
+		if (field->count > field->capacity)
+		{
+			field->capacity = Max(field->count, 2 * field->capacity);
+			field->values = repalloc(field->values, field->capacity * sizeof(NullableDatum));
+		}
+		for (int i = 0; i < field->count; i++)
+			field->values[i] = read_value(reader, field);
+	}
+	return true;
+}

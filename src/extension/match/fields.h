@@ -1,0 +1,47 @@
+/* Reading the fields of the engine's rows from its column of words. */
+#ifndef GPUGRAPH_MATCH_FIELDS_H
+#define GPUGRAPH_MATCH_FIELDS_H
+
+#include "call/chunk.h"
+#include "match/plan.h"
+
+/* A field in the current row: one value, or one for each repetition of its group. */
+typedef struct FieldValues
+{
+	const ResultField *field;
+	int group;
+	Oid type;		/* under any domain */
+	int32 modifier; /* these three are for a value that comes as text */
+	FmgrInfo input;
+	Oid input_parameter;
+
+	int count;
+	int capacity;
+	NullableDatum *values;
+} FieldValues;
+
+typedef struct FieldReader
+{
+	CallResult *result;
+	int64 position; /* of the next word */
+	int count;
+	FieldValues *fields;
+} FieldReader;
+
+extern FieldReader open_fields(const MatchPlan *plan, CallResult *result);
+
+static inline int64
+read_word(FieldReader *reader)
+{
+	CallResult *result = reader->result;
+
+	if (unlikely(reader->position < result->first || reader->position >= result->last))
+		fetch_chunk_with(result, reader->position);
+	return ((const int64 *) result->outputs[0].values)[reader->position++ - result->first];
+}
+
+/* Returns false after the last row. Values that are not passed by value are in the current memory.
+ */
+extern bool read_fields(FieldReader *reader);
+
+#endif

@@ -1,0 +1,97 @@
+/*
+ * How the work of a pattern is divided. PostgreSQL computes each element's properties as it reads
+ * the label, and the values that they are compared with on each call. The engine tests clauses on
+ * those, and returns fields. What remains is computed from the fields, row by row.
+ *
+ * A plan does not depend on the parameters' values, so a session reuses it.
+ */
+#ifndef GPUGRAPH_MATCH_PLAN_H
+#define GPUGRAPH_MATCH_PLAN_H
+
+#include "match/pattern.h"
+
+/* The order is that of a label's columns. */
+typedef enum PropertyForm
+{
+	FORM_BITS, /* a float8 as it is */
+	FORM_TEXT,
+	FORM_CODE /* as in columns/attributes.h */
+} PropertyForm;
+
+/* An expression of one element, which the engine holds for each row of the element's labels. */
+typedef struct Property
+{
+	Node *expression;
+	PropertyForm form;
+	Oid type; /* as it is uploaded */
+	int slot;
+	int words;
+} Property;
+
+typedef struct Operand
+{
+	int element;
+	bool is_previous;
+	int slot;
+} Operand;
+
+#define NO_VALUE (-1)
+/* A clause that is a boolean value. It reaches the engine as an empty AND or OR. */
+#define CLAUSE_VALUE ((ClauseKind) (CLAUSE_COMPARE + 1))
+
+/* See src/patterns.h. `value` is a position in the plan's values. */
+typedef struct Clause
+{
+	ClauseKind kind;
+	List *parts;
+	Operand left, right;
+	Node *ranges; /* a device condition whose Params are the plan's values */
+	int value;	  /* a key or a list of keys, a boolean, or an enum's labels */
+	bool is_negated;
+	List *key_columns; /* of CLAUSE_PRESENT: the key must be in one of these */
+	int words;
+	int outcomes;
+	bool if_one_null, if_both_null, is_numeric;
+} Clause;
+
+typedef struct EngineCondition
+{
+	Clause *clause;
+	int owner;
+	const char *text; /* NULL for one that no one wrote */
+} EngineCondition;
+
+typedef struct ResultField
+{
+	FieldKind kind;
+	int element;
+	const Property *property; /* NULL for a key or a count */
+	Node *expression;		  /* NULL for a count */
+} ResultField;
+
+typedef struct MatchPlan
+{
+	const Pattern *pattern;
+	List *properties[MAX_PATTERN_ELEMENTS];
+	int cost_slots[MAX_PATTERN_ELEMENTS];
+	List *values; /* expressions without variables */
+	int k_value;
+	List *conditions;
+	List *fields;
+
+	/*
+	 * In these, a Var is a column of a row that has each of the pattern's Derived, and then each
+	 * field. `arguments` has a list for each Derived: an expression, or the numbers of its fields.
+	 */
+	List *filter;
+	List *filter_texts;
+	List *items;
+	List *arguments;
+
+	bool engine_drops_repeats; /* its is_distinct */
+	bool search_is_distinct;   /* if it then searches, the items of no two rows are equal */
+	bool properties_have_parameters;
+	bool is_mutable, is_volatile;
+} MatchPlan;
+
+#endif

@@ -1,0 +1,364 @@
+/* Placing each condition, and finding the fields that the items and the filter need. See plan.h. */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "columns/attributes.h"
+#include "comparisons.h"
+#include "match/clauses.h"
+#include "match/expressions.h"
+#include "match/labels.h"
+#include "match/planner.h"
+#include "match/tokens.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "source/device_condition.h"
+#include "utils/lsyscache.h"
+
+/* Conditions */
+
+static void
+add_condition(MatchPlan *plan, Clause clause, int owner, const char *text)
+{
+	EngineCondition *condition = palloc(sizeof(EngineCondition));
+
+	*condition =
+		(EngineCondition){memcpy(palloc(sizeof clause), &clause, sizeof clause), owner, text};
+	plan->conditions = lappend(plan->conditions, condition);
+}
+
+/* What the pattern says without WHERE: a label has the node, and a name stands for one node. */
+static void
+add_implied_conditions(MatchPlan *plan, int node)
+{
+	const Pattern *pattern = plan->pattern;
+	const Element *element = &pattern->elements[node];
+	Clause clause = {
+		.kind = CLAUSE_PRESENT, .left = {node, false, KEY_SLOT}, .value = NO_VALUE, .words = 1};
+
+	if (element->labels == NIL && element->group == NO_GROUP)
+		clause.key_columns = columns_that_must_have(pattern, node);
+	if (element->labels != NIL || clause.key_columns != NIL)
+		add_condition(plan, clause, NO_ELEMENT, NULL);
+	for (int first = 0; first < node; first++)
+	{
+		if (!is_named(&pattern->elements[first], element->name))
+			continue;
+		clause.kind = CLAUSE_COMPARE;
+		clause.right = (Operand){first, false, KEY_SLOT};
+		clause.outcomes = COMPARES_EQUAL;
+		add_condition(plan, clause, NO_ELEMENT, NULL);
+		break;
+	}
+}
+
+/* A selector comes before the MATCH's WHERE. But a condition on the ends keeps or drops whole
+ * pairs. */
+static bool
+may_precede_selector(const Pattern *pattern, Node *expression)
+{
+	const PatternPath *path = path_at(pattern, 0);
+
+	return path->selector == SELECT_ALL ||
+		   (!contain_volatile_functions(expression) &&
+			bms_is_subset(variables_in(expression),
+						  bms_add_member(bms_make_singleton(path->first + 1), path->last + 1)));
+}
+
+/* An owner tells the engine only which group a condition belongs to, if its variables do not. */
+static int
+owner_for_engine(const Pattern *pattern, Node *expression, int owner)
+{
+	const Bitmapset *variables = variables_in(expression);
+
+	if (owner == NO_ELEMENT || pattern->elements[owner].group == NO_GROUP)
+		return NO_ELEMENT;
+	for (int varno = -1; (varno = bms_next_member(variables, varno)) >= 0;)
+		if (pattern->elements[element_of(&(Var){.varno = varno})].group != NO_GROUP)
+			return NO_ELEMENT;
+	return owner;
+}
+
+/* Only a filter on whole matches can stand in for the engine. */
+static void
+leave_to_filter(MatchPlan *plan, const Condition *condition, Node *expression)
+{
+	const Pattern *pattern = plan->pattern;
+	int location = Max(exprLocation(expression), condition->location);
+
+	if (condition->owner != NO_ELEMENT && (pattern->elements[condition->owner].group != NO_GROUP ||
+										   path_at(pattern, 0)->selector != SELECT_ALL))
+		ereport(
+			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg("this condition is not supported within a quantifier or under a selector"),
+			errdetail("There, elements are compared by =, <>, <, <=, > or >=, with an expression "
+					  "of one element on each side. Text is compared only by = and <>."),
+			errhint("Rearrange it, as in t.at < PREV(t.at) + interval '1 day'."),
+			errposition_in(pattern->query, location));
+	plan->filter = lappend(plan->filter, expression);
+	plan->filter_texts = list_append_unique_ptr(plan->filter_texts, condition->text);
+}
+
+static List *
+conjuncts_of(Node *expression)
+{
+	List *conjuncts = NIL;
+	ListCell *cell;
+
+	if (!is_andclause(expression))
+		return list_make1(expression);
+	foreach (cell, ((BoolExpr *) expression)->args)
+		conjuncts = list_concat(conjuncts, conjuncts_of(lfirst(cell)));
+	return conjuncts;
+}
+
+static void
+place_conditions(MatchPlan *plan, bool uses_ranges)
+{
+	const Pattern *pattern = plan->pattern;
+	List *guards = NIL;
+	ListCell *cell, *part;
+
+	for (int i = 0; i < pattern->element_count; i++)
+		if (!pattern->elements[i].is_edge)
+			add_implied_conditions(plan, i);
+	foreach (cell, pattern->conditions)
+	{
+		const Condition *condition = lfirst(cell);
+
+		foreach (part, conjuncts_of(condition->expression))
+		{
+			Node *expression = lfirst(part);
+			Clause *clause =
+				condition->owner != NO_ELEMENT || may_precede_selector(pattern, expression)
+					? clause_for(plan, expression, guards, uses_ranges)
+					: NULL;
+
+			CHECK_FOR_INTERRUPTS();
+			if (clause == NULL)
+			{
+				leave_to_filter(plan, condition, expression);
+				continue;
+			}
+			add_condition(plan, *clause, owner_for_engine(pattern, expression, condition->owner),
+						  condition->text);
+			guards = lappend(guards, expression);
+		}
+	}
+}
+
+/* Fields */
+
+static int
+add_field(MatchPlan *plan, ResultField field)
+{
+	ListCell *cell;
+
+	foreach (cell, plan->fields)
+	{
+		const ResultField *other = lfirst(cell);
+
+		if (other->kind == field.kind && other->element == field.element &&
+			equal(other->expression, field.expression))
+			return foreach_current_index(cell);
+	}
+	plan->fields = lappend(plan->fields, memcpy(palloc(sizeof field), &field, sizeof field));
+	return list_length(plan->fields) - 1;
+}
+
+static int
+key_field(MatchPlan *plan, int node)
+{
+	return add_field(
+		plan, (ResultField){FIELD_KEY, node, NULL, (Node *) key_variable(plan->pattern, node, -1)});
+}
+
+static int
+count_field(MatchPlan *plan, int element)
+{
+	return add_field(plan, (ResultField){FIELD_COUNT, element});
+}
+
+/* A value comes back as its code if that says all of it. Any type can come back as its text. */
+static int
+property_field(MatchPlan *plan, int element, Node *expression)
+{
+	Oid type = getBaseType(exprType(expression));
+	bool is_enum = type_is_enum(type);
+	PropertyForm form = type == FLOAT4OID || type == FLOAT8OID					   ? FORM_BITS
+						: is_enum || type == UUIDOID || attribute_words(type) == 1 ? FORM_CODE
+																				   : FORM_TEXT;
+	const Property *property =
+		add_property(plan, element, is_enum ? enum_as_oid(expression) : expression, form);
+
+	return add_field(plan, (ResultField){form == FORM_TEXT ? FIELD_TEXT : FIELD_WORDS, element,
+										 property, expression});
+}
+
+static Node *
+refer_to_row(Node *node, void *context)
+{
+	MatchPlan *plan = context;
+
+	if (node == NULL || !IsA(node, Var))
+		return expression_tree_mutator(node, refer_to_row, context);
+
+	Var *variable = copyObject((Var *) node);
+
+	if (variable->varno != DERIVED_VARNO)
+	{
+		int field = variable->varattno == KEY_COLUMN
+						? key_field(plan, element_of(variable))
+						: property_field(plan, element_of(variable), node);
+
+		variable->varattno = (AttrNumber) (list_length(plan->pattern->derived) + field + 1);
+	}
+	variable->varno = 1;
+	return (Node *) variable;
+}
+
+static Node *
+row_expression(MatchPlan *plan, Node *expression)
+{
+	return (Node *) expression_planner((Expr *) refer_to_row(expression, plan));
+}
+
+/* A field for each edge of the path, or for the first node and the node after each edge. */
+static List *
+path_fields(MatchPlan *plan, const Derived *derived)
+{
+	const Pattern *pattern = plan->pattern;
+	const PatternPath *path = path_at(pattern, derived->owner);
+	List *fields =
+		derived->kind == DERIVED_NODES ? list_make1_int(key_field(plan, path->first)) : NIL;
+
+	for (int i = path->first; i < path->last; i++)
+	{
+		Node *cost = pattern->elements[i].cost;
+
+		if (!pattern->elements[i].is_edge)
+			continue;
+		if (derived->kind == DERIVED_COST)
+			fields = lappend_int(
+				fields,
+				add_field(plan, (ResultField){FIELD_WORDS, i,
+											  add_property(plan, i, cost, FORM_CODE), cost}));
+		else
+			fields = lappend_int(fields, derived->kind == DERIVED_NODES ? key_field(plan, i + 1)
+																		: count_field(plan, i));
+	}
+	return fields;
+}
+
+/* Some field of the group must tell how many repetitions there are. */
+static List *
+group_argument(MatchPlan *plan, const Derived *derived)
+{
+	Node *argument = row_expression(plan, derived->argument);
+	ListCell *cell;
+
+	foreach (cell, plan->fields)
+		if (plan->pattern->elements[((ResultField *) lfirst(cell))->element].group ==
+			derived->owner)
+			return list_make1(argument);
+	count_field(plan, link_at(plan->pattern, derived->owner)->first + 2);
+	return list_make1(argument);
+}
+
+static void
+plan_rows(MatchPlan *plan)
+{
+	const Pattern *pattern = plan->pattern;
+	bool has_words = false;
+	ListCell *cell;
+
+	foreach (cell, pattern->items)
+		plan->items = lappend(plan->items, row_expression(plan, lfirst_node(ResTarget, cell)->val));
+	foreach (cell, plan->filter)
+		lfirst(cell) = row_expression(plan, lfirst(cell));
+	foreach (cell, pattern->derived)
+	{
+		const Derived *derived = lfirst(cell);
+
+		plan->arguments = lappend(plan->arguments, derived->kind >= DERIVED_LENGTH
+													   ? path_fields(plan, derived)
+													   : group_argument(plan, derived));
+	}
+	/* Rows without words could not be counted. */
+	foreach (cell, plan->fields)
+		has_words |= ((ResultField *) lfirst(cell))->kind != FIELD_COUNT ||
+					 pattern->elements[((ResultField *) lfirst(cell))->element].group != NO_GROUP;
+	if (!has_words)
+		key_field(plan, 0);
+	if (list_length(pattern->derived) + list_length(plan->fields) > MaxTupleAttributeNumber)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("the pattern uses more than %d properties and aggregates",
+					   MaxTupleAttributeNumber));
+}
+
+/* src/patterns.h says when the engine sends each combination of fields only once. */
+static bool
+search_is_distinct(const MatchPlan *plan)
+{
+	const Pattern *pattern = plan->pattern;
+	const PatternPath *path = path_at(pattern, 0);
+	Bitmapset *returned = NULL;
+	bool has_mode = false;
+	ListCell *cell;
+
+	foreach (cell, pattern->items)
+	{
+		const Var *key = as_key(lfirst_node(ResTarget, cell)->val);
+
+		if (key == NULL ||
+			(key->vartype == TEXTOID && !IsA(lfirst_node(ResTarget, cell)->val, Var)))
+			return false;
+		returned = bms_add_member(returned, element_of(key));
+	}
+	foreach (cell, pattern->paths)
+		has_mode |= ((PatternPath *) lfirst(cell))->mode != MODE_WALK;
+	return bms_num_members(returned) == list_length(plan->fields) && path->selector == SELECT_ALL &&
+		   (!has_mode ||
+			bms_equal(returned, bms_add_member(bms_make_singleton(path->first), path->last)));
+}
+
+static void
+note_dependencies(MatchPlan *plan)
+{
+	List *all = list_make3(plan->values, plan->filter, plan->items);
+	ListCell *cell;
+
+	for (int i = 0; i < plan->pattern->element_count; i++)
+		foreach (cell, plan->properties[i])
+			plan->properties_have_parameters |=
+				outer_values_in(((Property *) lfirst(cell))->expression) != NULL;
+	foreach (cell, plan->pattern->derived)
+		all = lappend(all, ((Derived *) lfirst(cell))->argument);
+	plan->is_mutable = contain_mutable_functions((Node *) all);
+	plan->is_volatile = contain_volatile_functions((Node *) all);
+}
+
+MatchPlan *
+plan_match(const Pattern *pattern, bool uses_ranges)
+{
+	MatchPlan *plan = palloc0(sizeof(MatchPlan));
+	const PatternPath *path = path_at(pattern, 0);
+	ListCell *cell;
+
+	plan->pattern = pattern;
+	plan->k_value = path->k != NULL ? add_value(plan, path->k) : NO_VALUE;
+	place_conditions(plan, uses_ranges);
+	for (int i = 0; i < pattern->element_count; i++)
+		plan->cost_slots[i] =
+			pattern->elements[i].is_edge && path->selector == SELECT_CHEAPEST
+				? add_property(plan, i, pattern->elements[i].cost, FORM_CODE)->slot
+				: NO_SLOT;
+	plan_rows(plan);
+	foreach (cell, plan->values)
+		lfirst(cell) = expression_planner(lfirst(cell));
+	note_dependencies(plan);
+	plan->engine_drops_repeats = pattern->is_distinct && !plan->is_volatile;
+	plan->search_is_distinct = plan->engine_drops_repeats && search_is_distinct(plan);
+	return plan;
+}

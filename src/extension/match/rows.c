@@ -1,0 +1,299 @@
+/* Each stage is a projection from one virtual tuple to the next. See rows.h. */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "executor/executor.h"
+#include "match/derived.h"
+#include "match/rows.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "parser/parse_coerce.h"
+#include "parser/parse_collate.h"
+#include "parser/parse_oper.h"
+#include "utils/builtins.h"
+#include "utils/tuplesort.h"
+
+struct MatchRows
+{
+	FieldReader reader;
+	int64 first_position;
+	ExprContext *context;
+	TupleTableSlot *row; /* as plan.h describes it */
+	List *derived;
+	ExprState *filter;
+	ProjectionInfo *items;
+	ProjectionInfo *casts; /* NULL if there are none */
+
+	/* For DISTINCT, where the engine's rows may repeat. */
+	bool drops_repeats;
+	Tuplesortstate *sorted;
+	TupleTableSlot *current, *previous;
+	SortSupport orders;
+};
+
+/* The items' names, made distinct, with their types. */
+static int
+errhint_columns(const Pattern *pattern)
+{
+	List *names = NIL;
+	StringInfoData list;
+	ListCell *cell;
+
+	initStringInfo(&list);
+	foreach (cell, pattern->items)
+	{
+		const ResTarget *item = lfirst(cell);
+		char *stem = strcmp(item->name, "?column?") == 0 ? "value" : item->name, *name = stem;
+
+		for (int i = 2; list_member(names, makeString(name)); i++)
+			name = psprintf("%.50s_%d", stem, i);
+		names = lappend(names, makeString(name));
+		appendStringInfo(&list, "%s%s %s", list.len > 0 ? ", " : "", quote_identifier(name),
+						 format_type_be(exprType(item->val)));
+	}
+	return errhint("Write AS m(%s).", list.data);
+}
+
+List *
+casts_to_columns(const Pattern *pattern, TupleDesc columns)
+{
+	List *casts = NIL;
+	bool is_needed = false;
+
+	if (columns->natts != list_length(pattern->items))
+		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+				errmsg("the pattern returns %d items, but the column definition list has %d",
+					   list_length(pattern->items), columns->natts),
+				errhint_columns(pattern));
+	for (int i = 0; i < columns->natts; i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(columns, i);
+		Node *item = list_nth_node(ResTarget, pattern->items, i)->val;
+		Node *value = (Node *) makeVar(1, (AttrNumber) (i + 1), exprType(item), exprTypmod(item),
+									   exprCollation(item), 0);
+		Node *cast =
+			coerce_to_target_type(NULL, value, exprType(item), column->atttypid, column->atttypmod,
+								  COERCION_ASSIGNMENT, COERCE_IMPLICIT_CAST, -1);
+
+		if (cast == NULL)
+			ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+					errmsg("item %d of the pattern has type %s, but its column has type %s", i + 1,
+						   format_type_be(exprType(item)), format_type_be(column->atttypid)),
+					errhint_columns(pattern));
+		is_needed |= cast != value;
+		if (cast != value)
+		{
+			assign_expr_collations(NULL, cast);
+			cast = (Node *) expression_planner((Expr *) cast);
+		}
+		casts = lappend(casts, cast);
+	}
+	return is_needed ? casts : NIL;
+}
+
+static ProjectionInfo *
+projection_of(List *expressions, ExprContext *context)
+{
+	List *targets = NIL;
+	ListCell *cell;
+
+	foreach (cell, expressions)
+		targets =
+			lappend(targets, makeTargetEntry(lfirst(cell), (AttrNumber) (list_length(targets) + 1),
+											 NULL, false));
+	return ExecBuildProjectionInfo(
+		targets, context, MakeSingleTupleTableSlot(ExecTypeFromTL(targets), &TTSOpsVirtual), NULL,
+		NULL);
+}
+
+static TupleTableSlot *
+row_of_fields(const MatchPlan *plan)
+{
+	TupleDesc columns =
+		CreateTemplateTupleDesc(list_length(plan->pattern->derived) + list_length(plan->fields));
+	AttrNumber number = 0;
+	ListCell *cell;
+
+	foreach (cell, plan->pattern->derived)
+		TupleDescInitEntry(columns, ++number, NULL, ((Derived *) lfirst(cell))->type, -1, 0);
+	foreach (cell, plan->fields)
+	{
+		const Node *expression = ((ResultField *) lfirst(cell))->expression;
+
+		TupleDescInitEntry(columns, ++number, NULL,
+						   expression != NULL ? exprType(expression) : BOOLOID, -1, 0);
+	}
+	return ExecStoreAllNullTuple(MakeSingleTupleTableSlot(columns, &TTSOpsVirtual));
+}
+
+MatchRows *
+begin_rows(const MatchPlan *plan, FieldReader reader, bool drops_repeats, List *casts,
+		   ExprContext *context)
+{
+	MatchRows *rows = palloc(sizeof(MatchRows));
+
+	*rows = (MatchRows){.reader = reader,
+						.first_position = reader.position,
+						.context = context,
+						.row = row_of_fields(plan),
+						.filter = ExecInitQual(plan->filter, NULL),
+						.items = projection_of(plan->items, context),
+						.casts = casts != NIL ? projection_of(casts, context) : NULL,
+						.drops_repeats = drops_repeats};
+	for (int i = 0; i < list_length(plan->pattern->derived); i++)
+		rows->derived = lappend(rows->derived, begin_derived(plan, i));
+	return rows;
+}
+
+static void
+fill_row(MatchRows *rows)
+{
+	TupleTableSlot *row = rows->row;
+	int first = list_length(rows->derived);
+
+	for (int i = 0; i < rows->reader.count; i++)
+	{
+		const FieldValues *field = &rows->reader.fields[i];
+
+		if (field->group != NO_GROUP)
+			continue;
+		row->tts_values[first + i] = field->values[0].value;
+		row->tts_isnull[first + i] = field->values[0].isnull;
+	}
+	for (int i = 0; i < first; i++)
+	{
+		NullableDatum value =
+			compute_derived(list_nth(rows->derived, i), &rows->reader, rows->context);
+
+		row->tts_values[i] = value.value;
+		row->tts_isnull[i] = value.isnull;
+	}
+}
+
+/* The items of the next match that passes the filter, or NULL. */
+static TupleTableSlot *
+next_items(MatchRows *rows)
+{
+	ExprContext *context = rows->context;
+	MemoryContext caller = MemoryContextSwitchTo(context->ecxt_per_tuple_memory);
+	TupleTableSlot *items = NULL;
+
+	context->ecxt_scantuple = rows->row;
+	while (items == NULL)
+	{
+		CHECK_FOR_INTERRUPTS();
+		ResetExprContext(context);
+		if (!read_fields(&rows->reader))
+			break;
+		fill_row(rows);
+		if (ExecQual(rows->filter, context))
+			items = ExecProject(rows->items);
+	}
+	MemoryContextSwitchTo(caller);
+	return items;
+}
+
+static void
+sort_items(MatchRows *rows)
+{
+	MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(rows));
+	TupleDesc columns = rows->items->pi_state.resultslot->tts_tupleDescriptor;
+	int count = columns->natts;
+	AttrNumber *numbers = palloc(count * sizeof(AttrNumber));
+	Oid *operators = palloc(count * sizeof(Oid)), *collations = palloc(count * sizeof(Oid));
+
+	rows->orders = palloc0(count * sizeof(SortSupportData));
+	for (int i = 0; i < count; i++)
+	{
+		numbers[i] = (AttrNumber) (i + 1);
+		get_sort_group_operators(TupleDescAttr(columns, i)->atttypid, true, false, false,
+								 &operators[i], NULL, NULL, NULL);
+		rows->orders[i].ssup_cxt = CurrentMemoryContext;
+		rows->orders[i].ssup_collation = collations[i] = TupleDescAttr(columns, i)->attcollation;
+		PrepareSortSupportFromOrderingOp(operators[i], &rows->orders[i]);
+	}
+	rows->sorted =
+		tuplesort_begin_heap(columns, count, numbers, operators, collations,
+							 palloc0(count * sizeof(bool)), work_mem, NULL, TUPLESORT_RANDOMACCESS);
+	rows->current = MakeSingleTupleTableSlot(columns, &TTSOpsMinimalTuple);
+	rows->previous = MakeSingleTupleTableSlot(columns, &TTSOpsMinimalTuple);
+	for (TupleTableSlot *items; (items = next_items(rows)) != NULL;)
+		tuplesort_puttupleslot(rows->sorted, items);
+	tuplesort_performsort(rows->sorted);
+	MemoryContextSwitchTo(caller);
+}
+
+static bool
+repeats_previous(MatchRows *rows)
+{
+	const TupleTableSlot *a = rows->previous, *b = rows->current;
+	bool is_same = !TTS_EMPTY(a);
+
+	for (int i = 0; is_same && i < b->tts_nvalid; i++)
+		is_same = ApplySortComparator(a->tts_values[i], a->tts_isnull[i], b->tts_values[i],
+									  b->tts_isnull[i], &rows->orders[i]) == 0;
+	return is_same;
+}
+
+static TupleTableSlot *
+next_distinct_items(MatchRows *rows)
+{
+	if (rows->sorted == NULL)
+		sort_items(rows);
+
+	MemoryContext caller = MemoryContextSwitchTo(rows->context->ecxt_per_tuple_memory);
+	bool has_row;
+
+	do
+	{
+		CHECK_FOR_INTERRUPTS();
+		ResetExprContext(rows->context);
+		has_row = tuplesort_gettupleslot(rows->sorted, true, false, rows->current, NULL);
+		if (has_row)
+			slot_getallattrs(rows->current);
+	} while (has_row && repeats_previous(rows));
+	MemoryContextSwitchTo(caller);
+	if (has_row)
+		slot_getallattrs(ExecCopySlot(rows->previous, rows->current));
+	return has_row ? rows->previous : NULL;
+}
+
+bool
+next_match_row(MatchRows *rows, Datum *values, bool *nulls)
+{
+	TupleTableSlot *row = rows->drops_repeats ? next_distinct_items(rows) : next_items(rows);
+
+	if (row == NULL)
+		return false;
+	if (rows->casts != NULL)
+	{
+		rows->context->ecxt_scantuple = row;
+		row = ExecProject(rows->casts);
+	}
+	for (int i = 0; i < row->tts_nvalid; i++)
+	{
+		values[i] = row->tts_values[i];
+		nulls[i] = row->tts_isnull[i];
+	}
+	return true;
+}
+
+void
+rewind_rows(MatchRows *rows)
+{
+	rows->reader.position = rows->first_position;
+	if (rows->sorted == NULL)
+		return;
+	tuplesort_rescan(rows->sorted);
+	ExecClearTuple(rows->previous);
+}
+
+void
+end_rows(MatchRows *rows)
+{
+	if (rows->sorted != NULL)
+		tuplesort_end(rows->sorted);
+	rows->sorted = NULL;
+}

@@ -1,0 +1,109 @@
+/*
+ * A pattern as the extension sends it to the operator `match`, and the rows that come back.
+ *
+ * match(label..., keys..., condition, most_rows)
+ *     Each `label` is an input of the kind "label" (cuda/graph/properties.h), and each `keys` a
+ * list of keys without NULLs. `condition` is a column of int64 that holds the pattern, as below.
+ * The operator may stop once it has `most_rows` rows.
+ *
+ * The pattern says what is to be matched, and the engine chooses how. Each node and each edge that
+ * is written is an element of its own, so a variable that occurs twice is two elements and a
+ * condition that their keys are equal. A path's elements are numbered from left to right. Its links
+ * join its outer nodes: either by one edge, or by a group that repeats. A group's elements begin
+ * and end with a node, so a quantified edge has two that no one wrote.
+ *
+ * An element's properties are numbered as slots, one for each word. Each of its labels says which
+ * of the input's property columns each slot is. In this notation, {x} is a count and then that
+ * many of x.
+ *
+ *     pattern    {element} {path} {condition} {field} is_distinct
+ *     element    is_edge  key_type or PatternDirection  is_unique  cost_slot  slots
+ *                {input  column for each slot}
+ *     path       PathMode  PathSelector  k  {link}
+ *     link       group_edges  least  most         (0 edges: one edge that does not repeat)
+ *     condition  owner  clause
+ *     operand    element  is_previous  slot       (KEY_SLOT: a node's key)
+ *     field      FieldKind  element  slot  words
+ *
+ * A condition that mentions an element of a group, or whose owner is one, must hold for each
+ * repetition. It mentions only one group. For the first repetition, each test of a previous element
+ * counts as true. As in conditions.h there is no NOT, and a clause is true or false.
+ *
+ * With is_distinct, rows whose fields come from the same nodes and edges may be sent only once.
+ * A search without a selector sends them only once if every mode is MODE_WALK, or if the fields are
+ * the keys of the path's two ends.
+ *
+ * The result is one column of int64. Its first word is a MatchMethod and its second the element at
+ * which the engine began. The rows follow each other, and each is its fields in order. The field
+ * of an element in a group is the number of repetitions, and then a value for each.
+ */
+#ifndef GPUGRAPH_PATTERNS_H
+#define GPUGRAPH_PATTERNS_H
+
+/* Includes the nodes that no one wrote. */
+#define MAX_PATTERN_ELEMENTS 64
+#define MAX_CLAUSE_DEPTH 128
+#define UNBOUNDED INT32_MAX
+#define NO_ELEMENT (-1)
+#define NO_SLOT (-1)
+#define KEY_SLOT (-1)
+#define RESULT_HEADER_WORDS 2
+
+typedef enum PatternDirection
+{
+	POINTS_RIGHT,
+	POINTS_LEFT,
+	POINTS_EITHER_WAY
+} PatternDirection;
+
+typedef enum PathMode
+{
+	MODE_WALK,
+	MODE_TRAIL,
+	MODE_ACYCLIC,
+	MODE_SIMPLE
+} PathMode;
+
+/* The last two keep k paths. A path with a selector is its pattern's only one. */
+typedef enum PathSelector
+{
+	SELECT_ALL,
+	SELECT_ALL_SHORTEST,
+	SELECT_SHORTEST,
+	SELECT_CHEAPEST
+} PathSelector;
+
+typedef enum ClauseKind
+{
+	/* Each is followed by {clause}. */
+	CLAUSE_AND,
+	CLAUSE_OR,
+	/* element, is_previous, and a program of conditions.h that is one step. A column is a slot. */
+	CLAUSE_RANGES,
+	/* element, is_previous, the number of a list of keys, is_negated */
+	CLAUSE_KEYS,
+	/* element, input: the input has the node's key. */
+	CLAUSE_PRESENT,
+	/*
+	 * operand, operand, words, the outcomes of comparisons.h that pass, whether it passes if one
+	 * is NULL, whether it passes if both are, is_numeric, {oid}. Two numerics with the same odd
+	 * code cannot be compared. The OIDs are an enum's labels in their order, if that order matters.
+	 */
+	CLAUSE_COMPARE
+} ClauseKind;
+
+typedef enum FieldKind
+{
+	FIELD_KEY,	 /* a bigint; a uuid's two words; or {word} of text, padded with zeros */
+	FIELD_WORDS, /* whether it is NULL, and then the words */
+	FIELD_TEXT,	 /* {word}, or -1 for NULL */
+	FIELD_COUNT	 /* no value, so that only a group's repetitions are sent */
+} FieldKind;
+
+typedef enum MatchMethod
+{
+	METHOD_LISTING,
+	METHOD_SEARCH
+} MatchMethod;
+
+#endif

@@ -1,0 +1,26 @@
+"""Patterns. A call's closing parenthesis ends the column definition list."""
+
+
+def call(pattern, parameters, columns):
+    return f"$${pattern}$$, {parameters}) AS m({columns}"
+
+
+CALLS = {
+    "match": call(
+        """MATCH p = TRAIL (a WHERE a = ANY ($1))-[t:"g" WHERE t.weight >= PREV(t.weight)]-{1,2}(b)
+           RETURN a, b, path_length(p), sum(t.weight)""",
+        "keys(3, 1, NULL, 99)",
+        "a text, b text, hops bigint, total float8",
+    )
+}
+OVERLOADS = [
+    (
+        "match",
+        call(
+            """MATCH p = CHEAPEST 2 ACYCLIC (a WHERE a = $1)-[t:"g" COST abs(t.weight)]-+(b:"v" WHERE b = $2)
+               RETURN cost(p), b.value::text""",
+            "k(3), k(4)",
+            "cost float8, value text",
+        ),
+    )
+]
