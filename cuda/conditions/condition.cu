@@ -114,7 +114,11 @@ CompiledTest compile_test(const Clause &condition, const AttributeViews &attribu
 }
 
 EdgeTest Filter::edge_test() const {
-  const CompiledTest compiled = compile_test(condition, views_of(copy.attributes()));
+  // A condition's columns are counted from the first after the properties.
+  Attributes attributes = copy.attributes();
+  const auto properties = attributes.columns.begin() + Attributes::first_extra;
+  attributes.columns.erase(properties, properties + copy.property_count());
+  const CompiledTest compiled = compile_test(condition, views_of(attributes));
   EdgeTest test;
   test.first = compiled.first;
   if (test.first < 0) return test;

@@ -6,10 +6,8 @@
 #include "operators/patterns/selection.h"
 #include "operators/patterns/steps.h"
 
-namespace gpugraph {
+namespace gpugraph::patterns {
 namespace {
-
-using namespace patterns;
 
 Program bind_pattern(const Arguments &arguments) {
   std::vector<const PropertyGraph *> inputs;
@@ -83,4 +81,4 @@ Result run(const Arguments &arguments) {
 
 OPERATOR(match)(const Arguments &arguments) { return run(arguments); }
 
-}  // namespace gpugraph
+}  // namespace gpugraph::patterns
