@@ -163,7 +163,10 @@ class Fuzzer:
 
 
 def overloads(db, key_type):
-    for function, schema in calls.functions_for(db, key_type).items():
+    functions = calls.functions_for(db, key_type)
+    # A pattern's arguments are a language, which test_pattern_errors.py fuzzes.
+    functions.pop("match")
+    for function, schema in functions.items():
         for names, kinds, required in db.rows(
             """SELECT proargnames, proargtypes::regtype[]::text[], pronargs - pronargdefaults
                FROM pg_proc WHERE pronamespace = %s::regnamespace AND proname = %s ORDER BY oid""",

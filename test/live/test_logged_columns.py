@@ -40,7 +40,10 @@ def bytes_logged_by(db, write):
 )
 def test_columns_that_a_view_only_passes_on_are_not_logged(db, view):
     db.execute(f"{ARTICLES}; ALTER TABLE kinds RENAME kind TO src")
-    writes = "UPDATE t SET views = views + 1", "INSERT INTO t SELECT * FROM t LIMIT 1"
+    writes = (
+        "UPDATE t SET views = views + 1 WHERE id > 0",
+        "INSERT INTO t SELECT 0, src, dst, views, kind, body FROM t WHERE id = 1",
+    )
     without = [bytes_logged_by(db, write) for write in writes]
     db.execute(f"CREATE VIEW recent AS {view}; CREATE VIEW above AS TABLE recent")
     assert [bytes_logged_by(db, write) for write in writes] == without

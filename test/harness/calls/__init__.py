@@ -60,7 +60,7 @@ def functions_of_key_order(db):
 def functions_for(db, key_type):
     """The schema of each function that takes this type of key."""
     own = CALLS if key_type == "bigint" else keyed_functions(db)
-    return dict.fromkeys(own, SCHEMAS[key_type]) | {"mini_batch": "gpugraph"}
+    return dict.fromkeys(own, SCHEMAS[key_type]) | {"mini_batch": "gpugraph", "match": "gpugraph"}
 
 
 def every_query(db, key_type):

@@ -7,8 +7,8 @@ def call(pattern, parameters, columns):
 
 CALLS = {
     "match": call(
-        """MATCH p = TRAIL (a WHERE a = ANY ($1))-[t:"g" WHERE t.weight >= PREV(t.weight)]-{1,2}(b)
-           RETURN a, b, path_length(p), sum(t.weight)""",
+        """MATCH p = TRAIL (a WHERE a = ANY ($1))-[t:"g" WHERE t.id >= PREV(t.id)]-{1,2}(b)
+           RETURN a, b, path_length(p), sum(t.id::numeric)""",
         "keys(3, 1, NULL, 99)",
         "a text, b text, hops bigint, total float8",
     )
@@ -17,7 +17,7 @@ OVERLOADS = [
     (
         "match",
         call(
-            """MATCH p = CHEAPEST 2 ACYCLIC (a WHERE a = $1)-[t:"g" COST abs(t.weight)]-+(b:"v" WHERE b = $2)
+            """MATCH p = CHEAPEST 2 ACYCLIC (a WHERE a = $1)-[t:"g" COST t.id % 4]-+(b:"v" WHERE b = $2)
                RETURN cost(p), b.value::text""",
             "k(3), k(4)",
             "cost float8, value text",
