@@ -85,6 +85,7 @@ def tenant(db, connect, role):
 
 
 def test_tenants_share_a_copy_and_see_their_own_rows(db, tenant):
+    builds = set()
     for turn in range(6):
         tenant.execute(f"SET app.tenant = {turn % 3}")
         db.execute(
@@ -95,8 +96,8 @@ def test_tenants_share_a_copy_and_see_their_own_rows(db, tenant):
             "SELECT src FROM pay UNION SELECT dst FROM pay WHERE dst IS NOT NULL ORDER BY 1"
         )
         assert matches(tenant, "MATCH (a)-[:pay]->{0}() RETURN a", "int") == keys
-        builds = db.status("builds") if turn == 0 else builds
-    assert db.status("builds") == builds
+        builds.add(db.status("builds"))
+    assert len(builds) == 1
 
 
 def test_a_callers_expression_never_sees_hidden_rows(tenant):

@@ -6,6 +6,7 @@
  */
 #include "postgres.h"
 
+#include "access/transam.h"
 #include "catalog.h"
 #include "catalog/pg_type.h"
 #include "match/inputs.h"
@@ -196,6 +197,10 @@ is_computed(Node *expression)
 {
 	if (IsA(expression, RelabelType))
 		return is_computed((Node *) ((RelabelType *) expression)->arg);
+	if (IsA(expression, FuncExpr) &&
+		((FuncExpr *) expression)->funcformat == COERCE_IMPLICIT_CAST &&
+		((FuncExpr *) expression)->funcid < FirstGenbkiObjectId)
+		return is_computed(linitial(((FuncExpr *) expression)->args));
 	if (IsA(expression, NullTest))
 		return is_computed((Node *) ((NullTest *) expression)->arg);
 	return !IsA(expression, Var);

@@ -17,7 +17,7 @@ OVERLOADS = [
     (
         "match",
         call(
-            """MATCH p = CHEAPEST 2 ACYCLIC (a WHERE a = $1)-[t:"g" COST t.id % 4]-+(b:"v" WHERE b = $2)
+            """MATCH p = CHEAPEST 2 ACYCLIC (a WHERE a = $1)-[t:"g" COST t.id]-+(b:"v" WHERE b = $2)
                RETURN cost(p), b.value::text""",
             "k(3), k(4)",
             "cost float8, value text",
