@@ -110,7 +110,7 @@ Array<int64_t> write_rows(const RowWriter &writer, const Array<const Entry *> &m
         matches.size(), [=] DEVICE(int64_t i) { return writer.write_row(matches[i], nullptr); });
   const int64_t size = width == 0 ? offsets.read(matches.size()) : width * matches.size();
   if (size > room) throw too_many_matches();
-  const Array<int64_t> words(size);
+  Array<int64_t> words(size);
   for_each(matches.size(), [=] DEVICE(int64_t i) {
     writer.write_row(matches[i], words.data() + (width == 0 ? offsets[i] : i * width));
   });

@@ -65,7 +65,7 @@ Renumbering KeySpace::pick(const std::vector<Array<Node>> &arrays, const Input *
 }
 
 Array<Node> KeySpace::sorted_ids(const KeyList &keys) const {
-  const Array<Node> ids = form_.index.find_all(keys);
+  Array<Node> ids = form_.index.find_all(keys);
   if (ids.size() < 2) return ids;
   Array<uint64_t> numbers =
       tabulate<uint64_t>(ids.size(), [=] DEVICE(int64_t i) { return int64_t{ids[i]} + 1; });

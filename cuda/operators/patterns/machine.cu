@@ -32,7 +32,7 @@ Candidates candidates_of(const Machine &machine, const Entries &parents) {
 Array<const Entry *> addresses_of(const std::vector<Array<Entry>> &levels) {
   int64_t total = 0;
   for (const Array<Entry> &level : levels) total += level.size();
-  const Array<const Entry *> addresses(total);
+  Array<const Entry *> addresses(total);
   int64_t done = 0;
   for (size_t first = 0; first < levels.size(); first += SomeLevels::most) {
     SomeLevels some{};

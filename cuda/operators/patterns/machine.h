@@ -166,16 +166,16 @@ struct Machine {
     return steps[parent->step].is_in_group ? parent->node : outer_node(parent, step.source);
   }
 
-  // Null if there is no such repetition.
+  // The operand's repetition must exist.
   DEVICE const Entry *entry_of(const Scope &scope, Operand operand) const {
     const Binding binding = bindings[operand.element];
     if (scope.is_alone) return scope.inner;
     if (binding.leave == no_step) return outer_entry(scope.outer, binding.step);
     const int32_t repeats = scope.inner->repeats - operand.back;
-    for (const Entry *entry = scope.inner; repeats > 0 && entry->repeats >= repeats;
-         entry = entry->parent)
-      if (entry->step == binding.step && entry->repeats == repeats) return entry;
-    return nullptr;
+    INVARIANT(repeats > 0);
+    const Entry *entry = scope.inner;
+    while (entry->step != binding.step || entry->repeats != repeats) entry = entry->parent;
+    return entry;
   }
 
   DEVICE Node node_in(const Entry *entry, int element) const {

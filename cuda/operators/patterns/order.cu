@@ -18,7 +18,7 @@ struct Population {
 };
 
 Array<int64_t> count_passing(const Machine &machine, const Array<Population> &populations) {
-  const Array<int64_t> counts = zeros<int64_t>(populations.size());
+  Array<int64_t> counts = zeros<int64_t>(populations.size());
   for_each(populations.size() * sample_size, [=] DEVICE(int64_t i) {
     const Population population = populations[i / sample_size];
     const uint64_t row = multiply_high(mix(i % sample_size + 1), population.size);

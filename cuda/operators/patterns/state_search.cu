@@ -48,7 +48,7 @@ Array<Entry> keep_best(const StateTable &table, const Array<uint64_t> &least_cos
   });
   const Selection best =
       select(entries.size(), [=] DEVICE(int64_t i) { return winners[states[i]] == i; });
-  const Array<Entry> kept(best.count);
+  Array<Entry> kept(best.count);
   for_each_selected(best, [=] DEVICE(int64_t i, int64_t rank) {
     const State state = states[i];
     if (table.machine.is_match(entries[i])) {

@@ -40,8 +40,8 @@ struct StateTable {
 
   DEVICE uint64_t live_value(const Entry &entry, int32_t i) const {
     const Operand operand = machine.live[machine.steps[entry.step].first_live + i];
+    if (operand.back != 0 && entry.repeats == 1) return UINT64_MAX;
     const Entry *found = machine.entry_of({&entry, &entry}, operand);
-    if (found == nullptr) return UINT64_MAX;
     if (!machine.bindings[operand.element].is_edge) return machine.node_in(found, operand.element);
     return static_cast<uint64_t>(found->label) << 32 | found->edge;
   }

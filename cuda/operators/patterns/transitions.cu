@@ -6,8 +6,8 @@
 namespace gpugraph::patterns {
 namespace {
 
-// Fetching one list from a GPU takes about as long as copying this many transitions.
-constexpr int64_t transitions_per_fetch = 4096;
+// Fetching one list takes about as long as copying this many transitions.
+constexpr int64_t transitions_per_fetch = on_gpu ? 4096 : 16;
 constexpr int64_t most_copied = 1 << 23;
 
 struct Found {
@@ -104,7 +104,7 @@ const std::vector<Transition> &Transitions::into(State state) {
   const auto known = lists_.find(state);
   if (known != lists_.end()) return known->second;
   const int64_t size = all_.size() + offsets_.size() / 4;
-  if (on_gpu && host_offsets_.empty() && size <= most_copied &&
+  if (host_offsets_.empty() && size <= most_copied &&
       static_cast<int64_t>(lists_.size()) * transitions_per_fetch > size) {
     host_offsets_ = offsets_.read_all();
     host_all_ = all_.read_all();
