@@ -136,25 +136,49 @@ place_label(const Call *call, const Input *input, Argument *argument, size_t *us
 	return true;
 }
 
+/*
+ * The engine reports a copy for each argument, and several arguments may share an input, as an edge
+ * type and its reverse do. This keeps the first report for each input.
+ */
+static void
+drop_repeated_copies(FoundCopy *found, List *named)
+{
+	List *distinct = NIL;
+	ListCell *cell;
+
+	foreach (cell, named)
+		if (!list_member_ptr(distinct, lfirst(cell)))
+		{
+			found[list_length(distinct)] = found[foreach_current_index(cell)];
+			distinct = lappend(distinct, lfirst(cell));
+		}
+}
+
 /* Returns whether the call ran. */
 static bool
 try_with_labels(Call *call)
 {
 	Argument *arguments = arguments_to_send(call);
+	List *named = NIL; /* the input of each argument that is a label */
 	size_t used = 0;
 
 	for (uint32 i = 0; i < call->operation.argument_count; i++)
 	{
-		const Input *input = call->attachments[i].input;
+		Input *input = call->attachments[i].input;
 
 		if ((arguments[i].kind == ARGUMENT_COLUMN && !place_array(&arguments[i], &used)) ||
 			(input != NULL && input->sought != NULL &&
 			 !place_label(call, input, &arguments[i], &used)) ||
 			used > MOST_BYTES_TO_TRY)
 			return false;
+		if (arguments[i].kind == ARGUMENT_COPY)
+			named = lappend(named, input);
 	}
+	if (list_length(named) > MAX_COPY_ARGUMENTS)
+		return false;
 	copy_arrays(call, arguments);
 	lease_try_call(call->lease, &call->operation, arguments, &call->reply);
+	drop_repeated_copies(call->reply.found, named);
 	return !call->reply.has_missed;
 }
 
