@@ -62,6 +62,29 @@ def test_a_table_without_a_time_takes_that_of_the_rows_it_refers_to(from_keys, s
     assert own_times.tolist() == [datetime(2023, 5, 5, tzinfo=timezone.utc).timestamp()]
 
 
+def test_a_tenant_gets_the_same_batches_from_shared_copies(db, conninfo, from_keys, shop, role):
+    graph = from_keys(*shop, time={"orders": "ordered_on"})
+
+    def reached():
+        batch = one_batch(graph, 2, ("products", [7]), [NEW_YEAR])
+        return sorted(batch["lines"].node_keys), sorted(batch["returns"].node_keys)
+
+    for table in shop:
+        db.execute(f"""
+            ALTER TABLE {table} ADD tenant int DEFAULT 0, ENABLE ROW LEVEL SECURITY;
+            CREATE POLICY p ON {table} USING (tenant <= current_setting('app.tenant')::int)""")
+    db.execute(f"GRANT pg_read_all_data TO {role}; INSERT INTO lines VALUES (4, 1, 7, NULL, 9)")
+    builds = []
+    for tenant in range(4):
+        db.execute(f"INSERT INTO returns VALUES ({10 + tenant}, 2, 7)")
+        graph.conninfo = conninfo.replace(
+            "options='", f"user={role} options='-capp.tenant={tenant} "
+        )
+        assert reached() == reached() == ([1, 3], [1])
+        builds.append(db.status("builds"))
+    assert len(set(builds)) == 1
+
+
 def test_a_table_whose_dates_go_unused_is_refused(db, from_keys, shop):
     db.execute("ALTER TABLE products ADD created_at timestamptz, ADD retired date")
     time, inputs = {"orders": "ordered_on"}, (("products", [7]), [NEW_YEAR])
