@@ -31,9 +31,9 @@ bool register_edge_testing(const char *name, TestsEdges function) {
   return edge_testers().emplace(name, function).second;
 }
 
-FilteredInput::FilteredInput(const Filter &filter, std::unique_ptr<Object> owned,
-                             const Arguments &arguments, TestsEdges tests_edges)
-    : filter_(filter), owned_(std::move(owned)), input_(filter.copy.kept->find(filter.program)) {
+FilteredInput::FilteredInput(const Filter &filter, const Arguments &arguments,
+                             TestsEdges tests_edges)
+    : filter_(filter), input_(filter.copy.kept->find(filter.program)) {
   session().input_bytes += filter.copy.own_bytes();
   if (input_ != nullptr) {
     session().input_bytes += input_->bytes();
@@ -63,7 +63,7 @@ FilteredInput::~FilteredInput() {
 
 std::list<FilteredInput> replace_filters(const char *operator_name, Arguments &arguments) {
   std::list<FilteredInput> inputs;
-  for (Arguments::Passed &each : arguments.passed) {
+  for (const Arguments::Passed &each : arguments.passed) {
     if (dynamic_cast<const SharedCopy *>(each.object) != nullptr &&
         !takes_shared_copies(operator_name))
       throw Error(sqlstate::internal, "argument \"%s\" is a shared copy without a filter",
@@ -72,7 +72,7 @@ std::list<FilteredInput> replace_filters(const char *operator_name, Arguments &a
     if (filter == nullptr) continue;
 
     const auto tester = edge_testers().find(operator_name);
-    inputs.emplace_back(*filter, std::move(each.owned), arguments,
+    inputs.emplace_back(*filter, arguments,
                         tester == edge_testers().end() ? nullptr : tester->second);
     for (Arguments::Passed &same : arguments.passed)
       if (same.object == filter) same.object = &inputs.back().input();

@@ -28,8 +28,7 @@ bool register_edge_testing(const char *name, TestsEdges function);
 // is left with the copy, together with the forms that the operator has derived from it.
 class FilteredInput {
  public:
-  FilteredInput(const Filter &filter, std::unique_ptr<Object> owned, const Arguments &arguments,
-                TestsEdges tests_edges);
+  FilteredInput(const Filter &filter, const Arguments &arguments, TestsEdges tests_edges);
   FilteredInput(const FilteredInput &) = delete;
   ~FilteredInput();
 
@@ -37,8 +36,6 @@ class FilteredInput {
 
  private:
   const Filter &filter_;
-  // The filter, if it was made for this call. Its argument would free it on being replaced.
-  std::unique_ptr<Object> owned_;
   std::shared_ptr<const Input> input_;
   bool is_to_be_kept_ = false;
 };
