@@ -67,6 +67,8 @@ void set_small_budget(int64_t bytes) {
       bytes < 0 ? usual_bytes : static_cast<int32_t>(lesser<int64_t>(bytes, usual_bytes));
 }
 
+int32_t small_budget() { return budget_bytes; }
+
 Result try_small_call(const Operation &operation, const Arguments &arguments, char *buffer) {
   const auto found = small_operators().find(std::string_view(operation.name));
   if (found == small_operators().end() || budget_bytes == 0 ||

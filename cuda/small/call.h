@@ -18,6 +18,7 @@ Result try_small_call(const Operation &operation, const Arguments &arguments, ch
 
 // As device_set_small_budget.
 void set_small_budget(int64_t bytes);
+int32_t small_budget();
 
 // Thrown to decline a call.
 struct NotSmall {};

@@ -3,6 +3,7 @@
 
 #include "dispatch/operator.h"
 #include "operators/patterns/program.h"
+#include "operators/patterns/row_writer.h"
 
 namespace gpugraph::patterns {
 
@@ -15,6 +16,8 @@ class Answer {
 
   int64_t rows_wanted() const { return most_rows_ - rows_; }
   bool is_full() const { return rows_wanted() <= 0; }
+
+  RowWriter writer() const;
 
   // Adds a row for each of the entries that is a match, until the answer is full. The entries may
   // be freed afterwards. Throws 54000 if there are too many. Waits for the device.
@@ -31,7 +34,6 @@ class Answer {
   int64_t most_rows_;
   int64_t rows_ = 0;
   int64_t words_ = 0;
-  Array<Pattern::Field> fields_;
   std::vector<Array<int64_t>> parts_;
 };
 

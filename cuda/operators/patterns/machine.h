@@ -148,6 +148,8 @@ struct Machine {
   const Operand *live;
   const Entry *root;
   int32_t *met_long_numerics;
+  const Pattern::Field *fields;
+  int32_t field_count;
   // The first scan tries only these of its candidates.
   int64_t first_seed, seed_count;
 

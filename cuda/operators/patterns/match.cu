@@ -3,7 +3,9 @@
 #include <optional>
 
 #include "operators/patterns/listing.h"
+#include "operators/patterns/pair_search.h"
 #include "operators/patterns/selection.h"
+#include "operators/patterns/small_listing.h"
 #include "operators/patterns/steps.h"
 
 namespace gpugraph::patterns {
@@ -62,11 +64,18 @@ Result run(const Arguments &arguments) {
   // A listing's rows may repeat, so there is no telling how many of them DISTINCT needs.
   const bool needs_all_rows = program.pattern.is_distinct && !wish;
   Answer answer(program, machine, needs_all_rows ? INT64_MAX : arguments.integer("most_rows"));
+  const Array<int64_t> few =
+      wish ? Array<int64_t>() : try_small_listing(answer.writer(), moves.front().node);
+  if (!few.empty()) {
+    program.check_comparisons(machine);
+    return table_of({few});
+  }
   try {
     if (wish) {
       wish->first = moves.front().node;
       wish->last = moves.back().node;
-      select_matches(program, machine, *wish, answer);
+      if (!try_pair_search(program, machine, *wish, answer))
+        select_matches(program, machine, *wish, answer);
     } else {
       list_matches(machine, answer);
     }

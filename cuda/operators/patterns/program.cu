@@ -210,7 +210,8 @@ Machine Program::upload() {
                            append_table(host_bytes, steps),
                            append_table(host_bytes, live),
                            append_table(host_bytes, std::vector<Entry>(1)),
-                           append_table(host_bytes, std::vector<int32_t>(1))};
+                           append_table(host_bytes, std::vector<int32_t>(1)),
+                           append_table(host_bytes, pattern.fields)};
   const Array<uint8_t> bytes(static_cast<int64_t>(host_bytes.size()));
   uploads_.emplace_back(std::move(host_bytes), bytes);
   bytes.copy_from(uploads_.back().first.data());
@@ -220,7 +221,8 @@ Machine Program::upload() {
   auto point_all = [&](auto &...pointers) { (point(pointers, bytes, *start++), ...); };
   point_all(machine.bindings, machine.properties, machine.labels, machine.ways, machine.tests,
             machine.ranges, machine.late_tests, machine.steps, machine.live, machine.root,
-            machine.met_long_numerics);
+            machine.met_long_numerics, machine.fields);
+  machine.field_count = static_cast<int32_t>(pattern.fields.size());
   machine.seed_count = steps.empty() ? 0 : steps[1].id_count;
   return machine;
 }

@@ -42,6 +42,30 @@ Sorted sort_by_mode(const Machine &machine, const Array<const Entry *> &entries)
           })};
 }
 
+Arrival arrival_of(const Program &program) {
+  const std::vector<Pattern::Condition> &conditions = program.pattern.conditions;
+  for (const Pattern::Condition &each : conditions) {
+    const Pattern::Clause &clause = each.clause;
+    auto is_paired = [&](const Pattern::Condition &other) {
+      return other.has_previous && other.group == each.group;
+    };
+    const int order = clause.outcomes & ~COMPARES_EQUAL, element = clause.left.element;
+    if (clause.kind != CLAUSE_COMPARE || clause.left.is_previous == clause.right.is_previous ||
+        each.elements != only(element) || !program.pattern.elements[element].is_edge ||
+        program.pattern.links[each.group].last - program.pattern.links[each.group].first != 4 ||
+        clause.words != 1 || !clause.ranges.empty() || clause.if_one_null || clause.if_both_null ||
+        (order != COMPARES_LESS && order != COMPARES_GREATER) ||
+        std::count_if(conditions.begin(), conditions.end(), is_paired) != 1)
+      continue;
+    // The side that is known already, when the next edge is tested.
+    const bool is_left = clause.left.is_previous != program.bindings[element].is_reversed;
+    return {static_cast<int8_t>(element),
+            static_cast<int8_t>(is_left ? clause.left.slot : clause.right.slot),
+            is_left != (order == COMPARES_LESS)};
+  }
+  return {};
+}
+
 class Selector {
  public:
   Selector(const Program &program, const Wish &wish, Answer &answer)
@@ -108,7 +132,8 @@ class Selector {
   std::optional<int64_t> run_batch() {
     if (wish_.k > 1 || wish_.selector == SELECT_ALL_SHORTEST) return rank(std::nullopt);
 
-    std::optional<StateSearch> search(std::in_place, machine_, is_weighted_, may_ignore_bounds());
+    std::optional<StateSearch> search(std::in_place, machine_, is_weighted_, may_ignore_bounds(),
+                                      is_weighted_ ? Arrival{} : arrival_of(program_));
     auto is_enough = [&] {
       if (is_weighted_)
         return has_all_ends(*search) && search->highest_match_cost() <= search->horizon();

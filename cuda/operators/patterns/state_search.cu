@@ -11,15 +11,14 @@ using Tally = StateSearch::Tally;
 constexpr int64_t least_slots = 1 << 10;
 constexpr double share_of_range_extended = 0.25;
 
-// The candidates that pass, and that cost less than what their state has.
-Array<Entry> promising(const StateTable &table, const Array<uint64_t> &least_costs,
+// The candidates that pass, and that score better than what their state has.
+Array<Entry> promising(const StateTable &table, const Array<uint64_t> &least_scores,
                        const Candidates &candidates, int64_t first, int64_t count) {
   const Selection found = select(count, [=] DEVICE(int64_t i) {
     Entry entry;
     if (!table.make(candidates, first + i, entry)) return false;
     const State state = table.find(entry);
-    return state == no_state ||
-           (table.is_weighted && bit_cast<uint64_t>(entry.cost) < least_costs[state]);
+    return state == no_state || (table.has_scores() && table.score_of(entry) < least_scores[state]);
   });
   return collect<Entry>(found, [=] DEVICE(int64_t i) {
     Entry entry;
@@ -30,20 +29,20 @@ Array<Entry> promising(const StateTable &table, const Array<uint64_t> &least_cos
 }
 
 // Keeps the best of the entries for each state, and makes those the states' holders.
-Array<Entry> keep_best(const StateTable &table, const Array<uint64_t> &least_costs,
+Array<Entry> keep_best(const StateTable &table, const Array<uint64_t> &least_scores,
                        const Array<uint32_t> &winners, const Array<Entry> &entries,
                        const Array<Tally> &tally) {
   const Array<State> states = tabulate<State>(entries.size(), [=] DEVICE(int64_t i) {
     const State state = table.insert(entries.data() + i);
-    if (table.is_weighted) {
-      lower_to(least_costs[state], bit_cast<uint64_t>(entries[i].cost));
+    if (table.has_scores()) {
+      lower_to(least_scores[state], table.score_of(entries[i]));
     } else {
       lower_to(winners[state], static_cast<uint32_t>(i));
     }
     return state;
   });
-  for_each(table.is_weighted ? entries.size() : 0, [=] DEVICE(int64_t i) {
-    if (bit_cast<uint64_t>(entries[i].cost) == least_costs[states[i]])
+  for_each(table.has_scores() ? entries.size() : 0, [=] DEVICE(int64_t i) {
+    if (table.score_of(entries[i]) == least_scores[states[i]])
       lower_to(winners[states[i]], static_cast<uint32_t>(i));
   });
   const Selection best =
@@ -63,12 +62,12 @@ Array<Entry> keep_best(const StateTable &table, const Array<uint64_t> &least_cos
   return kept;
 }
 
-void rehash(const StateTable &from, const StateTable &to, const Array<uint64_t> &least_costs) {
+void rehash(const StateTable &from, const StateTable &to, const Array<uint64_t> &least_scores) {
   for_each(from.holders.size(), [=] DEVICE(int64_t old) {
     const Entry *entry = from.holder(static_cast<State>(old));
     if (entry == nullptr) return;
     const State state = to.insert(entry);
-    if (to.is_weighted) least_costs[state] = bit_cast<uint64_t>(entry->cost);
+    if (to.has_scores()) least_scores[state] = to.score_of(*entry);
   });
 }
 
@@ -106,8 +105,9 @@ Array<const Entry *> best_among(const StateTable &table, const Array<const Entry
 
 }  // namespace
 
-StateSearch::StateSearch(const Machine &machine, bool is_weighted, bool ignores_bounds)
-    : table_{machine, is_weighted, ignores_bounds, random_seed()} {
+StateSearch::StateSearch(const Machine &machine, bool is_weighted, bool ignores_bounds,
+                         Arrival arrival)
+    : table_{machine, is_weighted, ignores_bounds, arrival, random_seed()} {
   make_room(0);
 }
 
@@ -121,11 +121,11 @@ void StateSearch::make_room(int64_t more_entries) {
   const StateTable old = table_;
   const int64_t slots = greater(2 * needed, least_slots);
   winners_ = {};
-  least_costs_ = {};
+  least_scores_ = {};
   table_.holders = zeros<uint64_t>(slots);
   winners_ = all_ones<uint32_t>(slots);
-  if (table_.is_weighted) least_costs_ = all_ones<uint64_t>(slots);
-  rehash(old, table_, least_costs_);
+  if (table_.has_scores()) least_scores_ = all_ones<uint64_t>(slots);
+  rehash(old, table_, least_scores_);
 }
 
 void StateSearch::advance() {
@@ -141,11 +141,11 @@ void StateSearch::advance() {
   const Array<Tally> tally = new_tally();
   std::vector<Array<Entry>> made;
   for (int64_t first = 0; first < candidates.size(); first += search_tile) {
-    const Array<Entry> entries = promising(table_, least_costs_, candidates, first,
+    const Array<Entry> entries = promising(table_, least_scores_, candidates, first,
                                            lesser(search_tile, candidates.size() - first));
     if (entries.empty()) continue;
     make_room(entries.size());
-    made.push_back(keep_best(table_, least_costs_, winners_, entries, tally));
+    made.push_back(keep_best(table_, least_scores_, winners_, entries, tally));
     entry_count_ += made.back().size();
   }
   levels_.insert(levels_.end(), made.begin(), made.end());

@@ -17,6 +17,15 @@ namespace gpugraph::patterns {
 using State = uint32_t;
 constexpr State no_state = UINT32_MAX;
 
+// A repeated edge whose only tie to the one before is an order, as in t.at > PREV(t.at). A state
+// then need not tell the edges apart. An entry is kept if it arrives earlier than all before it
+// did.
+struct Arrival {
+  int8_t element = NO_ELEMENT;
+  int8_t slot = 0;
+  bool is_falling = false;  // the later arrival is the better
+};
+
 struct StateTable {
   Machine machine;
   // Otherwise each step costs 1. All matches take equally many steps that are no edge, so that
@@ -25,6 +34,7 @@ struct StateTable {
   // Whether repetitions past a group's least are one state even below a bound. That is right only
   // if the entry which arrives first always has the fewest.
   bool ignores_bounds;
+  Arrival arrival;
   uint64_t seed = 0;
   Array<uint64_t> holders = {};  // the address of each state's best entry, or 0
 
@@ -40,6 +50,7 @@ struct StateTable {
 
   DEVICE uint64_t live_value(const Entry &entry, int32_t i) const {
     const Operand operand = machine.live[machine.steps[entry.step].first_live + i];
+    if (operand.element == arrival.element) return 0;
     if (operand.back != 0 && entry.repeats == 1) return UINT64_MAX;
     const Entry *found = machine.entry_of({&entry, &entry}, operand);
     if (!machine.bindings[operand.element].is_edge) return machine.node_in(found, operand.element);
@@ -76,6 +87,18 @@ struct StateTable {
         found = atomic_compare_swap(holders[state], uint64_t{0}, bit_cast<uint64_t>(entry));
       if (found == 0 || have_one_state(*bit_cast<const Entry *>(found), *entry)) return state;
     }
+  }
+
+  HOST_DEVICE bool has_scores() const { return is_weighted || arrival.element != NO_ELEMENT; }
+
+  // An entry takes the place of its state's holder only with a lower score.
+  DEVICE uint64_t score_of(const Entry &entry) const {
+    if (is_weighted) return bit_cast<uint64_t>(entry.cost);
+    if (arrival.element == NO_ELEMENT || entry.step != machine.bindings[arrival.element].step)
+      return 0;
+    const Machine::Cell cell = machine.cell_in(&entry, arrival.element, arrival.slot);
+    if (cell.property == nullptr) return UINT64_MAX;
+    return arrival.is_falling ? ~sortable(cell.word(0)) : sortable(cell.word(0));
   }
 
   DEVICE bool is_best(const Entry *entry) const {
@@ -116,7 +139,7 @@ constexpr int64_t search_tile = 1 << 21;
 
 class StateSearch {
  public:
-  StateSearch(const Machine &machine, bool is_weighted, bool ignores_bounds);
+  StateSearch(const Machine &machine, bool is_weighted, bool ignores_bounds, Arrival arrival = {});
 
   // Extends the cheapest of the entries that have yet to be extended. Waits for the device.
   void advance();
@@ -146,8 +169,8 @@ class StateSearch {
   void make_room(int64_t more_entries);
 
   StateTable table_;
-  Array<uint64_t> least_costs_;  // by state, as bits
-  Array<uint32_t> winners_;      // by state: scratch for choosing among a tile's candidates
+  Array<uint64_t> least_scores_;  // by state
+  Array<uint32_t> winners_;       // by state: scratch for choosing among a tile's candidates
   std::vector<Array<Entry>> levels_;
   Array<const Entry *> waiting_;
   double horizon_ = 0, threshold_ = 0, highest_match_cost_ = 0;

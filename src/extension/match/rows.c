@@ -26,6 +26,8 @@ struct MatchRows
 	ProjectionInfo *items;
 	ProjectionInfo *casts; /* NULL if there are none */
 
+	bool is_plain; /* each word of the engine's row is the value of a column */
+
 	/* For DISTINCT, where the engine's rows may repeat. */
 	bool drops_repeats;
 	Tuplesortstate *sorted;
@@ -128,6 +130,22 @@ row_of_fields(const MatchPlan *plan)
 	return ExecStoreAllNullTuple(MakeSingleTupleTableSlot(columns, &TTSOpsVirtual));
 }
 
+static bool
+items_are_the_words(const MatchPlan *plan, const FieldReader *reader)
+{
+	bool are_words = plan->filter == NIL && plan->pattern->derived == NIL &&
+					 list_length(plan->items) == reader->count;
+
+	for (int i = 0; are_words && i < reader->count; i++)
+	{
+		const Var *item = list_nth(plan->items, i);
+
+		are_words = IsA(item, Var) && item->varattno == i + 1 &&
+					reader->fields[i].field->kind == FIELD_KEY && reader->fields[i].type == INT8OID;
+	}
+	return are_words;
+}
+
 MatchRows *
 begin_rows(const MatchPlan *plan, FieldReader reader, bool drops_repeats, List *casts,
 		   ExprContext *context)
@@ -141,6 +159,8 @@ begin_rows(const MatchPlan *plan, FieldReader reader, bool drops_repeats, List *
 						.filter = ExecInitQual(plan->filter, NULL),
 						.items = projection_of(plan->items, context),
 						.casts = casts != NIL ? projection_of(casts, context) : NULL,
+						.is_plain =
+							casts == NIL && !drops_repeats && items_are_the_words(plan, &reader),
 						.drops_repeats = drops_repeats};
 	for (int i = 0; i < list_length(plan->pattern->derived); i++)
 		rows->derived = lappend(rows->derived, begin_derived(plan, i));
@@ -260,9 +280,25 @@ next_distinct_items(MatchRows *rows)
 	return has_row ? rows->previous : NULL;
 }
 
+static bool
+next_plain_row(FieldReader *reader, Datum *values, bool *nulls)
+{
+	if (reader->position == reader->result->rows)
+		return false;
+	for (int i = 0; i < reader->count; i++)
+	{
+		values[i] = Int64GetDatum(read_word(reader));
+		nulls[i] = false;
+	}
+	return true;
+}
+
 bool
 next_match_row(MatchRows *rows, Datum *values, bool *nulls)
 {
+	if (rows->is_plain)
+		return next_plain_row(&rows->reader, values, nulls);
+
 	TupleTableSlot *row = rows->drops_repeats ? next_distinct_items(rows) : next_items(rows);
 
 	if (row == NULL)

@@ -8,6 +8,7 @@
 #include "match/describe.h"
 #include "match/request.h"
 #include "match/rows.h"
+#include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/datum.h"
 #include "utils/lsyscache.h"
@@ -174,7 +175,10 @@ gpugraph_match(PG_FUNCTION_ARGS)
 	bool *nulls = palloc(result->setDesc->natts * sizeof(bool));
 
 	while (next_match(stream, values, nulls))
+	{
+		CHECK_FOR_INTERRUPTS();
 		tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+	}
 	close_match(stream);
 	MemoryContextDelete(stream->result->call->memory);
 	return (Datum) 0;
