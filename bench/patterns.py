@@ -17,10 +17,10 @@ import numpy as np
 from data import Edges, load
 from harness.cluster import Cluster, Session
 from harness.engine import Array
+from harness.paths import grid
 from measure import SERVER_SETTINGS, Bench, Figure, Figures, benchmark, query_time, timed
-from paths import grid
 
-SECONDS, WINDOW = 1000 * 86400, 30 * 86400
+DAY, DAYS = 86400, 1000
 # Each query takes an account, and the start and the end of a window.
 PATTERN = """
     SELECT count(*) FROM gpugraph.match($$
@@ -90,12 +90,12 @@ def paths_in_time(session: Session, ladybug: Any, edges: Edges) -> Figures:
     rng = np.random.default_rng(3)
     accounts, payments = np.unique(edges.src, return_counts=True)
 
-    def cases(least: int, most: int, count: int) -> list[tuple[int, int, int]]:
+    def cases(least: int, most: int, days: int, count: int) -> list[tuple[int, int, int]]:
         chosen = rng.choice(accounts[(payments >= least) & (payments <= most)], count)
-        starts = rng.integers(0, SECONDS - WINDOW, count)
-        return [(int(a), int(since), int(since) + WINDOW) for a, since in zip(chosen, starts)]
+        starts = rng.integers(0, (DAYS - days) * DAY, count)
+        return [(int(a), int(since), int(since) + days * DAY) for a, since in zip(chosen, starts)]
 
-    usual, busy = cases(10, 50, 41), cases(100, 300, 5)
+    usual, busy = cases(10, 50, 100, 41), cases(100, 300, 30, 5)
     for work, hops, is_cycle, chosen, targets in [
         ("Paths of up to 3 edges in rising time, from a usual account", 3, False, usual, (1, 1)),
         ("The same of up to 4 edges, from a busy account", 4, False, busy, (100, 10)),
@@ -109,7 +109,10 @@ def paths_in_time(session: Session, ladybug: Any, edges: Edges) -> Figures:
             peers["Ladybug"] = partial(in_ladybug, ladybug, hops, is_cycle)
         for (name, peer), target in zip(peers.items(), targets):
             expected, theirs = answers_and_time(peer, chosen)
-            assert counts == expected, name
+            # Ladybug 0.22 loses rows of some of these joins, so only SQL's answers must agree.
+            wrong = sum(a != b for a, b in zip(counts, expected))
+            assert wrong == 0 or name == "Ladybug", (counts, expected)
+            name += f" ({wrong} of its {len(counts)} counts differ from SQL's)" * (wrong > 0)
             yield Figure(
                 f"{work}: {statistics.median(counts):,} rows", ours, "ms", name, theirs, target
             )
@@ -146,7 +149,7 @@ def searches(session: Session, edges: Edges) -> Figures:
 @benchmark
 def patterns(bench: Bench) -> Figures:
     edges = bench.edges
-    times = np.random.default_rng(2).integers(0, SECONDS, len(edges))
+    times = np.random.default_rng(2).integers(0, DAYS * DAY, len(edges))
     with Cluster(SERVER_SETTINGS) as cluster, cluster.session(bench.device) as session:
         load(session, "payments", src=edges.src, dst=edges.dst, at=times)
         session.execute("SELECT gpugraph.track('payments')")
