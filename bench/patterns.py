@@ -120,7 +120,7 @@ def paths_in_time(session: Session, ladybug: Any, edges: Edges) -> Figures:
 
 def searches(session: Session, edges: Edges) -> Figures:
     rng = np.random.default_rng(4)
-    pairs = [(int(a), int(b)) for a, b in zip(rng.choice(edges.src, 41), rng.choice(edges.dst, 41))]
+    pairs = [[int(a), int(b)] for a, b in zip(rng.choice(edges.src, 41), rng.choice(edges.dst, 41))]
     for work, pattern, name, peer, chosen in [
         (
             "DISTINCT ends within 4 hops",
