@@ -16,26 +16,32 @@
  * of the input's property columns each slot is. In this notation, {x} is a count and then that
  * many of x.
  *
- *     pattern    {element} {path} {condition} {field} is_distinct
+ *     pattern    {element} {path} {condition} {field} RowKind
  *     element    is_edge  key_type or PatternDirection  is_unique  cost_slot  slots
  *                {input  column for each slot}
- *     path       PathMode  PathSelector  k  {link}
+ *     path       part  PartKind  PathMode  PathSelector  k  {link}
  *     link       group_edges  least  most         (0 edges: one edge that does not repeat)
  *     condition  owner  clause
  *     operand    element  is_previous  slot       (KEY_SLOT: a node's key)
  *     field      FieldKind  element  slot  words
  *
+ * Paths come in parts. Part 0 is the MATCH's own, and each later part is matched for each match of
+ * those before it. A condition belongs to the latest part that it mentions. A part has no match if
+ * its conditions mention an optional part that has none.
+ *
  * A condition that mentions an element of a group, or whose owner is one, must hold for each
  * repetition. It mentions only one group. For the first repetition, each test of a previous element
  * counts as true. As in conditions.h there is no NOT, and a clause is true or false.
  *
- * With is_distinct, rows whose fields come from the same nodes and edges may be sent only once.
+ * With ROWS_DISTINCT, rows whose fields come from the same nodes and edges may be sent only once.
  * A search without a selector sends them only once if every mode is MODE_WALK, or if the fields are
  * the keys of the path's two ends.
  *
  * The result is one column of int64. Its first word is a MatchMethod and its second the element at
  * which the engine began. The rows follow each other, and each is its fields in order. The field
- * of an element in a group is the number of repetitions, and then a value for each.
+ * of an element in a group is the number of repetitions, and then a value for each. That of an
+ * optional element begins with whether it is bound, and ends there if it is not. With ROWS_COUNTED,
+ * a row begins with how many matches it stands for, where INT64_MAX means at least that many.
  */
 #ifndef GPUGRAPH_PATTERNS_H
 #define GPUGRAPH_PATTERNS_H
@@ -73,6 +79,21 @@ typedef enum PathSelector
 	SELECT_CHEAPEST
 } PathSelector;
 
+typedef enum PartKind
+{
+	PART_MATCH,
+	PART_EXISTS,
+	PART_NOT_EXISTS,
+	PART_OPTIONAL
+} PartKind;
+
+typedef enum RowKind
+{
+	ROWS_ALL,
+	ROWS_DISTINCT,
+	ROWS_COUNTED
+} RowKind;
+
 typedef enum ClauseKind
 {
 	/* Each is followed by {clause}. */
@@ -103,7 +124,8 @@ typedef enum FieldKind
 typedef enum MatchMethod
 {
 	METHOD_LISTING,
-	METHOD_SEARCH
+	METHOD_SEARCH,
+	METHOD_FOLDING /* a listing that merges partial matches */
 } MatchMethod;
 
 #endif

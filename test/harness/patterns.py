@@ -256,6 +256,52 @@ def as_sql(text):
     return re.sub(r"<(\w+)>", r"\1.key", text)
 
 
+@dataclasses.dataclass
+class Part:
+    """The MATCH's own paths, or those of an EXISTS, a NOT EXISTS or an OPTIONAL MATCH."""
+
+    kind: str
+    paths: list
+    outer: list  # the nodes and edges that it declares
+    where: str = ""
+    name: str = ""
+    exports: list = dataclasses.field(default_factory=list)  # SQL for the items
+
+    def text(self, selector, has_cost, more=()):
+        conditions = " AND ".join(each for each in [self.where, *more] if each)
+        paths = ", ".join(path.text(selector, has_cost) for path in self.paths)
+        body = paths + (f" WHERE {conditions}" if conditions else "")
+        return f"{self.kind} {{ {body} }}" if "EXISTS" in self.kind else f"{self.kind} {body}"
+
+    def tables_and_conditions(self):
+        """Without its WHERE."""
+        tables = [f"{each.rows()} {each.name}" for each in self.outer]
+        conditions = [as_sql(each.where) for each in self.outer if each.where]
+        for path in self.paths:
+            conditions += path.conditions()
+            for group in (part for part in path.parts if isinstance(part, Group)):
+                tables += [f"{group.rows(path.mode)} {group.name}"]
+                for where in (
+                    as_sql(each.where) for each in [group, *group.elements] if each.where
+                ):
+                    fails = f"SELECT FROM {group.along(where)} WHERE ({where}) IS NOT TRUE"
+                    conditions += [f"NOT EXISTS ({fails} OFFSET 0)"]
+        return " CROSS JOIN ".join(tables), " AND ".join(conditions)
+
+    def sql(self):
+        tables, conditions = self.tables_and_conditions()
+        rest = f"FROM {tables} WHERE {conditions} AND {as_sql(self.where) or 'true'} OFFSET 0"
+        if "EXISTS" in self.kind:
+            return f" AND {self.kind} (SELECT {rest})"
+        nodes = [each.name for each in self.outer if not each.arrow]
+        columns = [f"{sql} AS x{i}" for i, sql in enumerate(self.exports)]
+        columns += [f"{node}.key AS {node}" for node in nodes]
+        keys = "".join(
+            f" CROSS JOIN LATERAL (SELECT {self.name}.{node} AS key) {node}" for node in nodes
+        )
+        return f" LEFT JOIN LATERAL (SELECT {', '.join(columns)} {rest}) {self.name} ON true{keys}"
+
+
 class RandomPattern:
     def __init__(self, world):
         self.world, self.rng = world, world.rng
@@ -277,9 +323,57 @@ class RandomPattern:
         self.outer, self.groups = [], []
         is_alone = self.selector or rng.random() < 0.75
         self.paths = [self.path(is_alone) for _ in range(1 if is_alone else 2)]
-        self.add_conditions()
-        self.is_distinct = not self.selector and rng.random() < 0.35
-        self.items = self.choose_items()
+        self.add_conditions(self.outer, self.outer)
+        self.parts = [Part("MATCH", self.paths, self.outer, self.choose_where())]
+        self.is_distinct = not self.selector and rng.random() < 0.3
+        self.aggregates = []
+        if not self.selector and rng.random() < 0.3:
+            self.aggregates = [self.aggregate() for _ in range(rng.randint(1, 2))]
+        self.items = self.choose_items()[: rng.randint(0, 2) if self.aggregates else None]
+        if not self.selector and len(self.outer) < 6 and rng.random() < 0.45:
+            kinds = ["EXISTS", "NOT EXISTS", "OPTIONAL MATCH", "OPTIONAL MATCH"]
+            for kind in sorted(rng.sample(kinds, rng.randint(1, 2))):
+                self.add_part(kind)
+
+    def add_part(self, kind):
+        """From here on, `outer`, `groups` and `paths` are of the new part."""
+        main = self.parts[0].outer
+        earlier = [each for part in self.parts if "MATCH" in part.kind for each in part.outer]
+        self.outer, self.groups = list(earlier), []
+        self.paths = [self.path(False, 0.5, 1)]
+        self.outer = self.outer[len(earlier) :]
+        self.add_conditions(self.outer, main + self.outer)
+        visible = main + self.outer
+        where = self.condition(visible, visible) if self.rng.random() < 0.3 else ""
+        part = Part(kind, self.paths, self.outer, where, self.name("o"))
+        self.parts.append(part)
+        if kind == "OPTIONAL MATCH" and self.aggregates and self.rng.random() < 0.7:
+            function, gql, sql = self.aggregate()
+            self.aggregates.append((function, gql, f"{part.name}.x0"))
+            part.exports.append(sql)
+        elif kind == "OPTIONAL MATCH" and self.rng.random() < 0.8:
+            gql, sql = self.item()
+            self.items.append((gql, f"{part.name}.x0"))
+            part.exports.append(sql)
+
+    def aggregate(self):
+        """Over the matches: its function, and its argument in GQL and in SQL."""
+        rng, path = self.rng, self.paths[0]
+        element, column = rng.choice([*self.outer, None, None]), rng.choice(self.columns)
+        if element is None:
+            length = f"path_length({path.name})", f"cardinality({path.edges()})"
+            is_main = len(self.parts) == 1
+            return (
+                ("count({})", "*", "1") if is_main and rng.random() < 0.7 else ("avg({})", *length)
+            )
+        if element.arrow and rng.random() < 0.3:
+            return "count({})", element.name, f"{element.name}.rid"
+        functions = ["count({})", "count(DISTINCT {})"]
+        if not element.labels:
+            return rng.choice(functions), element.name, f"{element.name}.key"
+        functions += ["min({})", "max({})"] * (column not in ("u", "ok"))
+        functions += ["sum({})", "sum({})", "avg({})", "sum(DISTINCT {})"] * (column in SUMMED)
+        return rng.choice(functions), f"{element.name}.{column}", f"{element.name}.{column}"
 
     def name(self, letter):
         return f"{letter}{next(self.numbers)}"
@@ -291,10 +385,10 @@ class RandomPattern:
         labels = self.rng.choice([["e1"], ["e1"], ["e1"], ["e2"], ["e1", "e2"]])
         return Element(self.name("t"), labels, self.rng.choice(["->", "->", "<-", "-"]))
 
-    def outer_node(self):
+    def outer_node(self, reuse):
         earlier = [each for each in self.outer if not each.arrow]
         node = self.node()
-        if earlier and self.rng.random() < 0.2:
+        if earlier and self.rng.random() < reuse:
             node = Element(self.rng.choice(earlier).name, [])
         else:
             self.outer.append(node)
@@ -318,14 +412,14 @@ class RandomPattern:
         self.groups.append(Group(self.name("g"), elements, least, most, not shape))
         return self.groups[-1]
 
-    def path(self, is_alone):
+    def path(self, is_alone, reuse=0.2, most_links=3):
         mode = self.rng.choice(["WALK", "WALK", "TRAIL", "ACYCLIC", "SIMPLE"])
-        count = self.rng.choice([1, 1, 1, 2, 2, 3] if is_alone else [1, 1, 2])
-        parts = [self.outer_node()]
+        count = min(self.rng.choice([1, 1, 1, 2, 2, 3] if is_alone else [1, 1, 2]), most_links)
+        parts = [self.outer_node(reuse)]
         for i in range(count):
             parts += [
                 self.link(mode, is_alone and count == 1, is_alone or i > 0),
-                self.outer_node(),
+                self.outer_node(reuse),
             ]
         return Path(self.name("p"), parts, mode)
 
@@ -409,29 +503,34 @@ class RandomPattern:
             return text
         return self.about_one(element)
 
-    def add_conditions(self):
+    def ends(self):
+        return [self.declared(self.paths[0].parts[i]) for i in (0, -1)]
+
+    def add_conditions(self, own, outer):
         rng = self.rng
-        ends = [self.declared(self.paths[0].parts[i]) for i in (0, -1)]
-        for element in self.outer:
+        for element in own:
             if rng.random() < 0.25:
-                element.where = self.condition([element], self.outer)
+                element.where = self.condition([element], outer)
         for group in self.groups:
             named = group.elements[1:2] if group.is_one_edge else group.elements
-            visible = named + ([] if len(self.groups) > 1 and self.selector else self.outer)
-            visible = (
-                named + [rng.choice(ends)] if self.selector and len(self.groups) == 1 else visible
-            )
+            visible = named + outer
+            if self.selector:
+                visible = named + [rng.choice(self.ends())] * (len(self.groups) == 1)
             for element in named:
                 if rng.random() < (0.5 if element.arrow else 0.15):
                     element.where = self.condition([element], visible, named)
             if not group.is_one_edge and rng.random() < 0.3:
                 group.where = self.condition(named, visible, named)
+
+    def choose_where(self):
+        rng = self.rng
         # Which of several equal paths a selector keeps is not for a later condition to reveal.
-        visible = self.outer if self.selector in ("", "ALL SHORTEST") else ends
-        self.where = self.condition(visible, visible) if rng.random() < 0.3 else ""
+        visible = self.outer if self.selector in ("", "ALL SHORTEST") else self.ends()
+        conditions = [self.condition(visible, visible)] if rng.random() < 0.3 else []
         if rng.random() < 0.1:
             a, b = (rng.choice([each for each in visible if not each.arrow]).name for _ in range(2))
-            self.where += f"{' AND ' if self.where else ''}<{a}>::text || <{b}>::text > '2'"
+            conditions.append(f"<{a}>::text || <{b}>::text > '2'")
+        return " AND ".join(conditions)
 
     def declared(self, node):
         return next(each for each in self.outer if each.name == node.name)
@@ -444,7 +543,7 @@ class RandomPattern:
             rng.choice(self.paths),
             rng.random(),
         )
-        if choice < 0.1:
+        if choice < 0.1 or not self.outer:
             return f"path_length({path.name})", f"cardinality({path.edges()})"
         if choice < 0.2:
             return f"nodes({path.name})", path.nodes()
@@ -486,37 +585,37 @@ class RandomPattern:
             measure = (f"cost({path.name})", path.cost())
         return [*ends, measure, (f"nodes({path.name})", path.nodes()), *items]
 
+    def columns_in_gql(self):
+        return [gql for gql, _ in self.items] + [f.format(gql) for f, gql, _ in self.aggregates]
+
     def gql(self):
         selector = self.selector.replace("k", str(self.k))
-        paths = ", ".join(path.text(selector, self.has_cost) for path in self.paths)
-        items = ", ".join(gql for gql, _ in self.items)
-        where = f" WHERE {self.where}" if self.where else ""
-        return as_gql(
-            f"MATCH {paths}{where} RETURN {'DISTINCT ' if self.is_distinct else ''}{items}"
-        )
+        tests = [part.text("", self.has_cost) for part in self.parts if "EXISTS" in part.kind]
+        clauses = [self.parts[0].text(selector, self.has_cost, tests)]
+        clauses += [part.text("", self.has_cost) for part in self.parts if "OPTIONAL" in part.kind]
+        items = ", ".join(self.columns_in_gql())
+        return as_gql(f"{' '.join(clauses)} RETURN {'DISTINCT ' * self.is_distinct}{items}")
 
-    def column(self, sql):
-        """Text tells 1.0 from 1.00 and 0 from -0, of which DISTINCT may keep either."""
-        return sql if self.is_distinct else f"({sql})::text"
+    def is_grouped(self):
+        return self.is_distinct or bool(self.aggregates)
 
     def sql(self):
         """With a selector: all matches, of which the last column says whether the WHERE holds."""
-        tables = [f"{each.rows()} {each.name}" for each in self.outer]
-        conditions = [as_sql(each.where) for each in self.outer if each.where]
-        for path in self.paths:
-            conditions += path.conditions()
-            for group in (part for part in path.parts if isinstance(part, Group)):
-                tables += [f"{group.rows(path.mode)} {group.name}"]
-                for where in (
-                    as_sql(each.where) for each in [group, *group.elements] if each.where
-                ):
-                    conditions += [
-                        f"NOT EXISTS (SELECT FROM {group.along(where)} WHERE ({where}) IS NOT TRUE OFFSET 0)"
-                    ]
-        items = [f"{self.column(sql)} AS c{i}" for i, (_, sql) in enumerate(self.items)]
-        (items if self.selector else conditions).append(f"({as_sql(self.where) or 'true'})")
-        sql = f"""SELECT {"DISTINCT" if self.is_distinct else ""} {", ".join(items)}
-                  FROM {", ".join(tables)} WHERE {" AND ".join(conditions)}"""
+        tables, conditions = self.parts[0].tables_and_conditions()
+        tables += "".join(part.sql() for part in self.parts if "OPTIONAL" in part.kind)
+        conditions += "".join(part.sql() for part in self.parts if "EXISTS" in part.kind)
+        # Text tells 1.0 from 1.00 and 0 from -0, of which a group may keep either.
+        cast = "" if self.is_grouped() else "::text"
+        items = [f"({sql}){cast} AS c{i}" for i, (_, sql) in enumerate(self.items)]
+        items += [f"{sql} AS a{i}" for i, (_, _, sql) in enumerate(self.aggregates)]
+        where = f"({as_sql(self.parts[0].where) or 'true'})"
+        if self.selector:
+            items, where = [*items, where], "true"
+        sql = f"SELECT {', '.join(items)} FROM {tables} WHERE {conditions} AND {where}"
+        if self.is_grouped():
+            keys = [f"c{i}" for i in range(len(self.items))]
+            totals = [f.format(f"a{i}") + f" a{i}" for i, (f, _, _) in enumerate(self.aggregates)]
+            sql = f"SELECT {', '.join(keys + totals)} FROM ({sql}) matches GROUP BY {', '.join(keys) or '()'}"
         return re.sub(r"\$(\d+)", lambda m: f"({self.parameters[int(m[1]) - 1]})", sql)
 
     def call(self, types):
@@ -527,10 +626,10 @@ class RandomPattern:
     def check(self, db):
         """Asserts that gpugraph agrees with SQL, and returns the number of rows."""
         expected = db.execute(self.sql())
-        oids = [column.type_code for column in expected.description[: len(self.items)]]
+        oids = [column.type_code for column in expected.description[: len(self.columns_in_gql())]]
         types = db.value("SELECT %s::oid[]::regtype[]::text[]", oids)
         call = self.call(types)
-        if self.is_distinct:
+        if self.is_grouped():
             differences = db.row(
                 f"""WITH got AS MATERIALIZED ({call}), expected AS MATERIALIZED ({self.sql()})
                     SELECT ARRAY(SELECT x::text FROM (TABLE got EXCEPT ALL TABLE expected) x),

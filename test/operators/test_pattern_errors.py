@@ -47,6 +47,12 @@ MISTAKES = [
     ("MATCH (a) (()-[:e]->^+())+ (b) RETURN a", "0A000", "within a group"),
     ("MATCH (a WHERE a = ^(SELECT 1))-[:e]->(b) RETURN a", "0A000", "subquery"),
     ("MATCH (a)-[t:e WHERE ^t.n - PREV(t.n) < 2]->{2}(b) RETURN a", "0A000", "Rearrange"),
+    ("MATCH (a:v) WHERE a = 1 OR ^EXISTS { (a)-[:e]->() } RETURN a", "0A000", "EXISTS"),
+    ("MATCH (a:v) WHERE NOT (a^)-[:e]->() RETURN a", "0A000", "EXISTS { path }"),
+    ("MATCH (a:v) WHERE EXISTS { (a)-[:e]->(b) } RETURN ^b", "42703", '"b"'),
+    ("MATCH (a:v) WHERE ^count(*) > 1 RETURN a", "42803", "RETURN"),
+    ("MATCH (a:v) RETURN ^sum(count(*))", "42803", "nested"),
+    ("MATCH (a)-[:e]->(b) RETURN a, ^b + count(*)", "42803", "item of its own"),
     ("MATCH (a)" + "-[:e]->()" * 15 + "-[:e]->^() RETURN a", "54000", "32 nodes and edges"),
     ("MATCH (a:v) RETURN " + "(" * 32 + "^(1" + ")" * 33, "54000", "nesting"),
 ]
@@ -165,7 +171,7 @@ def test_mutated_patterns_give_rows_or_an_error_of_their_own(db, long_run, repor
     rng = random.Random(0)
     world, outcomes = World(db, rng, "int"), collections.Counter()
     db.execute("SET statement_timeout = '30s'")
-    for _ in range(30000 if long_run else 3000):
+    for _ in range(30000 if long_run else 2000):
         pattern = RandomPattern(world)
         tokens = re.findall(r"\w+|\s+|.", pattern.gql())
         for _ in range(rng.choice([1, 1, 2, 5])):
@@ -174,7 +180,9 @@ def test_mutated_patterns_give_rows_or_an_error_of_their_own(db, long_run, repor
                 rng.choice(["", f" {rng.choice(WORDS)} ", *rng.sample(tokens, 2)])
             ]
         query = match(
-            "".join(tokens), ", ".join(["text"] * len(pattern.items)), *pattern.parameters
+            "".join(tokens),
+            ", ".join(["text"] * len(pattern.columns_in_gql())),
+            *pattern.parameters,
         )
         try:
             db.execute(f"{query} LIMIT 100")

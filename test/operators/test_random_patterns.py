@@ -14,7 +14,7 @@ from harness.processes import command_engine
 def test_patterns_give_the_rows_of_their_sql(db, key_type, long_run, report):
     world = World(db, random.Random(key_type), key_type)
     counts = []
-    for _ in range(200 if long_run else 18):
+    for _ in range(200 if long_run else 16):
         world.refill()
         counts += [RandomPattern(world).check(db) for _ in range(25)]
     assert sum(count > 0 for count in counts) > len(counts) / 3

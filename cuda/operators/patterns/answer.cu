@@ -6,10 +6,11 @@ namespace {
 
 // The words of each row if all have as many, or else 0.
 int64_t fixed_width(const Pattern &pattern) {
-  int64_t width = 0;
+  int64_t width = pattern.rows == ROWS_COUNTED;
   for (const Pattern::Field &field : pattern.fields) {
     const Pattern::Element &element = pattern.elements[field.element];
     const bool is_key = field.kind == FIELD_KEY;
+    if (element.is_optional) return 0;
     if (field.kind == FIELD_COUNT) {
       width += element.group != no_link;
     } else if (element.group != no_link || field.kind == FIELD_TEXT ||

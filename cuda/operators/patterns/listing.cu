@@ -3,6 +3,8 @@
 // partial matches, and the first rows come soon.
 #include "operators/patterns/listing.h"
 
+#include "operators/patterns/folding.h"
+
 namespace gpugraph::patterns {
 namespace {
 
@@ -15,6 +17,7 @@ constexpr int64_t most_entries_held = 4 * largest_tile;
 constexpr int64_t few_candidates = on_gpu ? 1 << 16 : 0;
 
 struct Level {
+  Machine machine;  // for the pass at hand
   Candidates candidates;
   int64_t tried = 0;
 };
@@ -30,12 +33,16 @@ struct Extend {
   }
 
   DEVICE bool make(int64_t i, Entry &entry) const {
-    return candidates.make(machine, first + i, entry) && machine.passes_tests(entry) &&
-           machine.keeps_mode(entry);
+    return candidates.make(machine, first + i, entry) &&
+           (machine.steps[entry.step].counts || machine.passes_tests(entry)) &&
+           machine.keeps_mode(entry) && machine.goes_on_in_part(entry);
   }
 };
 
-Array<Entry> try_candidates(const Extend &extend, int64_t count, bool may_keep_failures) {
+Array<Entry> try_candidates(Level &level, int64_t tile, bool may_keep_failures) {
+  const Extend extend{level.machine, level.candidates, level.tried};
+  const int64_t count = lesser(tile, level.candidates.size() - level.tried);
+  level.tried += count;
   if (may_keep_failures && count <= few_candidates)
     return tabulate<Entry>(count, [=] DEVICE(int64_t i) {
       Entry entry;
@@ -47,6 +54,17 @@ Array<Entry> try_candidates(const Extend &extend, int64_t count, bool may_keep_f
     extend.candidates.make(extend.machine, extend.first + i, entry);
     return entry;
   });
+}
+
+// Tiles are folded together for as long as that gains anything, since what is merged now is
+// extended only once.
+Array<Entry> fold_candidates(Level &level) {
+  Folder folder(level.machine);
+  do {
+    folder.add(try_candidates(level, largest_tile / 2, false));
+  } while (level.tried < level.candidates.size() &&
+           folder.size() < (folder.has_merged() ? 2 * largest_tile : largest_tile / 2));
+  return folder.entries();
 }
 
 // Levels wait here until there are enough to be worth the launches that make their rows.
@@ -82,8 +100,8 @@ class Backlog {
 
 }  // namespace
 
-void list_matches(const Machine &machine, Answer &answer) {
-  std::vector<Level> levels{{first_candidates(machine)}};
+void list_matches(const Program &program, const Machine &machine, Answer &answer) {
+  std::vector<Level> levels{{machine, first_candidates(machine)}};
   Backlog backlog(answer);
   int64_t held = 0;
   const bool is_limited = answer.rows_wanted() < Answer::most_words;
@@ -92,7 +110,13 @@ void list_matches(const Machine &machine, Answer &answer) {
 
   while (!levels.empty() && !answer.is_full()) {
     Level &level = levels.back();
-    if (level.tried == level.candidates.size()) {
+    const bool is_done = level.tried == level.candidates.size();
+    if (is_done && program.pattern.parts.size() > 1 && !level.machine.is_second_pass) {
+      level.machine.is_second_pass = true;
+      level = {level.machine, candidates_of(level.machine, level.candidates.parents)};
+      continue;
+    }
+    if (is_done) {
       held -= level.candidates.parents.size();
       allowance = lesser(allowance + level.tried / 4, largest_tile);
       backlog.keep(level.candidates.parents.items);
@@ -100,18 +124,16 @@ void list_matches(const Machine &machine, Answer &answer) {
       continue;
     }
     const int64_t tile = greater(smallest_tile, lesser(allowance, (most_entries_held - held) / 4));
-    const int64_t count = lesser(tile, level.candidates.size() - level.tried);
     const Array<Entry> entries =
-        try_candidates({machine, level.candidates, level.tried}, count, !is_limited);
-    level.tried += count;
+        machine.is_folded ? fold_candidates(level) : try_candidates(level, tile, !is_limited);
     if (entries.empty()) {
-      allowance = lesser(allowance + count / 4, largest_tile);
+      allowance = lesser(allowance + tile / 4, largest_tile);
       continue;
     }
 
     backlog.add(entries);
     held += entries.size();
-    levels.push_back({candidates_of(machine, {entries, {}})});
+    levels.push_back({machine, candidates_of(machine, {entries, {}})});
     if (backlog.is_due()) backlog.flush();
   }
   backlog.flush();

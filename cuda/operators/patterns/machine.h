@@ -12,6 +12,10 @@
 //     2  edge   binds t and the node after it; is followed by itself up to 3 times, or by step 3
 //     3  stay   binds b, to the node where the entry is
 //
+// A later part of the pattern lies between an `open` step and a `resume` step. A match of the part
+// marks its open entry. Once all that follows from an open entry has been tried, a second pass lets
+// the entry itself resume: if it is marked for EXISTS, and otherwise if it is not.
+//
 // Nothing here keeps memory alive: Program owns the tables, and the caller owns the entries.
 #pragma once
 
@@ -27,13 +31,19 @@ constexpr int16_t no_step = -1;
 struct Entry {
   const Entry *parent;
   const Entry *anchor;  // the nearest ancestor that is not within a group
-  double cost;          // in a search
-  Node node;            // an id
-  uint32_t edge;
+  union {
+    double cost;       // in a search
+    uint64_t matches;  // in a folded listing: how many partial matches it stands for
+  };
+  Node node;        // an id
+  uint32_t edge;    // of an open entry: its mark
   int32_t repeats;  // within a group: which repetition this is, from 1
   int16_t step;     // no_step for a candidate that failed
   int16_t label;    // of the edge
 };
+
+// A number of matches stays here once it would be higher.
+constexpr uint64_t most_matches = INT64_MAX;
 
 // Where an element is bound.
 struct Binding {
@@ -42,6 +52,7 @@ struct Binding {
   int16_t label = -1;       // of a node
   uint8_t key_type = TYPE_INT64;
   bool is_edge = false;
+  bool is_optional = false;
   bool is_before_edge = false;  // the node is the one that its step starts from
   bool is_reversed = false;     // the group is followed from right to left
 };
@@ -99,7 +110,7 @@ struct LateTest {
 };
 
 struct Step {
-  enum class Kind : uint8_t { root, scan, stay, edge };
+  enum class Kind : uint8_t { root, scan, stay, edge, open, resume };
 
   Kind kind = Kind::root;
   bool is_in_group = false, starts_repetition = false, is_final = false;
@@ -126,8 +137,16 @@ struct Step {
   int8_t origin = NO_ELEMENT;  // the path's node that is bound first
   uint8_t key_type = TYPE_INT64, from_key_type = TYPE_INT64;
 
-  // For searches: the operands on which later steps depend.
+  // Of the steps in a later part, and of its open step.
+  PartKind part_kind = PART_MATCH;
+  int16_t open = no_step, resume = no_step;
+  bool ends_part = false;
+  ElementSet required = 0;  // the optional elements of other parts that the part mentions
+
+  // The operands on which later steps depend.
   int32_t first_live = 0, live_count = 0;
+  // In a folded listing. The edges of a step that counts are never made into entries of their own.
+  bool counts = false, merges = false;
 };
 
 // Where a test finds its elements: those of a group from `inner`, and the others from `outer`.
@@ -152,12 +171,23 @@ struct Machine {
   int32_t field_count;
   // The first scan tries only these of its candidates.
   int64_t first_seed, seed_count;
+  // Whether an entry may stand for several partial matches, which no later step could tell apart.
+  bool is_folded;
+  bool writes_counts;
+  bool is_second_pass;
 
   // Finding what is bound.
 
+  // If the step was optional and not taken, this gives an entry of an earlier step.
   static DEVICE const Entry *outer_entry(const Entry *entry, int16_t step) {
-    while (entry->step != step) entry = entry->anchor;
+    while (entry->step > step) entry = entry->anchor;
     return entry;
+  }
+
+  DEVICE bool is_bound(const Entry *entry, int element) const {
+    const Binding binding = bindings[element];
+    const int16_t step = binding.leave != no_step ? binding.leave : binding.step;
+    return !binding.is_optional || outer_entry(entry, step)->step == step;
   }
 
   DEVICE Node outer_node(const Entry *entry, int element) const {
@@ -304,10 +334,16 @@ struct Machine {
   static HOST_DEVICE Entry after(const Entry &parent, const Entry *address, const Step &step,
                                  int16_t number) {
     const int32_t repeats = step.is_in_group ? parent.repeats + step.starts_repetition : 0;
-    return {address,     parent.repeats > 0 ? parent.anchor : address,
-            parent.cost, no_node,
-            0,           repeats,
-            number,      -1};
+    Entry entry;
+    entry.matches = parent.matches;  // or the cost
+    entry.parent = address;
+    entry.anchor = parent.repeats > 0 ? parent.anchor : address;
+    entry.node = no_node;
+    entry.edge = 0;
+    entry.repeats = repeats;
+    entry.step = number;
+    entry.label = -1;
+    return entry;
   }
 
   struct Choices {
@@ -317,6 +353,13 @@ struct Machine {
   DEVICE Choices choices_of(const Entry &entry) const {
     if (entry.step == no_step) return {no_step, no_step};
     const Step &step = steps[entry.step];
+    if (is_second_pass) {
+      const bool resumes =
+          step.kind == Step::Kind::open && (entry.edge != 0) == (step.part_kind == PART_EXISTS);
+      return {resumes ? step.resume : no_step, no_step};
+    }
+    for (ElementSet left = step.required; left != 0; left &= left - 1)
+      if (!is_bound(&entry, 63 - leading_zeros(left & -left))) return {no_step, no_step};
     if (step.leave == no_step) return {step.onward, no_step};
     return {entry.repeats < step.most ? step.onward : no_step,
             entry.repeats >= step.least ? step.leave : no_step};
@@ -346,8 +389,14 @@ struct Machine {
     if (choices.onward == no_step) return count;
     const Step &step = steps[choices.onward];
     if (step.kind == Step::Kind::scan) return parent == root ? seed_count : step.id_count;
-    if (step.kind == Step::Kind::stay) return 1;
+    if (step.kind != Step::Kind::edge) return 1;
+    const int64_t edges = edge_count(parent, step);
+    return count + (step.counts ? edges > 0 : edges);
+  }
+
+  DEVICE int64_t edge_count(const Entry *parent, const Step &step) const {
     const Node from = start_of(parent, step);
+    int64_t count = 0;
     for (int32_t i = 0; i < step.way_count; i++) {
       const Span span = span_of(parent, step, ways[step.first_way + i], from);
       count += span.last - span.first;
@@ -355,24 +404,11 @@ struct Machine {
     return count;
   }
 
-  // Makes the candidate of this number. Returns false if there is no such node or edge after all.
-  // The entry has yet to be tested.
-  DEVICE bool make_candidate(const Entry *parent, int64_t number, Entry &entry) const {
-    const Choices choices = choices_of(*parent);
-    if (choices.leave != no_step) number--;
-    const int16_t chosen = number < 0 ? choices.leave : choices.onward;
-    const Step &step = steps[chosen];
-    entry = after(*parent, parent, step, chosen);
-    if (step.kind == Step::Kind::scan) {
-      if (parent == root) number += first_seed;
-      entry.node = step.ids == nullptr ? static_cast<Node>(number) : step.ids[number];
-      return step.ids == nullptr || entry.node != (number == 0 ? no_node : step.ids[number - 1]);
-    }
-    const Node from = start_of(parent, step);
-    entry.node = from;
-    if (step.kind == Step::Kind::stay) return true;
+  // Gives the entry the edge of this number. Returns false if another way has that edge.
+  DEVICE bool take_edge(const Step &step, int64_t number, Entry &entry) const {
+    const Node from = start_of(entry.parent, step);
     for (const Way *way = ways + step.first_way;; way++) {
-      const Span span = span_of(parent, step, *way, from);
+      const Span span = span_of(entry.parent, step, *way, from);
       if (number >= span.last - span.first) {
         number -= span.last - span.first;
         continue;
@@ -383,6 +419,49 @@ struct Machine {
       entry.label = way->label;
       return !way->skips_loops || entry.node != from;
     }
+  }
+
+  // Makes the entry stand for all the edges that pass. Without a goal, the step has no tests.
+  DEVICE bool count_edges(const Step &step, Entry &entry) const {
+    const int64_t edges = edge_count(entry.parent, step);
+    uint64_t passing = step.goal_repetition < 0 ? edges : 0;
+    Entry each = entry;
+    for (int64_t i = 0; step.goal_repetition == 0 && i < edges; i++) {
+      if (!take_edge(step, i, each) || !passes_tests(each)) continue;
+      if (passing++ == 0) entry = each;
+    }
+    const bool is_too_many =
+        multiply_high(entry.matches, passing) != 0 || entry.matches * passing > most_matches;
+    entry.matches = is_too_many ? most_matches : entry.matches * passing;
+    return passing > 0;
+  }
+
+  // Makes the candidate of this number. Returns false if there is no such node or edge after all.
+  // The entry has yet to be tested.
+  DEVICE bool make_candidate(const Entry *parent, int64_t number, Entry &entry) const {
+    const Choices choices = choices_of(*parent);
+    if (choices.leave != no_step) number--;
+    const int16_t chosen = number < 0 ? choices.leave : choices.onward;
+    const Step &step = steps[chosen];
+    entry = after(*parent, parent, step, chosen);
+    if (step.kind == Step::Kind::edge)
+      return step.counts ? count_edges(step, entry) : take_edge(step, number, entry);
+    if (step.kind == Step::Kind::scan) {
+      if (parent == root) number += first_seed;
+      entry.node = step.ids == nullptr ? static_cast<Node>(number) : step.ids[number];
+      return step.ids == nullptr || entry.node != (number == 0 ? no_node : step.ids[number - 1]);
+    }
+    if (step.kind == Step::Kind::stay) entry.node = start_of(parent, step);
+    return true;
+  }
+
+  // For an entry that has passed: notes a match of its part. Returns whether to go on from it.
+  DEVICE bool goes_on_in_part(const Entry &entry) const {
+    const Step &step = steps[entry.step];
+    if (step.open == no_step || step.kind == Step::Kind::open) return true;
+    uint32_t &mark = const_cast<Entry *>(outer_entry(entry.parent, step.open))->edge;
+    if (step.ends_part) atomic_store(mark, 1U);
+    return step.part_kind == PART_OPTIONAL || (!step.ends_part && atomic_load(mark) == 0);
   }
 
   DEVICE bool is_match(const Entry &entry) const {

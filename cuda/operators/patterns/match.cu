@@ -1,6 +1,5 @@
 // The operator `match`. src/patterns.h describes its arguments and its result.
 #include <algorithm>
-#include <optional>
 
 #include "operators/patterns/listing.h"
 #include "operators/patterns/pair_search.h"
@@ -25,61 +24,83 @@ Program bind_pattern(const Arguments &arguments) {
           keys};
 }
 
-// What to ask of a search, if one can answer the pattern.
-std::optional<Wish> wish_of(const Pattern &pattern) {
+// How a pattern is to be answered.
+struct Approach {
+  MatchMethod method = METHOD_LISTING;
+  Wish wish{SELECT_SHORTEST, 1, 0, 0, 0};
+};
+
+// Matches can be merged unless a row, or a path's mode, depends on all the steps that were taken.
+Approach best_approach(const Pattern &pattern) {
   const Pattern::Path &path = pattern.paths[0];
   const ElementSet ends = only(path.first) | only(path.last);
-  if (path.selector != SELECT_ALL) return Wish{path.selector, path.k, ends, 0, 0};
-  if (!pattern.is_distinct) return std::nullopt;
+  if (path.selector != SELECT_ALL) return {METHOD_SEARCH, {path.selector, path.k, ends, 0, 0}};
+  if (pattern.rows == ROWS_ALL) return {};
 
-  ElementSet returned = 0;
+  Approach approach{pattern.rows == ROWS_DISTINCT && pattern.parts.size() == 1 ? METHOD_SEARCH
+                                                                               : METHOD_FOLDING};
   for (const Pattern::Field &field : pattern.fields) {
-    if (pattern.elements[field.element].group != no_link) return std::nullopt;
-    returned |= only(field.element);
+    if (pattern.elements[field.element].group != no_link) return {};
+    approach.wish.kept |= only(field.element);
   }
   auto has_mode = [](const Pattern::Path &each) { return each.mode != MODE_WALK; };
-  if (std::none_of(pattern.paths.begin(), pattern.paths.end(), has_mode))
-    return Wish{SELECT_SHORTEST, 1, returned, 0, 0};
-  if (pattern.paths.size() > 1 || (returned & ~ends) != 0) return std::nullopt;
-  return Wish{SELECT_SHORTEST, 1, ends, 0, 0};
+  if (std::none_of(pattern.paths.begin(), pattern.paths.end(), has_mode)) return approach;
+  if (approach.method != METHOD_SEARCH || pattern.paths.size() > 1 ||
+      (approach.wish.kept & ~ends) != 0)
+    return {};
+  approach.wish.kept = ends;
+  return approach;
 }
 
-Result run(const Arguments &arguments) {
-  Program program = bind_pattern(arguments);
-  check_costs(program);
-  std::optional<Wish> wish = wish_of(program.pattern);
-  std::vector<Move> moves = choose_order(program, wish.has_value());
+// Falls back on a plain listing if no order suits the approach.
+void plan_steps(Program &program, Approach &approach) {
+  std::vector<Move> moves =
+      choose_order(program, {approach.method != METHOD_LISTING, approach.wish.kept});
   if (moves.empty() && program.pattern.paths[0].selector != SELECT_ALL)
     throw Error(
         sqlstate::not_supported,
         "under a selector, a repeated edge cannot be compared with elements on both sides of it")
         .with_hint("Pass the values of one side as parameters.");
   if (moves.empty()) {
-    wish.reset();
-    moves = choose_order(program, false);
+    approach = {};
+    moves = choose_order(program, {});
   }
-  make_steps(program, moves, wish ? wish->kept : 0);
+  approach.wish.first = moves.front().node;
+  approach.wish.last = moves.back().node;
+  program.is_folded = approach.method == METHOD_FOLDING;
+  make_steps(program, moves, approach.wish.kept);
+}
 
-  const Machine machine = program.upload();
-  // A listing's rows may repeat, so there is no telling how many of them DISTINCT needs.
-  const bool needs_all_rows = program.pattern.is_distinct && !wish;
-  Answer answer(program, machine, needs_all_rows ? INT64_MAX : arguments.integer("most_rows"));
-  const Array<int64_t> few =
-      wish ? Array<int64_t>() : try_small_listing(answer.writer(), moves.front().node);
-  if (!few.empty()) {
-    program.check_comparisons(machine);
-    return table_of({few});
-  }
-  try {
-    if (wish) {
-      wish->first = moves.front().node;
-      wish->last = moves.back().node;
-      if (!try_pair_search(program, machine, *wish, answer))
-        select_matches(program, machine, *wish, answer);
-    } else {
-      list_matches(machine, answer);
+Result find_matches(const Program &program, const Machine &machine, const Approach &approach,
+                    int64_t most_rows) {
+  Answer answer(program, machine, most_rows);
+  if (approach.method == METHOD_LISTING && program.pattern.parts.size() == 1) {
+    const Array<int64_t> few = try_small_listing(answer.writer(), approach.wish.first);
+    if (!few.empty()) {
+      program.check_comparisons(machine);
+      return table_of({few});
     }
-    return answer.finish(wish ? METHOD_SEARCH : METHOD_LISTING, moves.front().node);
+  }
+  if (approach.method != METHOD_SEARCH) {
+    list_matches(program, machine, answer);
+  } else if (!try_pair_search(program, machine, approach.wish, answer)) {
+    select_matches(program, machine, approach.wish, answer);
+  }
+  return answer.finish(approach.method, approach.wish.first);
+}
+
+Result run(const Arguments &arguments) {
+  Program program = bind_pattern(arguments);
+  check_costs(program);
+  Approach approach = best_approach(program.pattern);
+  plan_steps(program, approach);
+  // A listing's rows may repeat, so there is no telling how many of them DISTINCT needs.
+  const bool needs_all_rows =
+      program.pattern.rows == ROWS_DISTINCT && approach.method != METHOD_SEARCH;
+  const Machine machine = program.upload();
+  try {
+    return find_matches(program, machine, approach,
+                        needs_all_rows ? INT64_MAX : arguments.integer("most_rows"));
   } catch (const Error &error) {
     if (strcmp(error.failure.sqlstate, sqlstate::out_of_memory) != 0) throw;
     throw error.with_hint(too_many_matches().failure.hint);

@@ -34,10 +34,10 @@ Array<int64_t> count_passing(const Machine &machine, const Array<Population> &po
 
 class Planner {
  public:
-  Planner(Program &program, bool for_search)
+  Planner(Program &program, Purpose purpose)
       : program_(program),
         pattern_(program.pattern),
-        for_search_(for_search),
+        purpose_(purpose),
         shares_(pattern_.elements.size(), 1) {}
 
   std::vector<Move> choose() {
@@ -45,7 +45,7 @@ class Planner {
     Trial best;
     best.cost = INFINITY;
     for (int node = 0; node < pattern_.element_count(); node++) {
-      if (!may_enter_at(node)) continue;
+      if (!may_enter_at(node) || pattern_.elements[node].part != 0) continue;
       const Trial trial = try_from(node);
       if (trial.is_allowed && (best.moves.empty() || trial.cost < 0.99 * best.cost)) best = trial;
     }
@@ -123,9 +123,28 @@ class Planner {
 
   bool may_enter_at(int node) const {
     const Pattern::Path &path = pattern_.paths[pattern_.elements[node].path];
-    const bool needs_end = path.mode == MODE_SIMPLE || (for_search_ && path.mode != MODE_WALK) ||
+    const bool needs_end = path.mode == MODE_SIMPLE ||
+                           (purpose_.has_states && path.mode != MODE_WALK) ||
                            path.selector != SELECT_ALL;
     return pattern_.is_outer_node(node) && (!needs_end || node == path.first || node == path.last);
+  }
+
+  // The combinations of the bound elements that are kept, or that something unbound depends on.
+  double most_states(ElementSet bound) const {
+    ElementSet live = purpose_.kept;
+    for (const Pattern::Condition &each : pattern_.conditions)
+      if ((each.elements & ~bound) != 0) live |= each.elements;
+    for (const Pattern::Link &link : pattern_.links)
+      if (!has(bound, link.first + 1)) live |= only(link.first) | only(link.last);
+    live &= bound;
+    double states = 1;
+    for (int element = 0; element < pattern_.element_count(); element++) {
+      if (!has(live, element)) continue;
+      if (pattern_.elements[element].is_edge) return INFINITY;
+      states *= scanned(element);
+      live &= ~program_.equals_of(element);
+    }
+    return states;
   }
 
   Trial entered(Trial trial, int node) const {
@@ -157,10 +176,11 @@ class Planner {
     trial.rows = reached * share(node, trial.bound);
     for (int element = link.first + 1; element < link.last; element++) trial.bound |= only(element);
     for (const Pattern::Condition &each : pattern_.conditions)
-      if (for_search_ && each.group == number && (each.elements & ~trial.bound) != 0)
+      if (purpose_.has_states && each.group == number && (each.elements & ~trial.bound) != 0)
         trial.is_allowed = false;
     trial.bound |= only(node);
     trial.moves.push_back({node, number});
+    if (purpose_.has_states) trial.rows = lesser(trial.rows, most_states(trial.bound));
     return trial;
   }
 
@@ -172,10 +192,11 @@ class Planner {
   }
 
   // The trials that are one move further. A scan is among them only if nothing else is possible.
-  std::vector<Trial> next_trials(const Trial &trial) const {
+  std::vector<Trial> next_trials(const Trial &trial, int part) const {
     std::vector<Trial> joined, scans;
     for (int node = 0; node < pattern_.element_count(); node++) {
-      if (!may_enter_at(node) || is_entered(trial, node)) continue;
+      if (!may_enter_at(node) || pattern_.elements[node].part != part || is_entered(trial, node))
+        continue;
       if ((program_.equals_of(node) & trial.bound) != 0) return {entered(trial, node)};
       scans.push_back(entered(trial, node));
     }
@@ -187,24 +208,25 @@ class Planner {
 
   Trial try_from(int node) const {
     Trial trial = entered({}, node);
-    for (std::vector<Trial> next; !(next = next_trials(trial)).empty();) {
-      trial = next[0];
-      for (const Trial &each : next)
-        if (each.is_allowed && (!trial.is_allowed || each.rows < trial.rows)) trial = each;
-    }
+    for (int part = 0; part < static_cast<int>(pattern_.parts.size()); part++)
+      for (std::vector<Trial> next; !(next = next_trials(trial, part)).empty();) {
+        trial = next[0];
+        for (const Trial &each : next)
+          if (each.is_allowed && (!trial.is_allowed || each.rows < trial.rows)) trial = each;
+      }
     return trial;
   }
 
   Program &program_;
   const Pattern &pattern_;
-  bool for_search_;
+  Purpose purpose_;
   std::vector<double> shares_;
 };
 
 }  // namespace
 
-std::vector<Move> choose_order(Program &program, bool for_search) {
-  return Planner(program, for_search).choose();
+std::vector<Move> choose_order(Program &program, Purpose purpose) {
+  return Planner(program, purpose).choose();
 }
 
 }  // namespace gpugraph::patterns

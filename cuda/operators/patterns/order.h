@@ -14,8 +14,14 @@ struct Move {
   int equal_to = NO_ELEMENT;  // without a link: a bound node to take the key of, or else a scan
 };
 
-// With `for_search`, only orders in which no condition of a group waits for a later element, and a
-// selector's path is entered at an end. There may be none. May wait for the device.
-std::vector<Move> choose_order(Program &program, bool for_search);
+struct Purpose {
+  // No condition of a group may wait for a later element, since a state could not tell its outcome.
+  bool has_states = false;
+  ElementSet kept = 0;  // with states: the elements that tell matches apart
+};
+
+// The parts come in their order. A path with a selector is entered at an end. There may be no order
+// that has states. May wait for the device.
+std::vector<Move> choose_order(Program &program, Purpose purpose);
 
 }  // namespace gpugraph::patterns

@@ -22,7 +22,7 @@ class Reader {
     require(placed_ == pattern_.element_count());
     for (int left = count(); left > 0; left--) read_condition();
     for (int left = count(); left > 0; left--) read_field();
-    pattern_.is_distinct = flag();
+    pattern_.rows = static_cast<RowKind>(within(ROWS_ALL, ROWS_COUNTED));
     require(position_ == words_.size());
     return std::move(pattern_);
   }
@@ -71,6 +71,8 @@ class Reader {
     require(placed_ < pattern_.element_count() && pattern_.elements[placed_].is_edge == is_edge);
     pattern_.elements[placed_].path = static_cast<int>(pattern_.paths.size());
     pattern_.elements[placed_].group = group;
+    pattern_.elements[placed_].part = static_cast<int>(pattern_.parts.size()) - 1;
+    pattern_.elements[placed_].is_optional = pattern_.parts.back() == PART_OPTIONAL;
     return placed_++;
   }
 
@@ -87,6 +89,11 @@ class Reader {
 
   void read_path() {
     Pattern::Path path{};
+    const auto parts = static_cast<int>(pattern_.parts.size());
+    const int part = within(greater(parts - 1, 0), parts);
+    const auto kind =
+        static_cast<PartKind>(within(part > 0, part > 0 ? PART_OPTIONAL : PART_MATCH));
+    if (part == parts) pattern_.parts.push_back(kind);
     path.mode = static_cast<PathMode>(within(MODE_WALK, MODE_SIMPLE));
     path.selector = static_cast<PathSelector>(within(SELECT_ALL, SELECT_CHEAPEST));
     path.k = word();
@@ -100,7 +107,8 @@ class Reader {
     pattern_.paths.push_back(path);
   }
 
-  static void mention(Pattern::Condition &condition, int element, int group) {
+  void mention(Pattern::Condition &condition, int element, int group) const {
+    condition.part = greater(condition.part, pattern_.elements[element].part);
     condition.elements |= only(element);
     require(group == no_link || condition.group == no_link || condition.group == group);
     if (group != no_link) condition.group = group;

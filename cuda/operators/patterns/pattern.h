@@ -32,6 +32,8 @@ struct Pattern {
     std::vector<Label> labels;  // a node has at most one
     int path;
     int group = no_link;  // the link, if the element repeats
+    int part = 0;
+    bool is_optional = false;
   };
 
   struct Link {
@@ -71,6 +73,7 @@ struct Pattern {
     ElementSet elements = 0;
     bool has_previous = false;
     int group = no_link;
+    int part = 0;
   };
 
   struct Field {
@@ -83,7 +86,8 @@ struct Pattern {
   std::vector<Path> paths;
   std::vector<Condition> conditions;
   std::vector<Field> fields;
-  bool is_distinct = false;
+  std::vector<PartKind> parts;
+  RowKind rows = ROWS_ALL;
 
   int element_count() const { return static_cast<int>(elements.size()); }
   bool is_outer_node(int element) const {

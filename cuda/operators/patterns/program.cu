@@ -46,6 +46,10 @@ void require_unique_keys(const PropertyGraph &label, ColumnType type) {
       .with_hint("Use a view that has one row for each key.");
 }
 
+bool holds_throughout(const Pattern::Condition &condition, int part) {
+  return condition.group == no_link && (condition.part == 0 || condition.part == part);
+}
+
 template <class T>
 size_t append_table(std::vector<uint8_t> &bytes, const std::vector<T> &table) {
   const size_t start = aligned_in_buffer(bytes.size());
@@ -81,6 +85,7 @@ void Program::bind_labels(int element) {
   binding.label = static_cast<int16_t>(labels.size());
   binding.key_type = own.key_type;
   binding.is_edge = own.is_edge;
+  binding.is_optional = own.is_optional;
   bindings.push_back(binding);
   first_labels.push_back(binding.label);
   for (const Pattern::Label &label : own.labels) {
@@ -104,17 +109,24 @@ void Program::find_key_lists(const Pattern::Clause &clause, const std::vector<Ke
   key_lists_[clause.number] = own.sorted_ids(keys[clause.number]);
 }
 
+// What a later part's conditions say does not hold for the elements of other parts.
 void Program::find_equals() {
-  for (int element = 0; element < pattern.element_count(); element++)
-    equals_.push_back(only(element));
-  for (const Pattern::Condition &each : pattern.conditions) {
-    const Pattern::Clause &clause = each.clause;
-    if (each.group != no_link || clause.kind != CLAUSE_COMPARE || clause.left.slot != KEY_SLOT ||
-        clause.outcomes != COMPARES_EQUAL)
-      continue;
-    const ElementSet both = equals_[clause.left.element] | equals_[clause.right.element];
+  equals_.resize(pattern.elements.size());
+  for (int part = 0; part < static_cast<int>(pattern.parts.size()); part++) {
+    std::vector<ElementSet> equals(equals_.size());
     for (int element = 0; element < pattern.element_count(); element++)
-      if (has(both, element)) equals_[element] = both;
+      equals[element] = only(element);
+    for (const Pattern::Condition &each : pattern.conditions) {
+      const Pattern::Clause &clause = each.clause;
+      if (!holds_throughout(each, part) || clause.kind != CLAUSE_COMPARE ||
+          clause.left.slot != KEY_SLOT || clause.outcomes != COMPARES_EQUAL)
+        continue;
+      const ElementSet both = equals[clause.left.element] | equals[clause.right.element];
+      for (int element = 0; element < pattern.element_count(); element++)
+        if (has(both, element)) equals[element] = both;
+    }
+    for (int element = 0; element < pattern.element_count(); element++)
+      if (pattern.elements[element].part == part) equals_[element] = equals[element];
   }
 }
 
@@ -122,8 +134,8 @@ const Array<Node> *Program::ids_of(int element) const {
   const Array<Node> *shortest = nullptr;
   for (const Pattern::Condition &each : pattern.conditions) {
     const Pattern::Clause &clause = each.clause;
-    if (each.group == no_link && clause.kind == CLAUSE_KEYS && !clause.is_negated &&
-        has(equals_[element], clause.left.element) &&
+    if (holds_throughout(each, pattern.elements[element].part) && clause.kind == CLAUSE_KEYS &&
+        !clause.is_negated && has(equals_[element], clause.left.element) &&
         (shortest == nullptr || key_lists_[clause.number].size() < shortest->size()))
       shortest = &key_lists_[clause.number];
   }
@@ -200,6 +212,8 @@ int32_t Program::add_own_tests(int element) {
 
 Machine Program::upload() {
   std::vector<uint8_t> host_bytes;
+  std::vector<Entry> root(1);
+  if (is_folded) root[0].matches = 1;
   const size_t starts[] = {append_table(host_bytes, bindings),
                            append_table(host_bytes, properties),
                            append_table(host_bytes, labels),
@@ -209,7 +223,7 @@ Machine Program::upload() {
                            append_table(host_bytes, late_tests),
                            append_table(host_bytes, steps),
                            append_table(host_bytes, live),
-                           append_table(host_bytes, std::vector<Entry>(1)),
+                           append_table(host_bytes, root),
                            append_table(host_bytes, std::vector<int32_t>(1)),
                            append_table(host_bytes, pattern.fields)};
   const Array<uint8_t> bytes(static_cast<int64_t>(host_bytes.size()));
@@ -223,6 +237,8 @@ Machine Program::upload() {
             machine.ranges, machine.late_tests, machine.steps, machine.live, machine.root,
             machine.met_long_numerics, machine.fields);
   machine.field_count = static_cast<int32_t>(pattern.fields.size());
+  machine.is_folded = is_folded;
+  machine.writes_counts = pattern.rows == ROWS_COUNTED;
   machine.seed_count = steps.empty() ? 0 : steps[1].id_count;
   return machine;
 }

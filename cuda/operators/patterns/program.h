@@ -23,6 +23,7 @@ struct Program {
   std::vector<LateTest> late_tests;
   std::vector<Step> steps;
   std::vector<Operand> live;
+  bool is_folded = false;  // see Machine
 
   // Throws 23505 if a node's label repeats a key.
   Program(Pattern pattern, std::vector<const PropertyGraph *> inputs,

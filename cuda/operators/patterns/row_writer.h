@@ -72,8 +72,17 @@ struct RowWriter {
 
   DEVICE int64_t write_row(const Entry *match, int64_t *to) const {
     int64_t size = 0;
-    for (int32_t i = 0; i < machine.field_count; i++)
-      size += write_field(machine.fields[i], match, to == nullptr ? nullptr : to + size);
+    auto write_word = [&](uint64_t word) {
+      if (to != nullptr) to[size] = static_cast<int64_t>(word);
+      size++;
+    };
+    if (machine.writes_counts) write_word(machine.is_folded ? match->matches : 1);
+    for (int32_t i = 0; i < machine.field_count; i++) {
+      const Pattern::Field &field = machine.fields[i];
+      const bool is_bound = machine.is_bound(match, field.element);
+      if (machine.bindings[field.element].is_optional) write_word(is_bound);
+      if (is_bound) size += write_field(field, match, to == nullptr ? nullptr : to + size);
+    }
     return size;
   }
 };

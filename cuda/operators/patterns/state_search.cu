@@ -62,15 +62,6 @@ Array<Entry> keep_best(const StateTable &table, const Array<uint64_t> &least_sco
   return kept;
 }
 
-void rehash(const StateTable &from, const StateTable &to, const Array<uint64_t> &least_scores) {
-  for_each(from.holders.size(), [=] DEVICE(int64_t old) {
-    const Entry *entry = from.holder(static_cast<State>(old));
-    if (entry == nullptr) return;
-    const State state = to.insert(entry);
-    if (to.has_scores()) least_scores[state] = to.score_of(*entry);
-  });
-}
-
 Array<const Entry *> pick(const Array<const Entry *> &entries, const Selection &selection) {
   return collect<const Entry *>(selection, [=] DEVICE(int64_t i) { return entries[i]; });
 }
@@ -104,6 +95,15 @@ Array<const Entry *> best_among(const StateTable &table, const Array<const Entry
 }
 
 }  // namespace
+
+void rehash(const StateTable &from, const StateTable &to, const Array<uint64_t> &least_scores) {
+  for_each(from.holders.size(), [=] DEVICE(int64_t old) {
+    const Entry *entry = from.holder(static_cast<State>(old));
+    if (entry == nullptr) return;
+    const State state = to.insert(entry);
+    if (to.has_scores()) least_scores[state] = to.score_of(*entry);
+  });
+}
 
 StateSearch::StateSearch(const Machine &machine, bool is_weighted, bool ignores_bounds,
                          Arrival arrival)

@@ -52,20 +52,29 @@ struct StateTable {
     const Operand operand = machine.live[machine.steps[entry.step].first_live + i];
     if (operand.element == arrival.element) return 0;
     if (operand.back != 0 && entry.repeats == 1) return UINT64_MAX;
+    if (!machine.is_bound(&entry, operand.element)) return UINT64_MAX;
     const Entry *found = machine.entry_of({&entry, &entry}, operand);
     if (!machine.bindings[operand.element].is_edge) return machine.node_in(found, operand.element);
     return static_cast<uint64_t>(found->label) << 32 | found->edge;
   }
 
+  // Within a later part, an entry still has its open entry to mark.
+  DEVICE uint64_t opening_of(const Entry &entry) const {
+    const Step &step = machine.steps[entry.step];
+    if (step.open == no_step || step.kind == Step::Kind::open || step.ends_part) return 0;
+    return bit_cast<uint64_t>(Machine::outer_entry(&entry, step.open));
+  }
+
   DEVICE bool have_one_state(const Entry &a, const Entry &b) const {
-    if (a.step != b.step || place_of(a) != place_of(b)) return false;
+    if (a.step != b.step || place_of(a) != place_of(b) || opening_of(a) != opening_of(b))
+      return false;
     for (int32_t i = 0; i < machine.steps[a.step].live_count; i++)
       if (live_value(a, i) != live_value(b, i)) return false;
     return true;
   }
 
   DEVICE State home(const Entry &entry) const {
-    uint64_t hash = mix(mix(seed + entry.step) + place_of(entry));
+    uint64_t hash = mix(mix(seed + entry.step + 256 * opening_of(entry)) + place_of(entry));
     for (int32_t i = 0; i < machine.steps[entry.step].live_count; i++)
       hash = mix(hash + live_value(entry, i));
     return static_cast<State>(multiply_high(hash, holders.size()));
@@ -133,6 +142,9 @@ struct StateTable {
            !returns_to_start(entry) && add_cost(entry);
   }
 };
+
+// Moves the states to an empty table. That needs `least_scores` only if it has scores.
+void rehash(const StateTable &from, const StateTable &to, const Array<uint64_t> &least_scores);
 
 // The most candidates that a search tries at once.
 constexpr int64_t search_tile = 1 << 21;

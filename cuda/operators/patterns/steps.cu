@@ -19,6 +19,7 @@ class StepMaker {
   void make(const std::vector<Move> &moves, ElementSet kept) {
     steps_.emplace_back();
     for (const Move &move : moves) {
+      if (pattern_.elements[move.node].part != part_) open_part(pattern_.elements[move.node].part);
       if (move.link == no_link) {
         enter(move);
       } else if (pattern_.links[move.link].repeats) {
@@ -27,10 +28,12 @@ class StepMaker {
         follow_once(move);
       }
     }
+    close_part();
     steps_.back().is_final = true;
     for (int16_t step = 1; step < count(); step++) add_tests(step);
     use(kept, count());
     for (int16_t step = 1; step < count(); step++) list_live(step);
+    for (int16_t step = count() - 1; program_.is_folded && step > 0; step--) plan_folding(step);
   }
 
  private:
@@ -40,6 +43,33 @@ class StepMaker {
   void use(ElementSet elements, int step) {
     for (int element = 0; element < pattern_.element_count(); element++)
       if (has(elements, element)) last_uses_[element] = greater(last_uses_[element], step);
+  }
+
+  void open_part(int part) {
+    close_part();
+    part_ = part;
+    steps_.back().onward = open_ = count();
+    Step step;
+    step.kind = Step::Kind::open;
+    for (const Pattern::Condition &each : pattern_.conditions)
+      for (int element = 0; each.part == part && element < pattern_.element_count(); element++)
+        if (has(each.elements, element) && pattern_.elements[element].is_optional &&
+            pattern_.elements[element].part != part)
+          step.required |= only(element);
+    use(step.required, open_ + 1);
+    steps_.push_back(step);
+  }
+
+  void close_part() {
+    if (part_ == 0) return;
+    for (int16_t step = open_; step < count(); step++) {
+      steps_[step].part_kind = pattern_.parts[part_];
+      steps_[step].open = open_;
+      steps_[step].resume = count();
+    }
+    steps_.back().ends_part = true;
+    if (pattern_.parts[part_] == PART_OPTIONAL) steps_.back().onward = count();
+    steps_.emplace_back().kind = Step::Kind::resume;
   }
 
   // Adds a step that binds this node, after the last one.
@@ -210,6 +240,26 @@ class StepMaker {
     step.live_count = static_cast<int32_t>(program_.live.size()) - step.first_live;
   }
 
+  // Merging costs a hash table, so it is only for steps that leave few states.
+  void plan_folding(int16_t number) {
+    Step &step = steps_[number];
+    bool binds_live = false, is_end_of_node = false, skips_loops = false;
+    for (int element = 0; element < pattern_.element_count(); element++) {
+      const Binding binding = program_.bindings[element];
+      binds_live |= binding.step == number && last_uses_[element] > number;
+      is_end_of_node |= !binding.is_edge && last_uses_[element] == number;
+    }
+    for (int32_t i = 0; i < step.way_count; i++)
+      skips_loops |= program_.ways[step.first_way + i].skips_loops;
+    step.counts = step.kind == Step::Kind::edge && !step.is_in_group && !binds_live &&
+                  (step.goal_repetition == 0 || (step.first_test == Test::passes && !skips_loops));
+    const bool next_is_cheap =
+        !step.is_final && (steps_[number + 1].counts || steps_[number + 1].goal_repetition == 0);
+    step.merges = step.is_final || step.is_in_group ||
+                  (step.kind != Step::Kind::scan &&
+                   (step.live_count <= 1 || (is_end_of_node && !next_is_cheap)));
+  }
+
   int16_t group_end(int16_t step) const {
     while (steps_[step].is_in_group) step++;
     return step;
@@ -220,7 +270,9 @@ class StepMaker {
   std::vector<Step> &steps_;
   std::vector<int> last_uses_;  // by element
   std::vector<int> origins_;    // by path
-  ElementSet in_pairs_ = 0;     // those of a group that a condition with PREV mentions
+  int part_ = 0;
+  int16_t open_ = no_step;
+  ElementSet in_pairs_ = 0;  // those of a group that a condition with PREV mentions
 };
 
 }  // namespace

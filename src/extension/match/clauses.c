@@ -112,7 +112,7 @@ is_of_one_element(Node *expression)
 {
 	const Bitmapset *variables = variables_in(expression);
 
-	return bms_num_members(variables) == 1 && !bms_is_member(DERIVED_VARNO, variables);
+	return bms_num_members(variables) == 1 && bms_singleton_member(variables) < DERIVED_VARNO;
 }
 
 static bool

@@ -1,17 +1,11 @@
 /* The values are gathered in the path's order, and then combined as SQL's aggregates would. */
 #include "postgres.h"
 
-#include "catalog/pg_type.h"
 #include "executor/executor.h"
+#include "match/aggregate.h"
 #include "match/derived.h"
-#include "nodes/nodeFuncs.h"
-#include "parser/parse_oper.h"
 #include "utils/array.h"
-#include "utils/float.h"
-#include "utils/fmgrprotos.h"
 #include "utils/lsyscache.h"
-#include "utils/numeric.h"
-#include "utils/sortsupport.h"
 
 struct DerivedState
 {
@@ -19,8 +13,9 @@ struct DerivedState
 	int first_field_column;
 	List *fields;		 /* of a path */
 	ExprState *argument; /* along a group */
-	SortSupportData order;
-	FmgrInfo plus;
+	Aggregate *aggregate;
+	int witness; /* a field that tells whether its path has a match; only an optional one needs that
+				  */
 
 	Oid element_type;
 	int16 length;
@@ -55,21 +50,13 @@ begin_derived(const MatchPlan *plan, int number)
 		get_typlenbyvalalign(state->element_type, &state->length, &state->by_value,
 							 &state->alignment);
 	}
-	if (kind == DERIVED_SUM || kind == DERIVED_AVG)
-		fmgr_info(
-			get_opcode(LookupOperName(NULL, list_make2(makeString("pg_catalog"), makeString("+")),
-									  derived->type, derived->type, false, -1)),
-			&state->plus);
-	if (kind == DERIVED_MIN || kind == DERIVED_MAX || derived->is_distinct)
-	{
-		Oid less;
-
-		get_sort_group_operators(exprType(derived->argument), true, false, false, &less, NULL, NULL,
-								 NULL);
-		state->order.ssup_cxt = CurrentMemoryContext;
-		state->order.ssup_collation = exprCollation(derived->argument);
-		PrepareSortSupportFromOrderingOp(less, &state->order);
-	}
+	else if (kind < DERIVED_LENGTH)
+		state->aggregate = begin_aggregate(derived);
+	state->witness = -1;
+	for (int i = 0; i < list_length(plan->fields); i++)
+		if (((ResultField *) list_nth(plan->fields, i))->element ==
+			element_under(plan->pattern, derived))
+			state->witness = i;
 	return state;
 }
 
@@ -148,55 +135,6 @@ along_path(const DerivedState *state, const FieldReader *reader)
 	return values;
 }
 
-static int
-compare_values(const void *a, const void *b, void *order)
-{
-	return ApplySortComparator(*(const Datum *) a, false, *(const Datum *) b, false, order);
-}
-
-static void
-drop_repeats(DerivedState *state, Values *values)
-{
-	int kept = 0;
-
-	qsort_arg(values->items, values->count, sizeof(Datum), compare_values, &state->order);
-	for (int i = 0; i < values->count; i++)
-		if (kept == 0 ||
-			compare_values(&values->items[kept - 1], &values->items[i], &state->order) != 0)
-			values->items[kept++] = values->items[i];
-	values->count = kept;
-}
-
-static Datum
-average(Oid type, Datum sum, int count)
-{
-	if (type == NUMERICOID)
-		return DirectFunctionCall2(numeric_div, sum, NumericGetDatum(int64_to_numeric(count)));
-	if (type == INTERVALOID)
-		return DirectFunctionCall2(interval_div, sum, Float8GetDatum(count));
-	/* SQL's avg starts its sum at 0, which turns a sum of -0 into 0. */
-	return Float8GetDatum(float8_div(0.0 + DatumGetFloat8(sum), count));
-}
-
-/* There must be a value. */
-static Datum
-combine(DerivedState *state, Values values)
-{
-	DerivedKind kind = state->derived->kind;
-	Datum result = values.items[0];
-
-	for (int i = 1; i < values.count; i++)
-	{
-		if (kind == DERIVED_SUM || kind == DERIVED_AVG)
-			result = FunctionCall2(&state->plus, result, values.items[i]);
-		else if (compare_values(&values.items[i], &result, &state->order) *
-					 (kind == DERIVED_MIN ? -1L : 1L) >=
-				 0)
-			result = values.items[i];
-	}
-	return kind == DERIVED_AVG ? average(state->derived->type, result, values.count) : result;
-}
-
 static NullableDatum
 total_cost(Values costs)
 {
@@ -216,6 +154,10 @@ compute_derived(DerivedState *state, const FieldReader *reader, ExprContext *con
 {
 	DerivedKind kind = state->derived->kind;
 
+	if (state->witness >= 0 && reader->fields[state->witness].is_unbound)
+		return (NullableDatum){0, true};
+	if (kind == DERIVED_BOUND)
+		return (NullableDatum){BoolGetDatum(true)};
 	if (kind == DERIVED_LENGTH)
 		return (NullableDatum){Int32GetDatum(count_along_path(state, reader))};
 
@@ -229,9 +171,7 @@ compute_derived(DerivedState *state, const FieldReader *reader, ExprContext *con
 		return (NullableDatum){PointerGetDatum(construct_md_array(
 			values.items, values.nulls, 1, &values.count, &lower_bound, state->element_type,
 			state->length, state->by_value, state->alignment))};
-	if (state->derived->is_distinct)
-		drop_repeats(state, &values);
-	if (kind == DERIVED_COUNT)
-		return (NullableDatum){Int64GetDatum(values.count)};
-	return (NullableDatum){values.count > 0 ? combine(state, values) : 0, values.count == 0};
+	for (int i = 0; i < values.count; i++)
+		aggregate_add(state->aggregate, values.items[i], 1);
+	return aggregate_finish(state->aggregate);
 }

@@ -5,6 +5,8 @@
 
 #include "comparisons.h"
 #include "match/describe.h"
+#include "match/expressions.h"
+#include "match/labels.h"
 #include "match/prepared.h"
 #include "nodes/nodeFuncs.h"
 #include "plan/relation_size.h"
@@ -112,6 +114,51 @@ ways_through(const Estimate *estimate, const Link *link)
 	return ways;
 }
 
+/* The rows for each match of the earlier parts. It is 1 if there is no such part. */
+static double
+matches_of_part(const Estimate *estimate, int part)
+{
+	const Pattern *pattern = estimate->plan->pattern;
+	PartKind kind = PART_MATCH;
+	double rows = 1;
+	ListCell *cell;
+
+	foreach (cell, pattern->paths)
+	{
+		int first = ((PatternPath *) lfirst(cell))->first;
+
+		if (pattern->elements[first].part != part)
+			continue;
+		kind = pattern->elements[first].part_kind;
+		rows *= estimate->nodes * estimate->shares[first];
+	}
+	foreach (cell, pattern->links)
+		if (pattern->elements[((Link *) lfirst(cell))->last].part == part)
+			rows *= ways_through(estimate, lfirst(cell)) *
+					estimate->shares[((Link *) lfirst(cell))->last];
+	return kind == PART_MATCH	   ? rows
+		   : kind == PART_OPTIONAL ? Max(rows, 1)
+		   : kind == PART_EXISTS   ? Min(rows, 1)
+								   : Max(1 - rows, 0.1);
+}
+
+static double
+most_groups(const Estimate *estimate)
+{
+	double groups = 1;
+	ListCell *cell;
+
+	foreach (cell, estimate->plan->pattern->items)
+	{
+		Node *item = lfirst_node(ResTarget, cell)->val;
+
+		if (is_grouping_item(item))
+			groups *= as_key(item) != NULL ? estimate->counts[element_of(as_key(item))]
+										   : DEFAULT_NUM_DISTINCT;
+	}
+	return groups;
+}
+
 /* The most rows that a selector or DISTINCT can leave. */
 static double
 most_kept(const Estimate *estimate)
@@ -122,11 +169,13 @@ most_kept(const Estimate *estimate)
 	double rows = 1;
 	ListCell *cell;
 
-	if (path->selector != SELECT_ALL)
+	if (path->selector != SELECT_ALL && plan->pattern->aggregates == NIL)
 		return estimate->counts[path->first] * estimate->counts[path->last] *
 			   (k == NULL		? 1
 				: IsA(k, Const) ? (double) DatumGetInt64(k->constvalue)
 								: 10);
+	if (plan->pattern->aggregates != NIL)
+		return most_groups(estimate);
 	if (!plan->pattern->is_distinct)
 		return MOST_ROWS;
 	foreach (cell, plan->fields)
@@ -146,16 +195,12 @@ estimate_matches(const PlannedCall *call)
 {
 	Estimate estimate = {plan_of_call(call->expression), call, 1};
 	double rows = 1;
-	ListCell *cell;
 
 	if (estimate.plan == NULL)
 		return ROWS_OF_UNKNOWN_PATTERN;
 	size_elements(&estimate);
-	foreach (cell, estimate.plan->pattern->paths)
-		rows *= estimate.nodes * estimate.shares[((PatternPath *) lfirst(cell))->first];
-	foreach (cell, estimate.plan->pattern->links)
-		rows *=
-			ways_through(&estimate, lfirst(cell)) * estimate.shares[((Link *) lfirst(cell))->last];
+	for (int part = 0; part < MAX_PATTERN_ELEMENTS; part++)
+		rows *= matches_of_part(&estimate, part);
 	return Min(Min(rows, most_kept(&estimate)), MOST_ROWS) *
 		   pow(DEFAULT_INEQ_SEL, list_length(estimate.plan->filter));
 }
@@ -208,13 +253,15 @@ append_link(StringInfo text, const Pattern *pattern, const Link *link)
 static char *
 path_text(const Pattern *pattern, const PatternPath *path)
 {
+	static const char *const parts[] = {"", "EXISTS ", "NOT EXISTS ", "OPTIONAL "};
 	static const char *const selectors[] = {"", "ALL SHORTEST ", "SHORTEST ", "CHEAPEST "};
 	static const char *const modes[] = {"", "TRAIL ", "ACYCLIC ", "SIMPLE "};
 	StringInfoData text;
 	ListCell *cell;
 
 	initStringInfo(&text);
-	appendStringInfo(&text, "%s%s", selectors[path->selector], modes[path->mode]);
+	appendStringInfo(&text, "%s%s%s", parts[pattern->elements[path->first].part_kind],
+					 selectors[path->selector], modes[path->mode]);
 	append_element(&text, &pattern->elements[path->first]);
 	foreach (cell, pattern->links)
 		if (((Link *) lfirst(cell))->first >= path->first &&
@@ -255,7 +302,9 @@ describe_method(const Pattern *pattern, MatchMethod method, int first_element)
 	StringInfoData text;
 
 	initStringInfo(&text);
-	appendStringInfoString(&text, method == METHOD_SEARCH ? "search from " : "listing from ");
+	appendStringInfoString(&text, method == METHOD_SEARCH	 ? "search from "
+								  : method == METHOD_FOLDING ? "folding from "
+															 : "listing from ");
 	append_element(&text, &pattern->elements[first_element]);
 	return text.data;
 }

@@ -33,7 +33,8 @@ typedef struct Analysis
 	ParseState *state;
 	List *calls; /* the FuncCalls that were replaced */
 
-	int owner;			/* as in a Condition */
+	int owner; /* these two are as in a Condition */
+	int part;
 	int group;			/* whose variables are single values here; any other group's are arrays */
 	const char *inside; /* the name of the call whose argument this is, or NULL */
 } Analysis;
@@ -57,6 +58,12 @@ variables_in(Node *expression)
 
 	collect_variables(expression, &found);
 	return found;
+}
+
+bool
+is_grouping_item(Node *item)
+{
+	return variables_in(item) != NULL && !bms_is_member(AGGREGATE_VARNO, variables_in(item));
 }
 
 static const char *
@@ -104,11 +111,14 @@ add_derived(Analysis *analysis, Derived derived, Oid collation, int location)
 {
 	Pattern *pattern = analysis->pattern;
 
-	pattern->derived =
-		lappend(pattern->derived, memcpy(palloc(sizeof derived), &derived, sizeof derived));
+	bool is_over_matches = derived.owner == NO_GROUP;
+	List **list = is_over_matches ? &pattern->aggregates : &pattern->derived;
 
-	Var *variable = makeVar(DERIVED_VARNO, (AttrNumber) list_length(pattern->derived), derived.type,
-							-1, type_is_collatable(derived.type) ? collation : InvalidOid, 0);
+	*list = lappend(*list, memcpy(palloc(sizeof derived), &derived, sizeof derived));
+
+	Var *variable =
+		makeVar(is_over_matches ? AGGREGATE_VARNO : DERIVED_VARNO, (AttrNumber) list_length(*list),
+				derived.type, -1, type_is_collatable(derived.type) ? collation : InvalidOid, 0);
 
 	variable->location = location;
 	return (Node *) variable;
@@ -142,26 +152,42 @@ value_here(Analysis *analysis, Node *value, int element, int location)
 		exprCollation(value), location);
 }
 
-/* The elements of this name: those with labels first, and the expression's own before others. */
+/*
+ * The visible elements of this name, the best first. The expression's own part comes first, and
+ * then the earliest, since a later one may have no match. Then come labels, and the expression's
+ * owner.
+ */
 static List *
 elements_named(const Analysis *analysis, const char *name)
 {
 	const Pattern *pattern = analysis->pattern;
+	int ranks[MAX_PATTERN_ELEMENTS];
 	List *found = NIL;
 
-	for (int rank = 0; rank < 4; rank++)
-		for (int i = 0; i < pattern->element_count; i++)
-			if (is_named(&pattern->elements[i], name) &&
-				rank == 2 * (pattern->elements[i].labels == NIL) + (i != analysis->owner))
-				found = lappend_int(found, i);
+	for (int i = 0; i < pattern->element_count; i++)
+	{
+		const Element *element = &pattern->elements[i];
+		int place = 0;
+
+		if (!is_named(element, name) || !is_visible(element, analysis->part))
+			continue;
+		ranks[i] = 4 * (element->part == analysis->part ? 0 : 1 + element->part) +
+				   2 * (element->labels == NIL) + (i != analysis->owner);
+		while (place < list_length(found) && ranks[list_nth_int(found, place)] <= ranks[i])
+			place++;
+		found = list_insert_nth_int(found, place, i);
+	}
 	return found;
 }
 
 static int
-path_named(const Pattern *pattern, const char *name)
+path_named(const Analysis *analysis, const char *name)
 {
+	const Pattern *pattern = analysis->pattern;
+
 	for (int i = 0; i < list_length(pattern->paths); i++)
-		if (path_at(pattern, i)->name != NULL && strcmp(path_at(pattern, i)->name, name) == 0)
+		if (path_at(pattern, i)->name != NULL && strcmp(path_at(pattern, i)->name, name) == 0 &&
+			is_visible(&pattern->elements[path_at(pattern, i)->first], analysis->part))
 			return i;
 	return -1;
 }
@@ -206,7 +232,7 @@ resolve_name(ParseState *state, ColumnRef *reference)
 	const char *name = strVal(linitial(reference->fields));
 	List *elements = elements_named(analysis, name);
 
-	if (path_named(pattern, name) >= 0)
+	if (path_named(analysis, name) >= 0)
 		reject_feature(pattern->query, location, "a path as a value",
 					   "Use nodes, path_length or cost of it.");
 	if (elements == NIL)
@@ -227,19 +253,21 @@ resolve_name(ParseState *state, ColumnRef *reference)
 static Node *
 analyze_argument(Analysis *analysis, const FuncCall *call, const char *inside)
 {
+	const char *around = analysis->inside;
+
 	analysis->inside = inside;
 
 	Node *argument =
 		transformExpr(analysis->state, linitial(call->args), analysis->state->p_expr_kind);
 
-	analysis->inside = NULL;
+	analysis->inside = around;
 	return argument;
 }
 
 static bool
 move_to_previous(Node *node, void *pattern)
 {
-	if (node != NULL && IsA(node, Var) &&
+	if (node != NULL && IsA(node, Var) && ((Var *) node)->varno < DERIVED_VARNO &&
 		((Pattern *) pattern)->elements[element_of((Var *) node)].group != NO_GROUP)
 		((Var *) node)->varnosyn = ((Var *) node)->varno =
 			element_of((Var *) node) + 1 + PREVIOUS_OFFSET;
@@ -249,7 +277,7 @@ move_to_previous(Node *node, void *pattern)
 static Node *
 analyze_previous(Analysis *analysis, const FuncCall *call)
 {
-	Node *argument = analysis->group == NO_GROUP ? NULL : analyze_argument(analysis, call, "PREV");
+	Node *argument = analysis->group < 0 ? NULL : analyze_argument(analysis, call, "PREV");
 
 	move_to_previous(argument, analysis->pattern);
 	if (bms_next_member(variables_in(argument), PREVIOUS_OFFSET) < 0)
@@ -279,7 +307,7 @@ analyze_path_function(Analysis *analysis, const FuncCall *call, DerivedKind kind
 	bool is_name = IsA(name, ColumnRef) && list_length(name->fields) == 1 &&
 				   IsA(linitial(name->fields), String);
 	Derived derived = {kind, kind == DERIVED_COST ? FLOAT8OID : INT4OID,
-					   is_name ? path_named(pattern, strVal(linitial(name->fields))) : -1};
+					   is_name ? path_named(analysis, strVal(linitial(name->fields))) : -1};
 
 	if (derived.owner < 0 || call->agg_distinct)
 		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
@@ -354,6 +382,11 @@ counted_edge(Analysis *analysis, const FuncCall *call)
 	if (elements == NIL || !analysis->pattern->elements[linitial_int(elements)].is_edge ||
 		call->agg_distinct)
 		return NULL;
+	const Element *edge = &analysis->pattern->elements[linitial_int(elements)];
+
+	if (edge->group == NO_GROUP && edge->part_kind == PART_OPTIONAL)
+		return add_derived(analysis, (Derived){DERIVED_BOUND, BOOLOID, edge->path}, InvalidOid,
+						   name->location);
 	return value_here(analysis, makeBoolConst(true, false), linitial_int(elements), name->location);
 }
 
@@ -375,8 +408,16 @@ analyze_aggregate(Analysis *analysis, const FuncCall *call, DerivedKind kind)
 
 	analysis->group = around;
 	if (derived.owner == ANY_GROUP)
-		reject_feature(analysis->pattern->query, call->location, "an aggregate over the matches",
-					   "Group the rows in the query around the call.");
+		derived.owner = NO_GROUP;
+	if (derived.owner == NO_GROUP && analysis->part != AFTER_PARTS)
+		ereport(ERROR, errcode(ERRCODE_GROUPING_ERROR),
+				errmsg("an aggregate over the matches is allowed only in RETURN"),
+				errhint("Put the condition in the query around the call."),
+				parser_errposition(analysis->state, call->location));
+	if (bms_next_member(variables_in(argument), DERIVED_VARNO - (derived.owner != NO_GROUP)) >= 0)
+		ereport(ERROR, errcode(ERRCODE_GROUPING_ERROR),
+				errmsg("aggregate function calls cannot be nested"),
+				parser_errposition(analysis->state, call->location));
 	if (kind != DERIVED_COUNT)
 		derived.argument =
 			coerce_to_target_type(analysis->state, argument, exprType(argument), derived.type, -1,
@@ -398,7 +439,7 @@ analyze_call(Analysis *analysis, const FuncCall *call)
 		reject_feature(query, call->location,
 					   psprintf("%s with ORDER BY, FILTER, OVER or VARIADIC", name_of_call(call)),
 					   NULL);
-	if (analysis->inside != NULL)
+	if (analysis->inside != NULL && (kind < 0 || strcmp(analysis->inside, "PREV") == 0))
 		reject_feature(query, call->location,
 					   psprintf("%s within %s", name_of_call(call), analysis->inside), NULL);
 	if (call->agg_star ? kind != DERIVED_COUNT
@@ -476,6 +517,7 @@ analyze_cost(Analysis *analysis, int number)
 {
 	Element *edge = &analysis->pattern->elements[number];
 
+	analysis->part = edge->part;
 	edge->cost = analyze_as(analysis, edge->cost, number, FLOAT8OID, "COST");
 	if (!bms_is_subset(variables_in(edge->cost), bms_make_singleton(number + 1)))
 		reject_feature(analysis->pattern->query, exprLocation(edge->cost),
@@ -488,10 +530,9 @@ analyze_item(Analysis *analysis, ResTarget *item)
 {
 	if (item->name == NULL)
 		item->name = FigureColname(item->val);
+	analysis->part = AFTER_PARTS;
 	item->val =
 		as_text_if_untyped(analysis, analyze(analysis, item->val, NO_ELEMENT, EXPR_KIND_RETURNING));
-	if (analysis->pattern->is_distinct)
-		require_order(analysis, item->val);
 }
 
 void
@@ -509,6 +550,7 @@ analyze_pattern(Pattern *pattern, const Parameters *parameters)
 	{
 		Condition *condition = lfirst(cell);
 
+		analysis.part = condition->part;
 		condition->expression =
 			analyze_as(&analysis, condition->expression, condition->owner, BOOLOID, "WHERE");
 	}
@@ -526,5 +568,9 @@ analyze_pattern(Pattern *pattern, const Parameters *parameters)
 	}
 	foreach (cell, pattern->items)
 		analyze_item(&analysis, lfirst(cell));
+	foreach (cell, pattern->items)
+		if (pattern->aggregates != NIL ? is_grouping_item(lfirst_node(ResTarget, cell)->val)
+									   : pattern->is_distinct)
+			require_order(&analysis, lfirst_node(ResTarget, cell)->val);
 	free_parsestate(analysis.state);
 }

@@ -10,4 +10,7 @@ extern void analyze_pattern(Pattern *pattern, const Parameters *parameters);
 /* The varnos in an analyzed expression. */
 extern Bitmapset *variables_in(Node *expression);
 
+/* Whether the rows are grouped by this item, if any item has an aggregate over the matches. */
+extern bool is_grouping_item(Node *item);
+
 #endif

@@ -14,6 +14,7 @@ open_fields(const MatchPlan *plan, CallResult *result)
 {
 	FieldReader reader = {result, 0, list_length(plan->fields)};
 
+	reader.has_counts = plan->rows == ROWS_COUNTED;
 	reader.fields = palloc0(reader.count * sizeof(FieldValues));
 	for (int i = 0; i < reader.count; i++)
 	{
@@ -22,6 +23,8 @@ open_fields(const MatchPlan *plan, CallResult *result)
 
 		each->field = list_nth(plan->fields, i);
 		each->group = plan->pattern->elements[each->field->element].group;
+		each->is_optional =
+			plan->pattern->elements[each->field->element].part_kind == PART_OPTIONAL;
 		each->count = each->capacity = 1;
 		each->values = palloc0(sizeof(NullableDatum));
 		if (each->field->kind == FIELD_COUNT)
@@ -125,8 +128,15 @@ read_fields(FieldReader *reader)
 {
 	if (reader->position == reader->result->rows)
 		return false;
+	reader->matches = reader->has_counts ? read_word(reader) : 1;
 	for (FieldValues *field = reader->fields; field < reader->fields + reader->count; field++)
 	{
+		field->is_unbound = field->is_optional && read_word(reader) == 0;
+		if (field->is_unbound)
+		{
+			field->values[0].isnull = true;
+			continue;
+		}
 		if (field->group != NO_GROUP)
 			field->count = (int) read_word(reader);
 		if (field->field->kind == FIELD_COUNT)

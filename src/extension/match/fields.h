@@ -10,11 +10,13 @@ typedef struct FieldValues
 {
 	const ResultField *field;
 	int group;
+	bool is_optional;
 	Oid type;		/* under any domain */
 	int32 modifier; /* these three are for a value that comes as text */
 	FmgrInfo input;
 	Oid input_parameter;
 
+	bool is_unbound; /* it is optional and has no match; one that does not repeat is then NULL */
 	int count;
 	int capacity;
 	NullableDatum *values;
@@ -26,6 +28,8 @@ typedef struct FieldReader
 	int64 position; /* of the next word */
 	int count;
 	FieldValues *fields;
+	bool has_counts;
+	int64 matches; /* that the current row stands for */
 } FieldReader;
 
 extern FieldReader open_fields(const MatchPlan *plan, CallResult *result);

@@ -136,10 +136,10 @@ check_names(const Pattern *pattern)
 
 	for (const Element *each = pattern->elements; each < end; each++)
 		for (const Element *earlier = pattern->elements; earlier < each; earlier++)
-			if (is_named(earlier, each->name) && (each->is_edge || earlier->is_edge))
+			if (is_one_variable(earlier, each) && (each->is_edge || earlier->is_edge))
 				reject_second_use(pattern, each->name, each->location,
 								  "Only a node may occur twice.");
-			else if (is_named(earlier, each->name) && each->group != earlier->group)
+			else if (is_one_variable(earlier, each) && each->group != earlier->group)
 				reject_second_use(pattern, each->name, each->location,
 								  "Within a group, use another name and compare the two in WHERE.");
 	for (int i = 0; i < list_length(pattern->paths); i++)
@@ -206,7 +206,7 @@ spread_key_types(Pattern *pattern)
 
 	for (int a = 0; a < pattern->element_count; a++)
 		for (int b = 0; b < a; b++)
-			if (is_named(&pattern->elements[a], pattern->elements[b].name))
+			if (is_one_variable(&pattern->elements[a], &pattern->elements[b]))
 				has_spread |= share_key_type(pattern, a, b);
 	foreach (cell, pattern->links)
 	{
@@ -303,7 +303,7 @@ as_key(Node *expression)
 	if (IsA(call, FuncExpr) && call->funcformat == COERCE_IMPLICIT_CAST &&
 		(call->funcid == F_INT4_INT8 || call->funcid == F_INT2_INT8))
 		return as_key(linitial(call->args));
-	return IsA(expression, Var) && ((Var *) expression)->varno != DERIVED_VARNO &&
+	return IsA(expression, Var) && ((Var *) expression)->varno < DERIVED_VARNO &&
 				   ((Var *) expression)->varattno == KEY_COLUMN
 			   ? (Var *) expression
 			   : NULL;
@@ -470,7 +470,8 @@ nodes_merged_with(const Pattern *pattern, int node, Bitmapset *nodes)
 		return nodes;
 	nodes = bms_add_member(nodes, node);
 	for (int i = 0; i < pattern->element_count; i++)
-		if (is_named(&pattern->elements[i], pattern->elements[node].name))
+		if (is_one_variable(&pattern->elements[i], &pattern->elements[node]) &&
+			pattern->elements[i].part <= pattern->elements[node].part)
 			nodes = nodes_merged_with(pattern, i, nodes);
 	foreach (cell, pattern->links)
 	{

@@ -21,7 +21,12 @@ typedef struct Parser
 	Pattern *pattern;
 	int written_elements;
 	int group;
+	int part;
+	PartKind part_kind;
+	int parts; /* so far */
 } Parser;
+
+static void parse_part(Parser *parser, PartKind kind);
 
 /* The clauses of GQL and Cypher that may follow a MATCH or a RETURN, with a hint for each. */
 static const struct
@@ -29,7 +34,8 @@ static const struct
 	const char *word;
 	const char *name;
 	const char *hint;
-} foreign_clauses[] = {{"optional", "OPTIONAL MATCH", "Use a LEFT JOIN of two calls."},
+} foreign_clauses[] = {{"optional", "OPTIONAL in this place",
+						"Write OPTIONAL MATCH between the MATCH and the RETURN."},
 					   {"match", "a second MATCH", "Separate the paths with commas."},
 					   {"order", "ORDER BY", "Put it in the query around the call."},
 					   {"limit", "LIMIT", "Put it in the query around the call."},
@@ -148,23 +154,37 @@ skip_expression(Parser *parser, bool is_in_edge)
 
 		if (depth == 0 && ends_expression(token, is_in_edge))
 			break;
-		if (is_keyword(token, "exists") && is_symbol(token + 1, '{'))
-			refuse(parser, "EXISTS", "Use a second call in the query's own EXISTS.");
-		if (is_symbol(token, ')') &&
-			((is_symbol(token + 1, '-') && is_symbol(token + 2, '[')) ||
-			 (is_symbol(token + 1, '<') && is_symbol(token + 2, '-') &&
-			  is_symbol(token + 3, '['))) &&
-			depth > 0)
-			refuse(parser, "a path as an expression", "Write EXISTS { path }.");
 		depth += bracket_of(token);
 	}
 	return first;
 }
 
+static bool
+is_at_exists(const Token *token)
+{
+	return is_keyword(token, "exists") && is_symbol(token + 1, '{');
+}
+
+static ResTarget *
+item_between(const Parser *parser, const Token *first, const Token *end)
+{
+	for (const Token *token = first; token < end; token++)
+	{
+		if (is_at_exists(token))
+			reject_feature(parser->query, token->location, "EXISTS in this place",
+						   "Put it in the WHERE of the first MATCH, joined to the rest by AND.");
+		if (is_symbol(token, ')') && is_symbol(token + 1 + is_symbol(token + 1, '<'), '-') &&
+			is_symbol(token + 2 + is_symbol(token + 1, '<'), '['))
+			reject_feature(parser->query, token->location, "a path as an expression",
+						   "Write EXISTS { path }.");
+	}
+	return parse_sql_between(parser->query, first, end);
+}
+
 static Node *
 expression_between(const Parser *parser, const Token *first, const Token *end)
 {
-	ResTarget *target = parse_sql_between(parser->query, first, end);
+	ResTarget *target = item_between(parser, first, end);
 
 	if (target->name != NULL)
 		reject_syntax(parser->query, end - 1, "an operator, or the end of the expression");
@@ -195,31 +215,54 @@ top_level_ands(const Token *token, const Token *end)
 	return ands;
 }
 
+/* Returns whether the tokens are [NOT] EXISTS { ... }, which becomes a part of the pattern. */
+static bool
+parse_exists(Parser *parser, const Token *first, const Token *end)
+{
+	bool is_negated = is_keyword(first, "not");
+
+	if (parser->part != 0 || !is_at_exists(first + is_negated))
+		return false;
+
+	const Token *closing = first + is_negated + 1;
+
+	for (int depth = 0; closing < end && (depth += bracket_of(closing)) > 0;)
+		closing++;
+	if (closing + 1 < end)
+		return false;
+	parser->next = first + is_negated + 2;
+	take_keyword(parser, "match");
+	parse_part(parser, is_negated ? PART_NOT_EXISTS : PART_EXISTS);
+	expect_symbol(parser, '}');
+	return true;
+}
+
 static void
 parse_where(Parser *parser, int owner, bool is_in_edge)
 {
 	if (!take_keyword(parser, "where"))
 		return;
 
-	const Token *first = skip_expression(parser, is_in_edge);
-	List *ends = lappend(top_level_ands(first, parser->next), (void *) parser->next);
+	const Token *first = skip_expression(parser, is_in_edge), *after = parser->next;
 	ListCell *cell;
 
-	/* The whole is parsed first, so that a syntax error is found where SQL would find it. */
-	Node *whole = expression_between(parser, first, parser->next);
-
-	foreach (cell, ends)
+	foreach (cell, lappend(top_level_ands(first, after), (void *) after))
 	{
-		Condition *condition = palloc(sizeof(Condition));
 		const Token *end = lfirst(cell);
 
 		CHECK_FOR_INTERRUPTS();
-		*condition =
-			(Condition){list_length(ends) == 1 ? whole : expression_between(parser, first, end),
-						text_between(parser->query, first, end), first->location, owner};
-		parser->pattern->conditions = lappend(parser->pattern->conditions, condition);
+		if (owner != NO_ELEMENT || !parse_exists(parser, first, end))
+		{
+			Condition *condition = palloc(sizeof(Condition));
+
+			*condition = (Condition){expression_between(parser, first, end),
+									 text_between(parser->query, first, end), first->location,
+									 owner, parser->part};
+			parser->pattern->conditions = lappend(parser->pattern->conditions, condition);
+		}
 		first = end + 1;
 	}
+	parser->next = after;
 }
 
 /* Elements */
@@ -238,6 +281,8 @@ add_element(Parser *parser, bool is_edge, bool is_written)
 	pattern->elements[pattern->element_count] = (Element){.is_edge = is_edge,
 														  .location = parser->next->location,
 														  .path = list_length(pattern->paths),
+														  .part = parser->part,
+														  .part_kind = parser->part_kind,
 														  .group = parser->group};
 	return &pattern->elements[pattern->element_count++];
 }
@@ -547,6 +592,18 @@ parse_path(Parser *parser)
 }
 
 static void
+parse_part(Parser *parser, PartKind kind)
+{
+	parser->part = parser->parts++;
+	parser->part_kind = kind;
+	do
+		parse_path(parser);
+	while (take_symbol(parser, ','));
+	parse_where(parser, NO_ELEMENT, false);
+	parser->part = 0;
+}
+
+static void
 parse_return(Parser *parser)
 {
 	Pattern *pattern = parser->pattern;
@@ -565,8 +622,7 @@ parse_return(Parser *parser)
 			ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
 					errmsg("the pattern returns more than %d items", MAX_ITEMS),
 					errposition_in(parser->query, first->location));
-		pattern->items =
-			lappend(pattern->items, parse_sql_between(parser->query, first, parser->next));
+		pattern->items = lappend(pattern->items, item_between(parser, first, parser->next));
 	} while (take_symbol(parser, ','));
 	take_symbol(parser, ';');
 	if (parser->next->kind != TOKEN_END)
@@ -611,10 +667,12 @@ parse_pattern(const char *query)
 	pattern->has_clock_literal = has_clock_literal(query, parser.next);
 	if (!take_keyword(&parser, "match"))
 		reject_clause(&parser, "MATCH");
-	do
-		parse_path(&parser);
-	while (take_symbol(&parser, ','));
-	parse_where(&parser, NO_ELEMENT, false);
+	parse_part(&parser, PART_MATCH);
+	while (is_keyword(parser.next, "optional") && is_keyword(parser.next + 1, "match"))
+	{
+		parser.next += 2;
+		parse_part(&parser, PART_OPTIONAL);
+	}
 	parse_return(&parser);
 	foreach (cell, pattern->paths)
 		if (((PatternPath *) lfirst(cell))->selector != SELECT_ALL &&

@@ -21,6 +21,10 @@
 #define PREVIOUS_OFFSET MAX_PATTERN_ELEMENTS
 /* The varno of a Derived, whose varattno is its position in the pattern's list, from 1. */
 #define DERIVED_VARNO (2 * MAX_PATTERN_ELEMENTS + 1)
+/* Likewise, of an aggregate over the matches. */
+#define AGGREGATE_VARNO (DERIVED_VARNO + 1)
+/* For the items, which come after all parts. */
+#define AFTER_PARTS MAX_PATTERN_ELEMENTS
 
 /* A column that holds keys. */
 typedef struct KeyColumn
@@ -57,6 +61,8 @@ typedef struct Element
 	List *labels;
 	Node *cost; /* NULL if it has none */
 	int path;
+	int part;
+	PartKind part_kind;
 	int group; /* the link's number, if the element repeats */
 
 	const KeyType *keys;
@@ -88,6 +94,7 @@ typedef struct Condition
 	char *text;
 	int location;
 	int owner; /* the element or group in which it was written; NO_ELEMENT for the MATCH's own */
+	int part;
 } Condition;
 
 typedef enum DerivedKind
@@ -102,7 +109,8 @@ typedef enum DerivedKind
 	/* These are of a path. */
 	DERIVED_LENGTH,
 	DERIVED_NODES,
-	DERIVED_COST
+	DERIVED_COST,
+	DERIVED_BOUND /* true, or NULL if the path is optional and has no match */
 } DerivedKind;
 
 /* A value that is made of many of a match's elements. */
@@ -110,7 +118,7 @@ typedef struct Derived
 {
 	DerivedKind kind;
 	Oid type;
-	int owner; /* the group or the path */
+	int owner; /* the group or the path; NO_GROUP for an aggregate over the matches */
 	Node *argument;
 	bool is_distinct;
 } Derived;
@@ -129,6 +137,7 @@ typedef struct Pattern
 
 	List *relids;
 	List *derived;
+	List *aggregates; /* of Derived: those over the matches, by which the items are grouped */
 } Pattern;
 
 /* A call's parameters. An untyped literal has UNKNOWNOID, and its value is a C string. */
@@ -168,6 +177,28 @@ static inline bool
 is_named(const Element *element, const char *name)
 {
 	return element->name != NULL && name != NULL && strcmp(element->name, name) == 0;
+}
+
+/* Whether the conditions of a part, or the items, may use the element's variable. */
+static inline bool
+is_visible(const Element *element, int part)
+{
+	return element->part == part || (element->part < part && (element->part_kind == PART_MATCH ||
+															  element->part_kind == PART_OPTIONAL));
+}
+
+static inline bool
+is_one_variable(const Element *a, const Element *b)
+{
+	return is_named(a, b->name) && (is_visible(a, b->part) || is_visible(b, a->part));
+}
+
+/* An element that is bound if the Derived has a value. */
+static inline int
+element_under(const Pattern *pattern, const Derived *derived)
+{
+	return derived->kind >= DERIVED_LENGTH ? path_at(pattern, derived->owner)->first
+										   : link_at(pattern, derived->owner)->first;
 }
 
 #endif

@@ -88,8 +88,15 @@ typedef struct MatchPlan
 	List *items;
 	List *arguments;
 
-	bool engine_drops_repeats; /* its is_distinct */
-	bool search_is_distinct;   /* if it then searches, the items of no two rows are equal */
+	/*
+	 * With aggregates over the matches, `items` are those that the rows are grouped by, and then
+	 * each aggregate's argument. In these, a Var is a column of a row with the aggregates in place
+	 * of those.
+	 */
+	List *grouped_items;
+
+	RowKind rows;
+	bool search_is_distinct; /* if it then searches, the items of no two rows are equal */
 	bool properties_have_parameters;
 	bool is_mutable, is_volatile;
 } MatchPlan;

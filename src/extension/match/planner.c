@@ -43,7 +43,7 @@ add_implied_conditions(MatchPlan *plan, int node)
 		add_condition(plan, clause, NO_ELEMENT, NULL);
 	for (int first = 0; first < node; first++)
 	{
-		if (!is_named(&pattern->elements[first], element->name))
+		if (!is_one_variable(&pattern->elements[first], element))
 			continue;
 		clause.kind = CLAUSE_COMPARE;
 		clause.right = (Operand){first, false, KEY_SLOT};
@@ -66,18 +66,64 @@ may_precede_selector(const Pattern *pattern, Node *expression)
 						  bms_add_member(bms_make_singleton(path->first + 1), path->last + 1)));
 }
 
-/* An owner tells the engine only which group a condition belongs to, if its variables do not. */
+/* An owner tells the engine which group or part a condition belongs to, if its variables do not. */
 static int
-owner_for_engine(const Pattern *pattern, Node *expression, int owner)
+owner_for_engine(const Pattern *pattern, Node *expression, const Condition *condition)
 {
 	const Bitmapset *variables = variables_in(expression);
+	int owner = condition->owner;
+	bool is_in_group = owner != NO_ELEMENT && pattern->elements[owner].group != NO_GROUP;
 
-	if (owner == NO_ELEMENT || pattern->elements[owner].group == NO_GROUP)
-		return NO_ELEMENT;
 	for (int varno = -1; (varno = bms_next_member(variables, varno)) >= 0;)
-		if (pattern->elements[element_of(&(Var){.varno = varno})].group != NO_GROUP)
+	{
+		const Element *element = &pattern->elements[element_of(&(Var){.varno = varno})];
+
+		if (is_in_group ? element->group != NO_GROUP : element->part == condition->part)
 			return NO_ELEMENT;
+	}
+	if (is_in_group || condition->part == 0)
+		return is_in_group ? owner : NO_ELEMENT;
+	for (owner = 0; pattern->elements[owner].part != condition->part;)
+		owner++;
 	return owner;
+}
+
+/* Whether a node of the later part is one with a node that first occurs in the earlier. */
+static bool
+are_joined(const Pattern *pattern, int earlier, int later)
+{
+	for (int node = 0; node < pattern->element_count; node++)
+	{
+		int first = 0;
+
+		if (pattern->elements[node].part != later || pattern->elements[node].name == NULL)
+			continue;
+		while (!is_one_variable(&pattern->elements[first], &pattern->elements[node]))
+			first++;
+		if (pattern->elements[first].part == earlier)
+			return true;
+	}
+	return false;
+}
+
+/* The engine tests no element that may be NULL. A part that is joined to it then has no match
+ * anyway. */
+static void
+check_optional_variables(const Pattern *pattern, const Condition *condition)
+{
+	const Bitmapset *variables = variables_in(condition->expression);
+
+	for (int varno = -1; (varno = bms_next_member(variables, varno)) >= 0 && varno < DERIVED_VARNO;)
+	{
+		const Element *element = &pattern->elements[element_of(&(Var){.varno = varno})];
+
+		if (element->part_kind == PART_OPTIONAL && element->part != condition->part &&
+			!are_joined(pattern, element->part, condition->part))
+			reject_feature(
+				pattern->query, condition->location,
+				"a condition on another OPTIONAL MATCH that has no node in common with its own",
+				NULL);
+	}
 }
 
 /* Only a filter on whole matches can stand in for the engine. */
@@ -87,11 +133,13 @@ leave_to_filter(MatchPlan *plan, const Condition *condition, Node *expression)
 	const Pattern *pattern = plan->pattern;
 	int location = Max(exprLocation(expression), condition->location);
 
-	if (condition->owner != NO_ELEMENT && (pattern->elements[condition->owner].group != NO_GROUP ||
-										   path_at(pattern, 0)->selector != SELECT_ALL))
+	if (condition->part != 0 ||
+		(condition->owner != NO_ELEMENT && (pattern->elements[condition->owner].group != NO_GROUP ||
+											path_at(pattern, 0)->selector != SELECT_ALL)))
 		ereport(
 			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-			errmsg("this condition is not supported within a quantifier or under a selector"),
+			errmsg("this condition is not supported in a quantifier, a selector's path, EXISTS or "
+				   "OPTIONAL MATCH"),
 			errdetail("There, elements are compared by =, <>, <, <=, > or >=, with an expression "
 					  "of one element on each side. Text is compared only by = and <>."),
 			errhint("Rearrange it, as in t.at < PREV(t.at) + interval '1 day'."),
@@ -127,6 +175,7 @@ place_conditions(MatchPlan *plan, bool uses_ranges)
 	{
 		const Condition *condition = lfirst(cell);
 
+		check_optional_variables(pattern, condition);
 		foreach (part, conjuncts_of(condition->expression))
 		{
 			Node *expression = lfirst(part);
@@ -141,9 +190,12 @@ place_conditions(MatchPlan *plan, bool uses_ranges)
 				leave_to_filter(plan, condition, expression);
 				continue;
 			}
-			add_condition(plan, *clause, owner_for_engine(pattern, expression, condition->owner),
+			add_condition(plan, *clause, owner_for_engine(pattern, expression, condition),
 						  condition->text);
-			guards = lappend(guards, expression);
+			/* What a later part or a repetition requires of an outer element need not hold for it.
+			 */
+			if (((EngineCondition *) llast(plan->conditions))->owner == NO_ELEMENT)
+				guards = lappend(guards, expression);
 		}
 	}
 }
@@ -233,7 +285,7 @@ path_fields(MatchPlan *plan, const Derived *derived)
 	List *fields =
 		derived->kind == DERIVED_NODES ? list_make1_int(key_field(plan, path->first)) : NIL;
 
-	for (int i = path->first; i < path->last; i++)
+	for (int i = path->first; i < path->last && derived->kind != DERIVED_BOUND; i++)
 	{
 		Node *cost = pattern->elements[i].cost;
 
@@ -266,35 +318,100 @@ group_argument(MatchPlan *plan, const Derived *derived)
 	return list_make1(argument);
 }
 
+typedef struct Grouping
+{
+	const Pattern *pattern;
+	List *keys;
+} Grouping;
+
+static Node *
+refer_to_group(Node *node, void *context)
+{
+	const Grouping *grouping = context;
+	ListCell *cell;
+
+	if (node == NULL)
+		return NULL;
+	foreach (cell, grouping->keys)
+		if (equal(lfirst(cell), node))
+			return (Node *) makeVar(1, (AttrNumber) (foreach_current_index(cell) + 1),
+									exprType(node), exprTypmod(node), exprCollation(node), 0);
+	if (!IsA(node, Var))
+		return expression_tree_mutator(node, refer_to_group, context);
+
+	const Var *variable = (Var *) node;
+
+	if (variable->varno != AGGREGATE_VARNO)
+		ereport(ERROR, errcode(ERRCODE_GROUPING_ERROR),
+				errmsg("a value beside an aggregate must also be an item of its own"),
+				errposition_in(grouping->pattern->query, variable->location));
+	return (Node *) makeVar(1, (AttrNumber) (list_length(grouping->keys) + variable->varattno),
+							variable->vartype, -1, variable->varcollid, 0);
+}
+
+/* Returns the expressions to compute for each match. */
+static List *
+plan_groups(MatchPlan *plan)
+{
+	Grouping grouping = {plan->pattern};
+	List *items = NIL;
+	ListCell *cell;
+
+	foreach (cell, plan->pattern->items)
+		items = lappend(items, lfirst_node(ResTarget, cell)->val);
+	if (plan->pattern->aggregates == NIL)
+		return items;
+	foreach (cell, items)
+		if (is_grouping_item(lfirst(cell)))
+			grouping.keys = lappend(grouping.keys, lfirst(cell));
+	foreach (cell, items)
+		plan->grouped_items =
+			lappend(plan->grouped_items,
+					expression_planner((Expr *) refer_to_group(lfirst(cell), &grouping)));
+	foreach (cell, plan->pattern->aggregates)
+		grouping.keys = lappend(grouping.keys, ((Derived *) lfirst(cell))->argument);
+	return grouping.keys;
+}
+
 static void
 plan_rows(MatchPlan *plan)
 {
 	const Pattern *pattern = plan->pattern;
-	bool has_words = false;
 	ListCell *cell;
 
-	foreach (cell, pattern->items)
-		plan->items = lappend(plan->items, row_expression(plan, lfirst_node(ResTarget, cell)->val));
+	foreach (cell, plan_groups(plan))
+		plan->items = lappend(plan->items, row_expression(plan, lfirst(cell)));
 	foreach (cell, plan->filter)
 		lfirst(cell) = row_expression(plan, lfirst(cell));
 	foreach (cell, pattern->derived)
 	{
 		const Derived *derived = lfirst(cell);
 
+		if (pattern->elements[element_under(pattern, derived)].part_kind == PART_OPTIONAL)
+			count_field(plan, element_under(pattern, derived));
 		plan->arguments = lappend(plan->arguments, derived->kind >= DERIVED_LENGTH
 													   ? path_fields(plan, derived)
 													   : group_argument(plan, derived));
 	}
-	/* Rows without words could not be counted. */
-	foreach (cell, plan->fields)
-		has_words |= ((ResultField *) lfirst(cell))->kind != FIELD_COUNT ||
-					 pattern->elements[((ResultField *) lfirst(cell))->element].group != NO_GROUP;
-	if (!has_words)
-		key_field(plan, 0);
-	if (list_length(pattern->derived) + list_length(plan->fields) > MaxTupleAttributeNumber)
+	if (list_length(pattern->derived) + list_length(plan->fields) > MaxTupleAttributeNumber ||
+		list_length(plan->items) >= MaxTupleAttributeNumber)
 		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
 				errmsg("the pattern uses more than %d properties and aggregates",
 					   MaxTupleAttributeNumber));
+}
+
+/* Rows without words could not be counted. */
+static void
+give_rows_a_word(MatchPlan *plan)
+{
+	ListCell *cell;
+
+	foreach (cell, plan->fields)
+		if (((ResultField *) lfirst(cell))->kind != FIELD_COUNT ||
+			plan->pattern->elements[((ResultField *) lfirst(cell))->element].group != NO_GROUP)
+			return;
+	if (plan->rows != ROWS_COUNTED)
+		key_field(plan, 0);
 }
 
 /* src/patterns.h says when the engine sends each combination of fields only once. */
@@ -326,7 +443,7 @@ search_is_distinct(const MatchPlan *plan)
 static void
 note_dependencies(MatchPlan *plan)
 {
-	List *all = list_make3(plan->values, plan->filter, plan->items);
+	List *all = list_make4(plan->values, plan->filter, plan->items, plan->grouped_items);
 	ListCell *cell;
 
 	for (int i = 0; i < plan->pattern->element_count; i++)
@@ -358,7 +475,12 @@ plan_match(const Pattern *pattern, bool uses_ranges)
 	foreach (cell, plan->values)
 		lfirst(cell) = expression_planner(lfirst(cell));
 	note_dependencies(plan);
-	plan->engine_drops_repeats = pattern->is_distinct && !plan->is_volatile;
-	plan->search_is_distinct = plan->engine_drops_repeats && search_is_distinct(plan);
+	/* A volatile expression must be evaluated for each match. */
+	plan->rows = plan->is_volatile			  ? ROWS_ALL
+				 : pattern->aggregates != NIL ? ROWS_COUNTED
+				 : pattern->is_distinct		  ? ROWS_DISTINCT
+											  : ROWS_ALL;
+	give_rows_a_word(plan);
+	plan->search_is_distinct = plan->rows == ROWS_DISTINCT && search_is_distinct(plan);
 	return plan;
 }

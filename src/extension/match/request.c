@@ -238,6 +238,8 @@ write_path(Writing *writing, const PatternPath *path)
 		if (((Link *) lfirst(cell))->first >= path->first &&
 			((Link *) lfirst(cell))->last <= path->last)
 			links = lappend(links, lfirst(cell));
+	write_word(writing, writing->plan->pattern->elements[path->first].part);
+	write_word(writing, writing->plan->pattern->elements[path->first].part_kind);
 	write_word(writing, path->mode);
 	write_word(writing, path->selector);
 	write_word(writing, paths_to_keep(writing));
@@ -292,7 +294,7 @@ write_pattern(const MatchPlan *plan, const MatchInputs *inputs, ExprContext *con
 	write_word(&writing, list_length(plan->fields));
 	foreach (cell, plan->fields)
 		write_field(&writing, lfirst(cell));
-	write_word(&writing, plan->engine_drops_repeats);
+	write_word(&writing, plan->rows);
 	return writing;
 }
 

@@ -4,6 +4,7 @@
 #include "catalog/pg_type.h"
 #include "executor/executor.h"
 #include "match/derived.h"
+#include "match/groups.h"
 #include "match/rows.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
@@ -11,9 +12,7 @@
 #include "optimizer/optimizer.h"
 #include "parser/parse_coerce.h"
 #include "parser/parse_collate.h"
-#include "parser/parse_oper.h"
 #include "utils/builtins.h"
-#include "utils/tuplesort.h"
 
 struct MatchRows
 {
@@ -28,11 +27,11 @@ struct MatchRows
 
 	bool is_plain; /* each word of the engine's row is the value of a column */
 
-	/* For DISTINCT, where the engine's rows may repeat. */
-	bool drops_repeats;
-	Tuplesortstate *sorted;
-	TupleTableSlot *current, *previous;
-	SortSupport orders;
+	/* For aggregates over the matches, and for DISTINCT where the engine's rows may repeat. */
+	bool is_grouped;
+	List *aggregates;
+	Groups *groups; /* NULL until the first row is wanted */
+	ProjectionInfo *grouped_items;
 };
 
 /* The items' names, made distinct, with their types. */
@@ -141,27 +140,31 @@ items_are_the_words(const MatchPlan *plan, const FieldReader *reader)
 		const Var *item = list_nth(plan->items, i);
 
 		are_words = IsA(item, Var) && item->varattno == i + 1 &&
-					reader->fields[i].field->kind == FIELD_KEY && reader->fields[i].type == INT8OID;
+					reader->fields[i].field->kind == FIELD_KEY &&
+					reader->fields[i].type == INT8OID && !reader->fields[i].is_optional;
 	}
 	return are_words;
 }
 
 MatchRows *
-begin_rows(const MatchPlan *plan, FieldReader reader, bool drops_repeats, List *casts,
+begin_rows(const MatchPlan *plan, FieldReader reader, bool is_grouped, List *casts,
 		   ExprContext *context)
 {
 	MatchRows *rows = palloc(sizeof(MatchRows));
 
-	*rows = (MatchRows){.reader = reader,
-						.first_position = reader.position,
-						.context = context,
-						.row = row_of_fields(plan),
-						.filter = ExecInitQual(plan->filter, NULL),
-						.items = projection_of(plan->items, context),
-						.casts = casts != NIL ? projection_of(casts, context) : NULL,
-						.is_plain =
-							casts == NIL && !drops_repeats && items_are_the_words(plan, &reader),
-						.drops_repeats = drops_repeats};
+	*rows = (MatchRows){
+		.reader = reader,
+		.first_position = reader.position,
+		.context = context,
+		.row = row_of_fields(plan),
+		.filter = ExecInitQual(plan->filter, NULL),
+		.items = projection_of(plan->items, context),
+		.casts = casts != NIL ? projection_of(casts, context) : NULL,
+		.is_plain = casts == NIL && !is_grouped && items_are_the_words(plan, &reader),
+		.is_grouped = is_grouped,
+		.aggregates = plan->pattern->aggregates,
+		.grouped_items =
+			plan->grouped_items != NIL ? projection_of(plan->grouped_items, context) : NULL};
 	for (int i = 0; i < list_length(plan->pattern->derived); i++)
 		rows->derived = lappend(rows->derived, begin_derived(plan, i));
 	return rows;
@@ -216,68 +219,28 @@ next_items(MatchRows *rows)
 }
 
 static void
-sort_items(MatchRows *rows)
+group_all_rows(MatchRows *rows)
 {
 	MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(rows));
-	TupleDesc columns = rows->items->pi_state.resultslot->tts_tupleDescriptor;
-	int count = columns->natts;
-	AttrNumber *numbers = palloc(count * sizeof(AttrNumber));
-	Oid *operators = palloc(count * sizeof(Oid)), *collations = palloc(count * sizeof(Oid));
 
-	rows->orders = palloc0(count * sizeof(SortSupportData));
-	for (int i = 0; i < count; i++)
-	{
-		numbers[i] = (AttrNumber) (i + 1);
-		get_sort_group_operators(TupleDescAttr(columns, i)->atttypid, true, false, false,
-								 &operators[i], NULL, NULL, NULL);
-		rows->orders[i].ssup_cxt = CurrentMemoryContext;
-		rows->orders[i].ssup_collation = collations[i] = TupleDescAttr(columns, i)->attcollation;
-		PrepareSortSupportFromOrderingOp(operators[i], &rows->orders[i]);
-	}
-	rows->sorted =
-		tuplesort_begin_heap(columns, count, numbers, operators, collations,
-							 palloc0(count * sizeof(bool)), work_mem, NULL, TUPLESORT_RANDOMACCESS);
-	rows->current = MakeSingleTupleTableSlot(columns, &TTSOpsMinimalTuple);
-	rows->previous = MakeSingleTupleTableSlot(columns, &TTSOpsMinimalTuple);
+	rows->groups =
+		begin_groups(rows->items->pi_state.resultslot->tts_tupleDescriptor, rows->aggregates);
+	MemoryContextSwitchTo(rows->context->ecxt_per_tuple_memory);
 	for (TupleTableSlot *items; (items = next_items(rows)) != NULL;)
-		tuplesort_puttupleslot(rows->sorted, items);
-	tuplesort_performsort(rows->sorted);
+		add_to_groups(rows->groups, items, rows->reader.matches);
 	MemoryContextSwitchTo(caller);
-}
-
-static bool
-repeats_previous(MatchRows *rows)
-{
-	const TupleTableSlot *a = rows->previous, *b = rows->current;
-	bool is_same = !TTS_EMPTY(a);
-
-	for (int i = 0; is_same && i < b->tts_nvalid; i++)
-		is_same = ApplySortComparator(a->tts_values[i], a->tts_isnull[i], b->tts_values[i],
-									  b->tts_isnull[i], &rows->orders[i]) == 0;
-	return is_same;
 }
 
 static TupleTableSlot *
-next_distinct_items(MatchRows *rows)
+next_grouped_items(MatchRows *rows)
 {
-	if (rows->sorted == NULL)
-		sort_items(rows);
+	if (rows->groups == NULL)
+		group_all_rows(rows);
+	ResetExprContext(rows->context);
 
-	MemoryContext caller = MemoryContextSwitchTo(rows->context->ecxt_per_tuple_memory);
-	bool has_row;
+	TupleTableSlot *group = rows->context->ecxt_scantuple = next_group(rows->groups);
 
-	do
-	{
-		CHECK_FOR_INTERRUPTS();
-		ResetExprContext(rows->context);
-		has_row = tuplesort_gettupleslot(rows->sorted, true, false, rows->current, NULL);
-		if (has_row)
-			slot_getallattrs(rows->current);
-	} while (has_row && repeats_previous(rows));
-	MemoryContextSwitchTo(caller);
-	if (has_row)
-		slot_getallattrs(ExecCopySlot(rows->previous, rows->current));
-	return has_row ? rows->previous : NULL;
+	return group != NULL && rows->grouped_items != NULL ? ExecProject(rows->grouped_items) : group;
 }
 
 static bool
@@ -299,7 +262,7 @@ next_match_row(MatchRows *rows, Datum *values, bool *nulls)
 	if (rows->is_plain)
 		return next_plain_row(&rows->reader, values, nulls);
 
-	TupleTableSlot *row = rows->drops_repeats ? next_distinct_items(rows) : next_items(rows);
+	TupleTableSlot *row = rows->is_grouped ? next_grouped_items(rows) : next_items(rows);
 
 	if (row == NULL)
 		return false;
@@ -320,16 +283,14 @@ void
 rewind_rows(MatchRows *rows)
 {
 	rows->reader.position = rows->first_position;
-	if (rows->sorted == NULL)
-		return;
-	tuplesort_rescan(rows->sorted);
-	ExecClearTuple(rows->previous);
+	if (rows->groups != NULL)
+		rewind_groups(rows->groups);
 }
 
 void
 end_rows(MatchRows *rows)
 {
-	if (rows->sorted != NULL)
-		tuplesort_end(rows->sorted);
-	rows->sorted = NULL;
+	if (rows->groups != NULL)
+		end_groups(rows->groups);
+	rows->groups = NULL;
 }

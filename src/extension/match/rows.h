@@ -15,7 +15,7 @@ typedef struct MatchRows MatchRows;
 extern List *casts_to_columns(const Pattern *pattern, TupleDesc columns);
 
 /* The reader is at the first row. `context` has the parameters. */
-extern MatchRows *begin_rows(const MatchPlan *plan, FieldReader reader, bool drops_repeats,
+extern MatchRows *begin_rows(const MatchPlan *plan, FieldReader reader, bool is_grouped,
 							 List *casts, ExprContext *context);
 
 /* The values last until the next call. */

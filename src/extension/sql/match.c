@@ -79,8 +79,8 @@ run_pattern(MatchStream *match, Call *call, TupleDesc columns, int64 most_rows,
 	List *casts = casts_to_columns(pattern, columns);
 	ExprContext *context = context_with(&parameters);
 	const MatchPlan *plan = pass_pattern(call, prepared, context);
-	bool keeps_all_rows =
-		plan->filter == NIL && (!pattern->is_distinct || plan->search_is_distinct);
+	bool keeps_all_rows = plan->filter == NIL && pattern->aggregates == NIL &&
+						  (!pattern->is_distinct || plan->search_is_distinct);
 
 	call_add_integer(call, "most_rows", keeps_all_rows ? most_rows : PG_INT64_MAX);
 	call->is_random = plan->is_volatile;
@@ -92,10 +92,11 @@ run_pattern(MatchStream *match, Call *call, TupleDesc columns, int64 most_rows,
 
 	match->stream = (RowStream){reader.result, plan->is_mutable,
 								describe_method(pattern, method, (int) read_word(&reader))};
-	match->rows =
-		begin_rows(plan, reader,
-				   pattern->is_distinct && !(plan->search_is_distinct && method == METHOD_SEARCH),
-				   casts, context);
+	match->rows = begin_rows(
+		plan, reader,
+		pattern->aggregates != NIL ||
+			(pattern->is_distinct && !(plan->search_is_distinct && method == METHOD_SEARCH)),
+		casts, context);
 }
 
 static RowStream *

@@ -1,0 +1,30 @@
+// Merging the entries that have one state into one entry, which counts the partial matches of all.
+// A chain or a tree is then counted in time that follows its edges, however many matches it has.
+#pragma once
+
+#include "operators/patterns/state_search.h"
+
+namespace gpugraph::patterns {
+
+class Folder {
+ public:
+  explicit Folder(const Machine &machine) : table_{machine, false, false, {}, random_seed()} {}
+
+  // Waits for the device.
+  void add(const Array<Entry> &entries);
+
+  int64_t size() const { return size_; }
+  // Whether any entry so far has been merged into another.
+  bool has_merged() const { return size_ < added_; }
+
+  // The first entry of each state, and those of the steps that do not merge, in their order.
+  Array<Entry> entries() const { return concatenate(kept_); }
+
+ private:
+  StateTable table_;
+  Array<uint32_t> winners_;  // by state
+  std::vector<Array<Entry>> kept_;
+  int64_t size_ = 0, added_ = 0;
+};
+
+}  // namespace gpugraph::patterns
