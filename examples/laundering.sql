@@ -57,3 +57,26 @@ $$) AS m(account uuid, accounts uuid[], payments bigint[], kept numeric);
 
 SELECT cardinality(payments) AS length, count(*) AS cycles, sum(kept) AS kept
 FROM cycles GROUP BY 1 ORDER BY 1;
+
+-- 4. Features for a model: what was known when each payment was made, and nothing later.
+CREATE TEMP TABLE features AS
+SELECT * FROM gpugraph.match($$
+  MATCH (a)-[t:transfers]->()
+  OPTIONAL MATCH (payer)-[u:transfers WHERE u.at < t.at AND u.at >= t.at - interval '1 day']->(a)
+  RETURN t.id, count(DISTINCT payer), coalesce(sum(u.amount), 0)
+$$) AS m(id bigint, fan_in bigint, received numeric)
+JOIN gpugraph.match($$
+  MATCH (a)-[t:transfers]->()
+  OPTIONAL MATCH (a)-[u:transfers WHERE u.at < t.at AND u.at >= t.at - interval '1 day']->(payee)
+  RETURN t.id, count(DISTINCT payee)
+$$) AS n(id bigint, fan_out bigint) USING (id)
+JOIN gpugraph.match($$
+  MATCH (a)-[t:transfers]->(b)
+  OPTIONAL MATCH p = (b)-[u:transfers WHERE u.at < t.at AND u.at >= t.at - interval '1 day'
+                            AND u.at > PREV(u.at)]->{1,4}(a)
+  RETURN t.id, count(path_length(p))
+$$) AS o(id bigint, cycles_closed bigint) USING (id);
+
+SELECT ring IS NOT NULL AS in_a_ring, round(avg(fan_in), 2) AS fan_in, round(avg(fan_out), 2) AS fan_out,
+       round(avg(received)) AS received, round(avg(cycles_closed), 2) AS cycles_closed
+FROM features JOIN transfers USING (id) GROUP BY 1 ORDER BY 1;

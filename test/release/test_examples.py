@@ -2,6 +2,7 @@
 
 import itertools
 import json
+from datetime import datetime, timedelta
 
 import networkx as nx
 import pytest
@@ -123,11 +124,23 @@ def test_routing(run_example):
 
 
 def test_laundering(run_example):
-    _, accounts, transfers, chains, cycles = run_example(
-        "laundering.sql", "accounts", "transfers", "chains", "cycles"
+    _, accounts, transfers, chains, cycles, features = run_example(
+        "laundering.sql", "accounts", "transfers", "chains", "cycles", "features"
     )
     rings = [[t["id"] for t in transfers if t["ring"] == ring] for ring in range(1, 41)]
     assert sorted(row["payments"] for row in cycles) == sorted(map(sorted, rings))
+
+    closing = {row["id"] for row in features if row["cycles_closed"]}
+    assert {max(ring) for ring in rings} <= closing and len(closing) < 50
+    assert len(features) == len(transfers)
+    for row in features[::500]:
+        payment = next(t for t in transfers if t["id"] == row["id"])
+        day_before = datetime.fromisoformat(payment["at"]) - timedelta(days=1)
+        known = [t for t in transfers if day_before.isoformat() <= t["at"] < payment["at"]]
+        received = [t for t in known if t["dst"] == payment["src"]]
+        assert row["fan_in"] == len({t["src"] for t in received})
+        assert row["fan_out"] == len({t["dst"] for t in known if t["src"] == payment["src"]})
+        assert row["received"] == pytest.approx(sum(t["amount"] for t in received))
 
     offshore = {row["id"] for row in accounts if row["is_offshore"]}
     start = next(row["id"] for row in accounts if row["number"] == 45)

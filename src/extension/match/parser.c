@@ -41,7 +41,7 @@ static const struct
 					   {"limit", "LIMIT", "Put it in the query around the call."},
 					   {"skip", "SKIP", "Put OFFSET in the query around the call."},
 					   {"offset", "OFFSET", "Put it in the query around the call."},
-					   {"group", "GROUP BY", "Put it in the query around the call."},
+					   {"group", "GROUP BY", "The items that are not aggregates are the groups."},
 					   {"union", "UNION", "Put it between two calls."},
 					   {"with", "WITH", "Use a subquery or LATERAL around the call."},
 					   {"let", "LET", "Use a subquery or LATERAL around the call."},
