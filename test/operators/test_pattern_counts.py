@@ -6,6 +6,7 @@ import pytest
 
 from harness.checks import raises
 from harness.patterns import match, matches
+from harness.social_network import QUESTIONS, VIEWS
 
 
 def test_pairs_without_an_edge(db):
@@ -84,30 +85,6 @@ SOCIAL_NETWORK = {
         ("Person_likes_Post", "id", "likes_post"),
     ],
 }
-REPLY, TAG = "[:replies_to_post|replies_to_comment]", "[:comment_tag|post_tag]"
-IN_COUNTRY = "-[:lives_in]->()-[:lies_in]->(country)"
-TAGGED_MESSAGE = f"(m)-{TAG}->(), (m)-[:comment_by|post_by]->()"
-TAGGED_REPLY = f"(x)<-{TAG}-()<-{REPLY}-(c)-[:comment_tag]->(y) WHERE x <> y"
-FRIEND_OF_FRIEND = "(a)-[:knows]-()-[:knows]-(c)-[:has_interest]->() WHERE a <> c"
-# The nine questions of LDBC's Labelled Subgraph Query Benchmark, and PostgreSQL's counts for them.
-QUESTIONS = [
-    (
-        """()<-[:lies_in]-()<-[:lives_in]-()<-[:has_member]-()-[:contains]->()
-           <-[:replies_to_post]-()-[:comment_tag]->()-[:has_class]->()""",
-        20608,
-    ),
-    ("(a)-[:knows]-(b), (a)<-[:comment_by]-()-[:replies_to_post]->()-[:post_by]->(b)", 281),
-    (
-        f"(a){IN_COUNTRY}, (b){IN_COUNTRY}, (c){IN_COUNTRY}, (a)-[:knows]-(b)-[:knows]-(c)-[:knows]-(a)",
-        0,
-    ),
-    (f"{TAGGED_MESSAGE}, (m)<-[:likes]-(), (m)<-{REPLY}-()", 3047),
-    (TAGGED_REPLY, 4973),
-    (FRIEND_OF_FRIEND, 33201),
-    (f"{TAGGED_MESSAGE} OPTIONAL MATCH (m)<-[:likes]-() OPTIONAL MATCH (m)<-{REPLY}-()", 7188),
-    (f"{TAGGED_REPLY} AND NOT EXISTS {{ (c)-[:comment_tag]->(x) }}", 2436),
-    (f"{FRIEND_OF_FRIEND} AND NOT EXISTS {{ (a)-[:knows]-(c) }}", 23669),
-]
 
 
 @pytest.fixture
@@ -120,11 +97,10 @@ def social_network(db, shared_file):
                     [row[end] or None for end in ends]
                     for row in csv.DictReader(lines, delimiter="|")
                 ]
-        db.table(label, "src bigint, dst bigint", edges)
+        db.table(label, "src bigint, dst bigint", [e for e in edges if None not in e])
+    db.execute(f"{VIEWS}; ANALYZE")
 
 
 def test_the_subgraph_queries_of_a_social_network(db, social_network):
-    counts = [
-        db.value(match(f"MATCH {pattern} RETURN count(*)", "bigint")) for pattern, _ in QUESTIONS
-    ]
-    assert counts == [count for _, count in QUESTIONS]
+    for question, count in zip(QUESTIONS, [20608, 281, 0, 3047, 4973, 33201, 7188, 2436, 23669]):
+        assert db.value(question.call) == db.value(question.sql) == count

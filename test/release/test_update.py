@@ -34,10 +34,11 @@ MEMBERS = """SELECT pg_describe_object(classid, objid, 0), obj_description(objid
              LEFT JOIN pg_event_trigger t ON t.oid = objid AND classid = 'pg_event_trigger'::regclass
              WHERE deptype = 'e' AND objsubid = 0 ORDER BY 1"""
 # A call with NULLs for each function that users may call. Views over these must stay valid.
-EVERY_CALL = """SELECT format('SELECT FROM %s(%s)', oid::regproc,
+EVERY_CALL = """SELECT format('SELECT FROM %s(%s) %s', oid::regproc,
                               (SELECT string_agg('NULL::' || CASE WHEN type::regtype::text ~ '^any' THEN 'bigint[]'
                                                              ELSE type::regtype::text END, ', ' ORDER BY place)
-                               FROM unnest(proargtypes) WITH ORDINALITY arguments (type, place)))
+                               FROM unnest(proargtypes) WITH ORDINALITY arguments (type, place)),
+                              CASE WHEN proname = 'match' THEN 'AS m(a int)' END)
                 FROM pg_proc WHERE pronamespace::regnamespace::text ~ '^gpugraph'
                   AND obj_description(oid, 'pg_proc') !~ '^internal'"""
 OPERATORS = """SELECT proname FROM pg_proc WHERE pronamespace = 'gpugraph'::regnamespace

@@ -2,7 +2,7 @@
 
 
 def call(pattern, parameters, columns):
-    return f"$${pattern}$$, {parameters}) AS m({columns}"
+    return f"$gql${pattern}$gql$, {parameters}) AS m({columns}"
 
 
 CALLS = {
