@@ -81,13 +81,14 @@ struct ProductLimits {
   int shared_bytes;
 };
 
-// Shared memory is taken from the first-level cache, and the reads under way need some of that.
+// Shared memory is taken from the first-level cache, and the reads under way need some of that. On
+// an H200, the product takes a fifth to a half longer if they are left 32 kB less than here.
 ProductLimits prepare_kernels() {
   int device, multiprocessors, most_bytes;
   CUDA_CHECK(cudaGetDevice(&device));
   CUDA_CHECK(cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, device));
   CUDA_CHECK(cudaDeviceGetAttribute(&most_bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, device));
-  const int bytes = most_bytes / 10 * 7;
+  const int bytes = most_bytes - 33 * 1024;
   for (auto *kernel : {product_kernel<false>, product_kernel<true>})
     CUDA_CHECK(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes));
   return {multiprocessors, bytes};

@@ -1,14 +1,118 @@
+// Spanning forests, and the bridges and articulation points that are found from one.
+#include "dispatch/operator.h"
+#include "graph/graph.h"
+#include "primitives/flatten.h"
+
+namespace gpugraph {
+namespace {
+
+// A minimum spanning forest, by Borůvka's method (1926).
+//
+// In a round, each tree hooks itself to another by its best link, and the links that then lie
+// within a tree are dropped. So a round at least halves the trees that still have a link. No two
+// links rank alike, which makes the forest unique, and leaves only one kind of cycle among the
+// hooks: two trees that choose the same link.
+
+// An edge, without its direction.
+struct alignas(16) Link {
+  Node a;
+  Node b;
+  Offset edge;
+};
+
+struct Forest {
+  Array<Node> roots;         // for each node, one node of its tree, which is the same for all
+  Array<uint8_t> has_edges;  // 1 for each edge that is in the forest
+};
+
+constexpr uint64_t no_link = UINT64_MAX;
+
+// For each root, the position of its best link. The links' ends are roots.
+Array<uint64_t> best_links(int64_t node_count, const Array<Link> &links,
+                           const Array<double> &weights) {
+  const Array<uint64_t> least = all_ones<uint64_t>(weights.empty() ? 0 : node_count);
+  for_each(weights.empty() ? 0 : links.size(), [=] DEVICE(int64_t i) {
+    const Link link = links[i];
+    const uint64_t weight = sortable(weights[link.edge]);
+    lower_to(least[link.a], weight);
+    lower_to(least[link.b], weight);
+  });
+  Array<uint64_t> best = all_ones<uint64_t>(node_count);
+  for_each(links.size(), [=] DEVICE(int64_t i) {
+    const Link link = links[i];
+    const uint64_t weight = weights.empty() ? 0 : sortable(weights[link.edge]);
+    auto offer_to = [&](Node root) {
+      if (weights.empty() || least[root] == weight) lower_to(best[root], static_cast<uint64_t>(i));
+    };
+    offer_to(link.a);
+    offer_to(link.b);
+  });
+  return best;
+}
+
+// One round. Returns the links that are left, with their ends' new roots as their ends.
+Array<Link> hook(const Forest &forest, const Array<Link> &links, const Array<double> &weights) {
+  const Array<Node> roots = forest.roots;
+  const Array<uint64_t> best = best_links(roots.size(), links, weights);
+  for_each(roots.size(), [=] DEVICE(int64_t root) {
+    if (best[root] == no_link) return;
+    const Link link = links[static_cast<int64_t>(best[root])];
+    const Node other = link.a == root ? link.b : link.a;
+    if (best[other] == best[root] && root < other) return;
+    roots[root] = other;
+    forest.has_edges[link.edge] = 1;
+  });
+  flatten_all(roots);
+  const Selection between = select(links.size(), [=] DEVICE(int64_t i) {
+    const Link link = links[i];
+    return roots[link.a] != roots[link.b];
+  });
+  return collect<Link>(between, [=] DEVICE(int64_t i) {
+    const Link link = links[i];
+    return Link{roots[link.a], roots[link.b], link.edge};
+  });
+}
+
+Array<Offset> edges_in(const Forest &forest) {
+  const Array<uint8_t> has = forest.has_edges;
+  return positions_of(select(has.size(), [=] DEVICE(int64_t edge) { return has[edge] != 0; }));
+}
+
+// The graph's edges in their order, less the self-loops.
+Array<Link> links_of(const Csr &csr) {
+  const Array<Node> sources = csr.sources();
+  auto is_proper = [=] DEVICE(Offset edge) { return sources[edge] != csr.targets[edge]; };
+  return collect<Link>(select(sources.size(), is_proper), [=] DEVICE(Offset edge) {
+    return Link{sources[edge], csr.targets[edge], edge};
+  });
+}
+
+// The links ascend by `edge`, which is below edge_count, and none is a self-loop. The forest is the
+// one with the least `weights`, which are by edge and may be empty. Ties go to the lower edge.
+Forest minimum_forest(int64_t node_count, int64_t edge_count, Array<Link> links,
+                      const Array<double> &weights) {
+  Forest forest{sequence<Node>(node_count), zeros<uint8_t>(edge_count)};
+  while (!links.empty()) links = hook(forest, links, weights);
+  return forest;
+}
+
+// The columns `src` and `dst` of some of the graph's edges.
+std::vector<Column> ends_of(const Graph &graph, const Array<Offset> &edges) {
+  const Csr csr = graph.out;
+  const Array<Key> keys = graph.nodes.keys, src(edges.size()), dst(edges.size());
+  for_each(edges.size(), [=] DEVICE(int64_t i) {
+    src[i] = keys[lower_bound(csr.offsets, 0, csr.offsets.size(), edges[i] + 1) - 1];
+    dst[i] = keys[csr.targets[edges[i]]];
+  });
+  return {src, dst};
+}
+
 // Bridges and articulation points, from any spanning forest (Tarjan and Vishkin, "An efficient
 // parallel biconnectivity algorithm", 1985).
 //
 // An Euler tour of each tree numbers the nodes in preorder, so that a subtree is a range of
 // numbers. A tree edge is a bridge if no other edge leaves the subtree below it. No step takes a
 // pass for each level of a tree, so a long path costs no more than a bushy graph of its size.
-#include "dispatch/operator.h"
-#include "operators/structure/spanning_forest.h"
-
-namespace gpugraph {
-namespace {
 
 // An arc is a tree edge in one direction. Arcs 2i and 2i + 1 are the two of the forest's link i.
 using Arc = uint32_t;
@@ -203,6 +307,17 @@ Array<Node> blocks_of(const Skeleton &skeleton) {
 }
 
 }  // namespace
+
+OPERATOR(spanning_forest)(const Arguments &arguments) {
+  const auto &graph = arguments.object<Graph>("graph");
+  const bool weighted = arguments.flag("weighted");
+  if (weighted) graph.require_weights();
+  const Array<Offset> edges =
+      edges_in(minimum_forest(graph.nodes.size(), graph.out.edge_count(), links_of(graph.out),
+                              weighted ? graph.weights.values : Array<double>()));
+  const std::vector<Column> ends = ends_of(graph, edges);
+  return table_of({ends[0], ends[1], graph.weight_column(edges), graph.id_column(edges)});
+}
 
 OPERATOR(bridges)(const Arguments &arguments) {
   const auto &graph = arguments.object<Graph>("graph");
