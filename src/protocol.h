@@ -96,7 +96,8 @@ typedef struct EngineStatus
 
 /*
  * A call may name its inputs by their labels, so that a hit is one request. It runs only if there
- * is a copy of exactly each label, and pins none of them past its end.
+ * is a copy of exactly each label, and pins none of them past its end. A call with one label that
+ * misses is answered as REQUEST_FIND would be.
  */
 #define MAX_COPY_ARGUMENTS 16
 

@@ -1,5 +1,5 @@
 /*
- * Waiting for the other side of a connection without going to sleep, for both sides.
+ * Waiting for the other side of a connection, or for the GPU, without going to sleep.
  *
  * Most answers come sooner than a sleeping process could be woken, so a waiter first looks again
  * and again, and yields its core in between. But on a busy machine a yield may cost a whole time
@@ -14,9 +14,7 @@
 #include <stdint.h>
 #include <time.h>
 
-/* A yield that takes longer has waited for others who had work to do. */
-#define SLOW_YIELD_MICROSECONDS 150
-/* So at most a hundredth of the time goes into such yields. */
+/* At most a hundredth of the time goes into slow yields. */
 #define PAUSE_PER_SLOW_YIELD 100
 #define LONGEST_PAUSE_MICROSECONDS 1000000
 
@@ -45,9 +43,13 @@ spin_begin(Spinner *spinner, int64_t microseconds)
 	return spinner->until > now;
 }
 
-/* Yields the core, and returns true. Or returns false, if it is time to sleep. */
+/* A yield that takes longer has waited for others, and sleeping on a socket would have been better.
+ */
+#define SLOW_YIELD_MICROSECONDS 150
+
+/* Yields the core, and returns true. Or returns false, if it is time to wait in another way. */
 static inline bool
-spin_once(Spinner *spinner)
+spin_once(Spinner *spinner, int64_t slow_microseconds)
 {
 	int64_t before = now_microseconds();
 
@@ -58,7 +60,7 @@ spin_once(Spinner *spinner)
 	int64_t took = now_microseconds() - before;
 	int64_t pause = took * PAUSE_PER_SLOW_YIELD;
 
-	if (took > SLOW_YIELD_MICROSECONDS)
+	if (took > slow_microseconds)
 		spinner->paused_until =
 			before + (pause < LONGEST_PAUSE_MICROSECONDS ? pause : LONGEST_PAUSE_MICROSECONDS);
 	return true;

@@ -102,8 +102,10 @@ def conninfo(cluster, db, device):
 
 @pytest.fixture(scope="module")
 def engine(device):
-    """An engine on its own, without PostgreSQL."""
+    """An engine on its own, without PostgreSQL, whose general operators take even small calls."""
     with Engine(device) as running:
+        running.connect()
+        running.command("small_budget 0")
         yield running
 
 

@@ -49,16 +49,19 @@ struct TermsByDegree {
   Array<double> terms;
 };
 
-inline TermsByDegree build_terms_by_degree() {
-  std::vector<double> terms(host_degrees);
-  for (int64_t degree = 0; degree < host_degrees; degree++) terms[degree] = term_for(degree);
-  return {to_device(terms)};
+inline Array<double> terms_below(int64_t degrees) {
+  std::vector<double> terms(lesser(degrees, host_degrees));
+  for (size_t degree = 0; degree < terms.size(); degree++)
+    terms[degree] = term_for(static_cast<int64_t>(degree));
+  return to_device(terms);
 }
 
 }  // namespace detail
 
+// For a graph whose degrees are not known beforehand.
 inline const Array<double> &terms_by_degree(const Graph &graph) {
-  return graph.derived<detail::TermsByDegree>(detail::build_terms_by_degree).terms;
+  auto build = [] { return detail::TermsByDegree{detail::terms_below(detail::host_degrees)}; };
+  return graph.derived<detail::TermsByDegree>(build).terms;
 }
 
 // `by_degree` is from terms_by_degree().
@@ -68,7 +71,8 @@ DEVICE inline double adamic_adar_term(const double *by_degree, int64_t degree) {
 
 namespace detail {
 
-inline Array<double> build_terms(const Csr &csr, const Array<double> &by_degree) {
+inline Array<double> build_terms(const Csr &csr) {
+  const Array<double> by_degree = terms_below(csr.node_count());
   return tabulate<double>(csr.node_count(), [=] DEVICE(int64_t node) {
     return adamic_adar_term(by_degree.data(), csr.degree(static_cast<Node>(node)));
   });
@@ -80,10 +84,9 @@ inline Array<double> build_terms(const Csr &csr, const Array<double> &by_degree)
 // its degree is below 2.
 inline const Array<double> &adamic_adar_terms(const Graph &graph) {
   const Csr &csr = links(graph);
-  const Array<double> &by_degree = terms_by_degree(graph);
   return graph
       .derived<detail::AdamicAdarTerms>(
-          [&] { return detail::AdamicAdarTerms{detail::build_terms(csr, by_degree)}; })
+          [&] { return detail::AdamicAdarTerms{detail::build_terms(csr)}; })
       .by_node;
 }
 

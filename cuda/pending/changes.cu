@@ -216,6 +216,7 @@ std::optional<Changes> Changes::with(const Input &base, const Journal &rows) con
     return std::nullopt;
   Changes changes = *this;
   if (!Builder(changes, rows, locate(base, rows)).build()) return std::nullopt;
+  backend::synchronize();
   return changes;
 }
 

@@ -3,6 +3,7 @@
 
 #include "conditions/shared_copy.h"
 #include "pending/packed_lists.h"
+#include "primitives/team.h"
 
 namespace gpugraph {
 namespace {
@@ -84,6 +85,31 @@ struct Locator {
   }
 };
 
+// A team writes its answers straight into the host's mailbox, which spares a copy and a wait.
+struct LocateSome {
+  Locator locator;
+  int64_t first;
+  int32_t count;
+  LocatedRow *answers;
+
+  DEVICE int32_t operator()(Team &team) const {
+    team.for_each(count, [&](int i) { answers[i] = locator(first + i); });
+    return count;
+  }
+};
+
+std::vector<LocatedRow> locate_all(const Locator &locator, int64_t rows) {
+  constexpr int64_t most_at_once = backend::mailbox_bytes / sizeof(LocatedRow);
+  auto *answers = reinterpret_cast<LocatedRow *>(backend::mailbox());
+  std::vector<LocatedRow> located;
+  for (int64_t first = 0; first < rows; first += most_at_once) {
+    const auto count = static_cast<int32_t>(lesser(rows - first, most_at_once));
+    run_team(LocateSome{locator, first, count, answers}, {0, INT32_MAX});
+    located.insert(located.end(), answers, answers + count);
+  }
+  return located;
+}
+
 bool fits_graph(const Graph &base, const RowShape &shape) {
   const auto *shared = dynamic_cast<const SharedCopy *>(&base);
   if (shared != nullptr &&
@@ -133,7 +159,7 @@ std::vector<LocatedRow> locate(const Input &base, const Journal &rows) {
     locator.stored_numbers = {map.stored_numbers.data(),
                               static_cast<int32_t>(map.stored_numbers.size())};
   }
-  return tabulate<LocatedRow>(rows.rows, locator).read_all();
+  return locate_all(locator, rows.rows);
 }
 
 }  // namespace gpugraph

@@ -9,13 +9,15 @@ class PackedLists {
  public:
   PackedLists() = default;
 
-  // Waits for the device.
+  // Only queues the copy, so wait for the device before this object goes.
   template <class... T>
-  explicit PackedLists(const std::vector<T> &...lists) {
-    std::vector<uint64_t> words;
+  explicit PackedLists(const std::vector<T> &...lists)
+      : on_host_(std::make_shared<std::vector<uint64_t>>()) {
+    std::vector<uint64_t> &words = *on_host_;
     words.reserve(((lists.size() * sizeof(T) / 8 + 1) + ...));
     (add(words, lists), ...);
-    words_ = to_device(words);
+    words_ = Array<uint64_t>(static_cast<int64_t>(words.size()));
+    words_.copy_from(words.data());
   }
 
   // The list with this number, from 0.
@@ -42,6 +44,7 @@ class PackedLists {
   }
 
   std::vector<Part> parts_;
+  std::shared_ptr<std::vector<uint64_t>> on_host_;
   Array<uint64_t> words_;
 };
 

@@ -18,6 +18,7 @@
 #include "runtime/kept_blocks.h"
 #include "runtime/machine.h"
 #include "runtime/platform.h"
+#include "spinning.h"
 
 namespace gpugraph::backend {
 namespace {
@@ -26,9 +27,10 @@ using Clock = std::chrono::steady_clock;
 
 constexpr size_t scratch_bytes = 16384;
 constexpr auto short_request = std::chrono::milliseconds(20);
-// An answer is worth keeping the core for this long. A later one may never come, since its kernel
-// may have failed, and only the stream can tell that.
-constexpr auto prompt_answer = std::chrono::microseconds(150);
+// A later answer may never come, since its kernel may have failed. Only the stream can tell that.
+constexpr int64_t prompt_answer_microseconds = 150;
+// A yield that takes longer has met a process that keeps its core, and not other small calls.
+constexpr int64_t time_slice_microseconds = 1000;
 // Below this, one kernel that writes to the host is quicker than a copy for each column.
 constexpr size_t small_transfer_bytes = 256 << 10;
 
@@ -129,8 +131,13 @@ int32_t *place_for_answer() {
 
 int32_t await_answer() {
   const auto answer = [] { return __atomic_load_n(&streams.pinned->answer, __ATOMIC_ACQUIRE); };
-  for (const auto until = Clock::now() + prompt_answer; answer() == no_answer;)
-    if (Clock::now() > until) synchronize();
+  thread_local Spinner spinner;
+  spin_begin(&spinner, prompt_answer_microseconds);
+  for (const int64_t until = now_microseconds() + prompt_answer_microseconds;
+       answer() == no_answer;) {
+    if (now_microseconds() > until) synchronize();
+    spin_once(&spinner, time_slice_microseconds);
+  }
   return answer();
 }
 

@@ -110,11 +110,17 @@ SmallCall::SmallCall(const Arguments &arguments, char *buffer)
 template <class T>
 Mailed<T> SmallCall::mail(const T *items, size_t count) {
   const size_t bytes = count * sizeof(T);
-  if (bytes > backend::mailbox_bytes - mail_bytes_) throw NotSmall{};
-  const Mailed<T> mailed{mail_bytes_};
-  if (bytes > 0) memcpy(backend::mailbox() + mail_bytes_, items, bytes);
-  mail_bytes_ += static_cast<int32_t>(divide_up(static_cast<int64_t>(bytes), 8) * 8);
+  if (bytes > backend::mailbox_bytes - mail_.size()) throw NotSmall{};
+  const Mailed<T> mailed{static_cast<int32_t>(mail_.size())};
+  const auto *first = reinterpret_cast<const char *>(items);
+  mail_.insert(mail_.end(), first, first + bytes);
+  mail_.resize((mail_.size() + 7) / 8 * 8);
   return mailed;
+}
+
+const uint64_t *SmallCall::post_mail() const {
+  std::copy(mail_.begin(), mail_.end(), backend::mailbox());
+  return reinterpret_cast<const uint64_t *>(backend::mailbox());
 }
 
 SmallList SmallCall::list(Name name) {

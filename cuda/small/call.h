@@ -59,8 +59,7 @@ struct SmallJob {
 
 }  // namespace detail
 
-// Any of these functions may throw NotSmall. Ask for lists first, since a long one declines the
-// call before it costs anything.
+// Any of these functions may throw NotSmall.
 class SmallCall {
  public:
   SmallCall(const Arguments &arguments, char *buffer);
@@ -84,22 +83,22 @@ class SmallCall {
   // Runs body(team, result), which adds rows with these columns.
   template <class Body>
   Result run(std::initializer_list<ColumnPlan> columns, const Body &body) {
-    const detail::SmallJob<Body> job{body, lay_out(columns),
-                                     reinterpret_cast<const uint64_t *>(backend::mailbox()),
-                                     mail_bytes_ / 8};
+    const detail::SmallJob<Body> job{body, lay_out(columns), post_mail(),
+                                     static_cast<int32_t>(mail_.size() / 8)};
     return finish(run_team(job, budget()));
   }
 
  private:
   template <class T>
   Mailed<T> mail(const T *items, size_t count);
+  const uint64_t *post_mail() const;
   ResultPlaces lay_out(std::initializer_list<ColumnPlan> columns);
   Budget budget() const;
   Result finish(int32_t rows);
 
   char *buffer_;
   std::vector<char> sent_;  // the part of the buffer that has the arguments
-  int32_t mail_bytes_ = 0;
+  std::vector<char> mail_;  // preparing an input may use the mailbox, so that is filled last
   SmallInput input_;
   std::shared_ptr<const Input> kept_input_;
   std::optional<Filter> own_filter_;

@@ -116,7 +116,7 @@ static ssize_t
 receive(Client *client, Message *message)
 {
 	for (bool spins = spin_begin(&client->spinner, SPIN_MICROSECONDS);;
-		 spins = spin_once(&client->spinner))
+		 spins = spin_once(&client->spinner, SLOW_YIELD_MICROSECONDS))
 	{
 		ssize_t length =
 			recv(client->socket, message, sizeof *message, MSG_TRUNC | (spins ? MSG_DONTWAIT : 0));

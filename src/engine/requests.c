@@ -134,7 +134,11 @@ pin_copies(Client *client, const Message *message, DeviceObject **copies, Reply 
 		if (message->arguments[i].kind == ARGUMENT_COPY)
 			memcpy(&labels[count++], client->buffer + message->arguments[i].placement.values,
 				   sizeof(Label));
-	return count == 0 || copies_pin_exactly(client, labels, count, copies, reply->found);
+	if (count == 0 || copies_pin_exactly(client, labels, count, copies, reply->found))
+		return true;
+	if (count == 1)
+		reply->handle = copies_find(client, labels, (Copy *) client->buffer);
+	return false;
 }
 
 static Outcome

@@ -76,7 +76,7 @@ def test_a_timeout_at_any_moment_of_every_call_and_its_merges(db, key_type, long
             with raises("57014"):
                 db.execute(
                     f"""SET LOCAL statement_timeout = {rng.randint(2, 9)};
-                        DO $$BEGIN LOOP {work}; END LOOP; END$$"""
+                        DO $loop$BEGIN LOOP {work}; END LOOP; END$loop$"""
                 )
             wait_until(lambda: working_memory() <= idle)
 

@@ -4,6 +4,7 @@ The clients loop in the server, and count in sequences, which no fault rolls bac
 small, so that a read can compare all of one with plain SQL in the same statement.
 """
 
+import contextlib
 import itertools
 import os
 import random
@@ -166,8 +167,16 @@ class Soak:
         for fault in itertools.cycle(kinds):
             self.inject(fault)
             self.run_until(sum(self.counts()) + spacing)
+            self.prewarm()
             if sum(self.counts()) >= end and set(self.errors) >= set(kinds):
                 return
+
+    def prewarm(self):
+        """Once a fault has hit the read of a shared copy, only this tries again within a minute."""
+        self.db.execute("SET app.tenant = 0; SET app.least = 0")
+        for name in KEYS:
+            with contextlib.suppress(psycopg.errors.OutOfMemory):
+                self.db.execute(f"SELECT gpugraph.prewarm('g_{name}_owned')")
 
     def kilobytes(self):
         return {

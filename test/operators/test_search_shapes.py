@@ -9,7 +9,6 @@ import pytest
 from scipy.sparse import csr_matrix
 from scipy.sparse.csgraph import dijkstra
 
-from harness.engine import Engine
 from harness.paths import distances_arguments, grid, search_arguments
 
 
@@ -53,12 +52,6 @@ def path_into_grid(size, rng):
 
 
 SHAPES = [path, square, star, skewed, path_with_dearer_shortcuts, path_into_grid]
-
-
-@pytest.fixture(scope="module")
-def client(device):
-    with Engine(device) as engine:
-        yield engine.connect()
 
 
 class Case:

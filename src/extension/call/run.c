@@ -156,7 +156,7 @@ drop_repeated_copies(FoundCopy *found, List *named)
 
 /* Returns whether the call ran. */
 static bool
-try_with_labels(Call *call)
+try_with_labels(Call *call, Acquiring *acquiring)
 {
 	Argument *arguments = arguments_to_send(call);
 	List *named = NIL; /* the input of each argument that is a label */
@@ -179,6 +179,8 @@ try_with_labels(Call *call)
 	copy_arrays(call, arguments);
 	lease_try_call(call->lease, &call->operation, arguments, &call->reply);
 	drop_repeated_copies(call->reply.found, named);
+	if (call->reply.has_missed)
+		note_miss(acquiring, call->reply.handle);
 	return !call->reply.has_missed;
 }
 
@@ -222,7 +224,7 @@ run_once(Call *call)
 		AllocSetContextCreate(call->memory, "gpugraph inputs", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(inputs);
 	Acquiring *acquiring = begin_acquiring(call->inputs, call->lease, call->fcinfo->flinfo);
-	bool is_hit = name_copies(acquiring) && try_with_labels(call);
+	bool is_hit = name_copies(acquiring) && try_with_labels(call, acquiring);
 	ListCell *cell;
 
 	if (!is_hit)

@@ -172,7 +172,7 @@ receive(Channel *channel, struct msghdr *message)
 
 		if (length >= 0 || (errno != EAGAIN && errno != EINTR))
 			return length == sizeof(Reply);
-		if (!spin_once(&spinner))
+		if (!spin_once(&spinner, SLOW_YIELD_MICROSECONDS))
 			wait_for_socket(channel, WL_SOCKET_READABLE);
 	}
 }

@@ -173,8 +173,9 @@ engine_path(Device device)
 static void
 start_engine(Engine *engine)
 {
+	char version[] = ENGINE_VERSION;
 	char *arguments[] = {
-		engine_path(engine->device),		 ENGINE_VERSION,
+		engine_path(engine->device),		 version,
 		psprintf("%d", setting_cuda_device), psprintf(INT64_FORMAT, memory_limit_bytes()),
 		psprintf("%d", setting_cpu_threads), NULL};
 	int input[2], output[2];

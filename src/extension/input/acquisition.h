@@ -50,6 +50,14 @@ typedef struct Input
 	double merge_milliseconds;
 } Input;
 
+/* A copy that this call has pinned. */
+typedef struct PinnedCopy
+{
+	Pin *pin; /* NULL if there is none */
+	CopyInfo info;
+	StoredSnapshot *snapshot;
+} PinnedCopy;
+
 typedef struct Acquisition
 {
 	Input *input;
@@ -57,6 +65,7 @@ typedef struct Acquisition
 	Source *source;
 	Label label;
 	Freshness freshness;
+	PinnedCopy offered; /* what the engine had instead, when a call by this label missed */
 
 	/* A source with a shared query has a second acquisition for it. Each points to the other. */
 	struct Acquisition *whole;

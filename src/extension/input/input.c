@@ -349,6 +349,14 @@ note_hits(const Acquiring *acquiring, const FoundCopy *found)
 }
 
 void
+note_miss(Acquiring *acquiring, uint64 handle)
+{
+	Acquisition *only = acquiring->acquisitions;
+
+	(only->whole != NULL ? only->whole : only)->offered = take_found_copy(only->lease, handle);
+}
+
+void
 finish_acquiring(Acquiring *acquiring)
 {
 	Acquisition *acquisitions = acquiring->acquisitions;

@@ -22,6 +22,8 @@ extern Acquiring *begin_acquiring(List *inputs, Lease *lease, const FmgrInfo *ca
  */
 extern bool name_copies(const Acquiring *acquiring);
 extern void note_hits(const Acquiring *acquiring, const FoundCopy *found);
+/* If that call missed: takes the reply's handle, before the buffer is used again. */
+extern void note_miss(Acquiring *acquiring, uint64 handle);
 
 /* The other way to end: gets an object for each Input, and fills in the Input's other fields. */
 extern void finish_acquiring(Acquiring *acquiring);

@@ -4,14 +4,6 @@
 
 #include "input/acquisition.h"
 
-/* A copy that this call has pinned. */
-typedef struct PinnedCopy
-{
-	Pin *pin; /* NULL if there is none */
-	CopyInfo info;
-	StoredSnapshot *snapshot;
-} PinnedCopy;
-
 /*
  * Each replaces the copy by one in the caller's state, with its counts but not its label brought up
  * to date. Or it leaves the copy, and returns why the relation must be read instead.

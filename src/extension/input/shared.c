@@ -19,6 +19,19 @@
 /* Keeps these locks apart from the advisory locks of SQL, which use 1 and 2. */
 #define BUILD_LOCK_CLASS 0x6767
 
+PinnedCopy
+take_found_copy(Lease *lease, uint64 handle)
+{
+	if (handle == 0)
+		return (PinnedCopy){0};
+
+	const Copy *found = (const Copy *) lease_buffer(lease);
+
+	return (PinnedCopy){
+		pin_handle(lease, handle, CurrentMemoryContext), found->info,
+		copy_stored_snapshot((const StoredSnapshot *) found->snapshot, CurrentMemoryContext)};
+}
+
 /* The copy of that version if there is one, or else one to merge into. */
 static PinnedCopy
 find_copy(const Acquisition *acquisition, uint64 version)
@@ -28,14 +41,7 @@ find_copy(const Acquisition *acquisition, uint64 version)
 
 	request.label.version = version;
 	lease_exchange(acquisition->lease, &request, &reply);
-	if (reply.handle == 0)
-		return (PinnedCopy){0};
-
-	const Copy *found = (const Copy *) lease_buffer(acquisition->lease);
-
-	return (PinnedCopy){
-		pin_handle(acquisition->lease, reply.handle, CurrentMemoryContext), found->info,
-		copy_stored_snapshot((const StoredSnapshot *) found->snapshot, CurrentMemoryContext)};
+	return take_found_copy(acquisition->lease, reply.handle);
 }
 
 static bool
@@ -182,15 +188,40 @@ read_copy(const Acquisition *acquisition)
 }
 
 /*
- * Callers in one state share a merge. Callers in any state share a read, if they can merge into its
- * result afterwards.
+ * Callers in one state share a merge. Those who wait for it do so together, and then look for its
+ * result side by side, since under steady writes most calls wait. They merge in turn only if it
+ * failed.
  */
+static PinnedCopy
+share_merge(const Acquisition *acquisition, PinnedCopy copy, uint64 *refused)
+{
+	uint64 version = acquisition->label.version;
+	LOCKTAG tag = lock_tag(acquisition, ~version);
+
+	if (LockAcquire(&tag, ExclusiveLock, false, true) == LOCKACQUIRE_NOT_AVAIL)
+	{
+		let_go(&copy);
+		LockAcquire(&tag, ShareLock, false, false);
+		LockRelease(&tag, ShareLock, false);
+		copy = find_exactly(acquisition, version);
+		if (copy.pin != NULL)
+			return copy;
+		LockAcquire(&tag, ExclusiveLock, false, false);
+		copy = find_copy(acquisition, version);
+	}
+	copy = catch_up(acquisition, copy, refused);
+	LockRelease(&tag, ExclusiveLock, false);
+	return copy;
+}
+
+/* Callers in any state share a read, if they can merge into its result afterwards. */
 static PinnedCopy
 committed_copy(const Acquisition *acquisition)
 {
 	uint64 version = acquisition->label.version;
 	bool can_merge = acquisition->freshness.merge_obstacle == NULL;
-	PinnedCopy copy = find_copy(acquisition, version);
+	PinnedCopy copy =
+		acquisition->offered.pin != NULL ? acquisition->offered : find_copy(acquisition, version);
 	uint64 refused = 0;
 
 	if (has_version(&copy, version))
@@ -199,16 +230,7 @@ committed_copy(const Acquisition *acquisition)
 		acquisition->input->why_not_merged = acquisition->freshness.merge_obstacle;
 	if (copy.pin != NULL && can_merge)
 	{
-		LOCKTAG tag = lock_tag(acquisition, ~version);
-
-		if (LockAcquire(&tag, ExclusiveLock, false, true) == LOCKACQUIRE_NOT_AVAIL)
-		{
-			let_go(&copy);
-			LockAcquire(&tag, ExclusiveLock, false, false);
-			copy = find_copy(acquisition, version);
-		}
-		copy = catch_up(acquisition, copy, &refused);
-		LockRelease(&tag, ExclusiveLock, false);
+		copy = share_merge(acquisition, copy, &refused);
 		if (copy.pin != NULL)
 			return copy;
 	}

@@ -10,4 +10,7 @@
  */
 extern bool obtain_shared_copy(const Acquisition *acquisition);
 
+/* Pins the handle that a search for a label has just given, which may be 0. */
+extern PinnedCopy take_found_copy(Lease *lease, uint64 handle);
+
 #endif
