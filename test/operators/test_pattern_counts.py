@@ -49,8 +49,9 @@ def test_what_is_only_counted_is_not_listed(db):
     assert matches(db, star, "bigint, int") == [(10**16, 100)]
     longer = "MATCH (a)-[:e]->{{12}}(b) RETURN {}"
     assert matches(db, longer.format("max(b), count(DISTINCT b)"), "int, int") == [(99, 100)]
-    with raises("22003", "number of matches"):
-        matches(db, longer.format("count(*)"), "bigint")
+    for pattern in longer, chain.replace("(b)", "()" + "-[:e]->()" * 2):
+        with raises("22003", "number of matches"):
+            matches(db, pattern.format("count(*)"), "bigint")
 
 
 def test_more_partial_matches_than_a_tile_holds(db):

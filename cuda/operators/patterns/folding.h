@@ -2,13 +2,15 @@
 // A chain or a tree is then counted in time that follows its edges, however many matches it has.
 #pragma once
 
+#include "operators/patterns/program.h"
 #include "operators/patterns/state_search.h"
 
 namespace gpugraph::patterns {
 
 class Folder {
  public:
-  explicit Folder(const Machine &machine) : table_{machine, false, false, {}, random_seed()} {}
+  // `step` is that of all the entries, or null. `expected` bounds their number.
+  Folder(const Program &program, const Machine &machine, const Step *step, int64_t expected);
 
   // Waits for the device.
   void add(const Array<Entry> &entries);
@@ -22,7 +24,8 @@ class Folder {
 
  private:
   StateTable table_;
-  Array<uint32_t> winners_;  // by state
+  int sole_node_ = NO_ELEMENT;  // if it is all that a state consists of, its id is the state's slot
+  Array<uint32_t> winners_;     // by state
   std::vector<Array<Entry>> kept_;
   int64_t size_ = 0, added_ = 0;
 };

@@ -4,6 +4,7 @@
 #include "operators/patterns/listing.h"
 
 #include "operators/patterns/folding.h"
+#include "primitives/reduce.h"
 
 namespace gpugraph::patterns {
 namespace {
@@ -19,8 +20,15 @@ constexpr int64_t few_candidates = on_gpu ? 1 << 16 : 0;
 struct Level {
   Machine machine;  // for the pass at hand
   Candidates candidates;
+  // The step of all the parents. After a group it is null, since they may be at different ones.
+  const Step *step;
   int64_t tried = 0;
 };
+
+const Step *step_of_candidates(const Program &program, const Level &level) {
+  if (level.step == nullptr || level.step->leave != no_step) return nullptr;
+  return &program.steps[level.machine.is_second_pass ? level.step->resume : level.step->onward];
+}
 
 struct Extend {
   Machine machine;
@@ -58,13 +66,35 @@ Array<Entry> try_candidates(Level &level, int64_t tile, bool may_keep_failures) 
 
 // Tiles are folded together for as long as that gains anything, since what is merged now is
 // extended only once.
-Array<Entry> fold_candidates(Level &level) {
-  Folder folder(level.machine);
+Array<Entry> fold_candidates(const Program &program, Level &level, const Step *step) {
+  Folder folder(program, level.machine, step,
+                lesser(level.candidates.size() - level.tried, largest_tile));
   do {
     folder.add(try_candidates(level, largest_tile / 2, false));
   } while (level.tried < level.candidates.size() &&
            folder.size() < (folder.has_merged() ? 2 * largest_tile : largest_tile / 2));
   return folder.entries();
+}
+
+struct AddMatches {
+  DEVICE uint64_t operator()(uint64_t a, uint64_t b) const {
+    return lesser(a + b, uint64_t{most_matches});
+  }
+};
+
+// For a final step of which nothing is returned: one entry for all that a tile matches, or none.
+Array<Entry> sum_candidates(Level &level, int16_t final_step) {
+  const Extend extend{level.machine, level.candidates, level.tried};
+  const int64_t count = lesser(largest_tile, level.candidates.size() - level.tried);
+  level.tried += count;
+  auto matches_of = [=] DEVICE(int64_t i) {
+    Entry entry;
+    return extend.make(i, entry) ? entry.matches : uint64_t{0};
+  };
+  Entry sum{};
+  sum.matches = reduce(count, uint64_t{0}, matches_of, AddMatches{}).read(0);
+  sum.step = final_step;
+  return filled(sum.matches > 0, sum);
 }
 
 // Levels wait here until there are enough to be worth the launches that make their rows.
@@ -79,29 +109,33 @@ class Backlog {
 
   // A level's ancestors must live as long as it waits.
   void keep(const Array<Entry> &entries) {
-    if (!waiting_.empty()) kept_.push_back(entries);
+    if (waiting_.empty()) return;
+    kept_.push_back(entries);
+    kept_count_ += entries.size();
   }
 
   // Whether they are many, or might be all that the answer still wants.
-  bool is_due() const { return count_ >= lesser(largest_tile, answer_.rows_wanted()); }
+  bool is_due() const {
+    return count_ + kept_count_ >= largest_tile || count_ >= answer_.rows_wanted();
+  }
 
   void flush() {
     answer_.add(addresses_of(waiting_));
     waiting_.clear();
     kept_.clear();
-    count_ = 0;
+    count_ = kept_count_ = 0;
   }
 
  private:
   Answer &answer_;
   std::vector<Array<Entry>> waiting_, kept_;
-  int64_t count_ = 0;
+  int64_t count_ = 0, kept_count_ = 0;
 };
 
 }  // namespace
 
 void list_matches(const Program &program, const Machine &machine, Answer &answer) {
-  std::vector<Level> levels{{machine, first_candidates(machine)}};
+  std::vector<Level> levels{{machine, first_candidates(machine), program.steps.data()}};
   Backlog backlog(answer);
   int64_t held = 0;
   const bool is_limited = answer.rows_wanted() < Answer::most_words;
@@ -111,9 +145,11 @@ void list_matches(const Program &program, const Machine &machine, Answer &answer
   while (!levels.empty() && !answer.is_full()) {
     Level &level = levels.back();
     const bool is_done = level.tried == level.candidates.size();
-    if (is_done && program.pattern.parts.size() > 1 && !level.machine.is_second_pass) {
+    const bool may_resume = level.step != nullptr ? level.step->kind == Step::Kind::open
+                                                  : program.pattern.parts.size() > 1;
+    if (is_done && may_resume && !level.machine.is_second_pass) {
       level.machine.is_second_pass = true;
-      level = {level.machine, candidates_of(level.machine, level.candidates.parents)};
+      level = {level.machine, candidates_of(level.machine, level.candidates.parents), level.step};
       continue;
     }
     if (is_done) {
@@ -121,19 +157,29 @@ void list_matches(const Program &program, const Machine &machine, Answer &answer
       allowance = lesser(allowance + level.tried / 4, largest_tile);
       backlog.keep(level.candidates.parents.items);
       levels.pop_back();
+      if (backlog.is_due()) backlog.flush();
       continue;
     }
     const int64_t tile = greater(smallest_tile, lesser(allowance, (most_entries_held - held) / 4));
-    const Array<Entry> entries =
-        machine.is_folded ? fold_candidates(level) : try_candidates(level, tile, !is_limited);
+    const Step *step = step_of_candidates(program, level);
+    Array<Entry> entries;
+    if (!machine.is_folded || (step != nullptr && !step->merges)) {
+      entries = try_candidates(level, tile, !is_limited);
+    } else if (step != nullptr && step->is_final && machine.field_count == 0) {
+      entries = sum_candidates(level, static_cast<int16_t>(program.steps.size() - 1));
+    } else {
+      entries = fold_candidates(program, level, step);
+    }
     if (entries.empty()) {
       allowance = lesser(allowance + tile / 4, largest_tile);
       continue;
     }
 
-    backlog.add(entries);
-    held += entries.size();
-    levels.push_back({machine, candidates_of(machine, {entries, {}})});
+    if (step == nullptr || step->is_final) backlog.add(entries);
+    if (step == nullptr || !step->is_final) {
+      held += entries.size();
+      levels.push_back({machine, candidates_of(machine, {entries, {}}), step});
+    }
     if (backlog.is_due()) backlog.flush();
   }
   backlog.flush();

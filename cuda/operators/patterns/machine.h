@@ -45,6 +45,8 @@ struct Entry {
 // A number of matches stays here once it would be higher.
 constexpr uint64_t most_matches = INT64_MAX;
 
+constexpr int64_t edges_counted_together = 32;
+
 // Where an element is bound.
 struct Binding {
   int16_t step = no_step;
@@ -147,6 +149,7 @@ struct Step {
   int32_t first_live = 0, live_count = 0;
   // In a folded listing. The edges of a step that counts are never made into entries of their own.
   bool counts = false, merges = false;
+  bool looks_at_each_edge = false;  // to count them, it has a candidate for each few
 };
 
 // Where a test finds its elements: those of a group from `inner`, and the others from `outer`.
@@ -391,7 +394,8 @@ struct Machine {
     if (step.kind == Step::Kind::scan) return parent == root ? seed_count : step.id_count;
     if (step.kind != Step::Kind::edge) return 1;
     const int64_t edges = edge_count(parent, step);
-    return count + (step.counts ? edges > 0 : edges);
+    if (!step.counts) return count + edges;
+    return step.looks_at_each_edge ? divide_up(edges, edges_counted_together) : edges > 0;
   }
 
   DEVICE int64_t edge_count(const Entry *parent, const Step &step) const {
@@ -421,14 +425,15 @@ struct Machine {
     }
   }
 
-  // Makes the entry stand for all the edges that pass. Without a goal, the step has no tests.
-  DEVICE bool count_edges(const Step &step, Entry &entry) const {
-    const int64_t edges = edge_count(entry.parent, step);
-    uint64_t passing = step.goal_repetition < 0 ? edges : 0;
-    Entry each = entry;
-    for (int64_t i = 0; step.goal_repetition == 0 && i < edges; i++) {
-      if (!take_edge(step, i, each) || !passes_tests(each)) continue;
-      if (passing++ == 0) entry = each;
+  // Makes the entry stand for those of the candidate's edges that pass.
+  DEVICE bool count_edges(const Step &step, int64_t number, Entry &entry) const {
+    uint64_t passing = edge_count(entry.parent, step);
+    if (step.looks_at_each_edge) {
+      const int64_t first = number * edges_counted_together;
+      const int64_t last = lesser<int64_t>(first + edges_counted_together, passing);
+      passing = 0;
+      for (int64_t i = first; i < last; i++)
+        passing += take_edge(step, i, entry) && passes_tests(entry);
     }
     const bool is_too_many =
         multiply_high(entry.matches, passing) != 0 || entry.matches * passing > most_matches;
@@ -445,7 +450,7 @@ struct Machine {
     const Step &step = steps[chosen];
     entry = after(*parent, parent, step, chosen);
     if (step.kind == Step::Kind::edge)
-      return step.counts ? count_edges(step, entry) : take_edge(step, number, entry);
+      return step.counts ? count_edges(step, number, entry) : take_edge(step, number, entry);
     if (step.kind == Step::Kind::scan) {
       if (parent == root) number += first_seed;
       entry.node = step.ids == nullptr ? static_cast<Node>(number) : step.ids[number];

@@ -251,14 +251,46 @@ class StepMaker {
     }
     for (int32_t i = 0; i < step.way_count; i++)
       skips_loops |= program_.ways[step.first_way + i].skips_loops;
-    step.counts = step.kind == Step::Kind::edge && !step.is_in_group && !binds_live &&
-                  (step.goal_repetition == 0 || (step.first_test == Test::passes && !skips_loops));
-    const bool next_is_cheap =
-        !step.is_final && (steps_[number + 1].counts || steps_[number + 1].goal_repetition == 0);
+    step.counts = step.kind == Step::Kind::edge && !step.is_in_group && !binds_live;
+    step.looks_at_each_edge =
+        step.goal_repetition == 0 || step.first_test != Test::passes || skips_loops;
     step.merges = step.is_final || step.is_in_group ||
-                  (step.kind != Step::Kind::scan &&
-                   (step.live_count <= 1 || (is_end_of_node && !next_is_cheap)));
+                  (may_repeat_states(number) &&
+                   (state_size(number) <= 1 || (is_end_of_node && next_edge_branches(number))));
   }
+
+  bool next_edge_branches(int16_t number) const {
+    for (int next = number + 1; next < count(); next++) {
+      const Step &step = steps_[next];
+      if (step.kind == Step::Kind::scan) return true;
+      if (step.kind == Step::Kind::edge) return !counts_at_once(step) && step.goal_repetition != 0;
+    }
+    return false;
+  }
+
+  // The number of live operands, of which equal nodes count as one.
+  int state_size(int16_t number) const {
+    ElementSet seen = 0;
+    int size = 0;
+    for (int32_t i = 0; i < steps_[number].live_count; i++) {
+      const int element = program_.live[steps_[number].first_live + i].element;
+      size += (program_.equals_of(element) & seen) == 0;
+      seen |= only(element);
+    }
+    return size;
+  }
+
+  // Whether the step can bring entries into one state that were not in one before it.
+  bool may_repeat_states(int16_t number) const {
+    const Step &step = steps_[number], &before = steps_[number - 1];
+    if (step.kind == Step::Kind::scan) return false;
+    if (step.kind == Step::Kind::edge && !counts_at_once(step)) return true;
+    if (step.kind == Step::Kind::resume && state_size(number) < state_size(before.open))
+      return true;
+    return before.is_in_group || state_size(number) < state_size(number - 1);
+  }
+
+  static bool counts_at_once(const Step &step) { return step.counts && !step.looks_at_each_edge; }
 
   int16_t group_end(int16_t step) const {
     while (steps_[step].is_in_group) step++;
