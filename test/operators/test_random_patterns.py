@@ -60,3 +60,24 @@ def test_one_pair_and_rising_times_agree_with_the_general_search(db, arrow):
         more = "", "AND (t.src = PREV(t.src) OR t.src <> PREV(t.src))"
         answers = [matches(db, path.replace("@", each), "int, int, int") for each in more]
         assert answers[0] == answers[1] != []
+
+
+@pytest.mark.parametrize("arrow", ["-[{}]->", "<-[{}]-", "-[{}]-"])
+def test_distinct_ends_are_the_ends_of_the_listed_walks(db, arrow):
+    rng = random.Random(arrow)
+    db.table("v", "id int", [(i,) for i in range(-2, 40) if i % 7])
+    db.table("e", "src int, dst int, at int", [rng.choices(range(45), k=3) for _ in range(80)])
+    for _ in range(150):
+        starts = ", ".join(str(rng.randrange(-3, 47)) for _ in range(rng.choice([1, 1, 5])))
+        edge = arrow.format("t:e" + rng.choice(["", " WHERE t.at > 15", " WHERE t.at < t.src"]))
+        edge += f"{{{rng.randrange(2)},{rng.randint(2, 4)}}}"
+        a, b = rng.sample("ab", 2)
+        path = f"({a}{rng.choice(['', ':v'])}){edge}({b}{rng.choice(['', ':v'])})"
+        condition = rng.choice(["true", "true", "a <> b", "a = b", "b > 9", "a > 9"])
+        items = rng.choice([["b"], ["b"], ["a", "b"], ["a"]])
+        pattern = f"MATCH {path} WHERE a IN ({starts}) AND {condition} RETURN @ {', '.join(items)}"
+        distinct, listed = (
+            matches(db, pattern.replace("@", word), ", ".join(["int"] * len(items)))
+            for word in ("DISTINCT", "")
+        )
+        assert distinct == sorted(set(listed)), pattern

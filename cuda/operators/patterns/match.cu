@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "operators/patterns/listing.h"
-#include "operators/patterns/pair_search.h"
+#include "operators/patterns/plain_edge.h"
 #include "operators/patterns/selection.h"
 #include "operators/patterns/small_listing.h"
 #include "operators/patterns/steps.h"
@@ -83,7 +83,8 @@ Result find_matches(const Program &program, const Machine &machine, const Approa
   }
   if (approach.method != METHOD_SEARCH) {
     list_matches(program, machine, answer);
-  } else if (!try_pair_search(program, machine, approach.wish, answer)) {
+  } else if (!try_pair_search(program, machine, approach.wish, answer) &&
+             !try_reach_search(program, machine, approach.wish, answer)) {
     select_matches(program, machine, approach.wish, answer);
   }
   return answer.finish(approach.method, approach.wish.first);

@@ -1,7 +1,8 @@
-// The search gives the path's nodes, and one thread then makes the entries that the steps would
-// have. A shortest path between different nodes repeats nothing, so it keeps to every mode.
-#include "operators/patterns/pair_search.h"
+// The searches give nodes, of which the entries are then made that the steps would have made. A
+// shortest path between different nodes repeats nothing, so it keeps to every mode.
+#include "operators/patterns/plain_edge.h"
 
+#include "primitives/sort.h"
 #include "search/search_terms.h"
 
 namespace gpugraph::patterns {
@@ -17,12 +18,38 @@ bool is_one_plain_edge(const Program &program, const Wish &wish) {
       pattern.links[0].most < 2 || pattern.elements[the_edge].labels.size() != 1 ||
       wish.selector != SELECT_SHORTEST || wish.k != 1)
     return false;
-  for (const int end : {wish.first, wish.last})
-    if (program.ids_of(end) == nullptr || program.ids_of(end)->size() != 1) return false;
+
   for (const Pattern::Condition &each : pattern.conditions)
     if (each.group != no_link && (each.elements != only(the_edge) || each.has_previous))
       return false;
   return true;
+}
+
+bool has_one_id(const Program &program, int node) {
+  return program.ids_of(node) != nullptr && program.ids_of(node)->size() == 1;
+}
+
+// Whether the rows are the ends that are reached, no matter from which start.
+bool wants_only_ends(const Program &program, const Wish &wish) {
+  const Pattern::Path &path = program.pattern.paths[0];
+  if (path.selector != SELECT_ALL || path.mode != MODE_WALK || !has(wish.kept, wish.last) ||
+      program.ids_of(wish.first) == nullptr || program.ids_of(wish.last) != nullptr)
+    return false;
+  ElementSet with_last = wish.kept;
+  for (const Pattern::Condition &each : program.pattern.conditions)
+    if (has(each.elements, wish.last)) with_last |= each.elements;
+  return has_one_id(program, wish.first) || !has(with_last, wish.first);
+}
+
+SearchTerms terms_of(const Pattern &pattern, const Wish &wish) {
+  const Pattern::Element &edge = pattern.elements[the_edge];
+  SearchTerms terms;
+  terms.direction = edge.direction == POINTS_EITHER_WAY                            ? Direction::both
+                    : (edge.direction == POINTS_RIGHT) == (wish.first < wish.last) ? Direction::out
+                                                                                   : Direction::in;
+  const int32_t most = pattern.links[0].most;
+  terms.max_distance = most == UNBOUNDED ? INFINITY : static_cast<double>(most);
+  return terms;
 }
 
 // The edge's conditions as the search takes them. Returns false if one compares two properties.
@@ -116,11 +143,59 @@ Array<Node> positions_of_ends(const Way &way, const Node *start, const Node *goa
       2, [=] DEVICE(int64_t i) { return way.from_position(i == 0 ? *start : *goal); });
 }
 
+Array<Entry> passing(const Machine &machine, const Candidates &candidates) {
+  const Selection found = select(candidates.size(), [=] DEVICE(int64_t i) {
+    Entry entry;
+    return candidates.make(machine, i, entry) && machine.passes_tests(entry);
+  });
+  return collect<Entry>(found, [=] DEVICE(int64_t i) {
+    Entry entry;
+    candidates.make(machine, i, entry);
+    return entry;
+  });
+}
+
+Array<uint64_t> ids_at(const Array<Entry> &entries) {
+  return tabulate<uint64_t>(entries.size(), [=] DEVICE(int64_t i) { return entries[i].node; });
+}
+
+// The positions of those of the ids that the way has, once each.
+Array<Node> distinct_positions(const Way &way, Array<uint64_t> ids, int bits) {
+  sort_numbers(ids, bits);
+  auto position = [=] DEVICE(int64_t i) { return way.from_position(static_cast<Node>(ids[i])); };
+  const Selection firsts = select(ids.size(), [=] DEVICE(int64_t i) {
+    return (i == 0 || ids[i - 1] != ids[i]) && position(i) != no_node;
+  });
+  return collect<Node>(firsts, position);
+}
+
+Array<uint64_t> ids_reached(const Way &way, const Reached &reached) {
+  const Selection places = select(reached.places.size, [=] DEVICE(int64_t place) {
+    return reached.contains(static_cast<Place>(place));
+  });
+  return collect<uint64_t>(places, [=] DEVICE(int64_t place) {
+    return way.to_id(reached.places.at(static_cast<Place>(place)).node);
+  });
+}
+
+// A match for each distinct id, unless a condition on it fails.
+Array<Entry> matches_at(const Machine &machine, const Entry *start, Array<uint64_t> ids, int bits) {
+  sort_numbers(ids, bits);
+  return tabulate<Entry>(ids.size(), [=] DEVICE(int64_t i) {
+    Entry match = Machine::after(*start, start, machine.steps[leave_step], leave_step);
+    match.node = static_cast<Node>(ids[i]);
+    if ((i > 0 && ids[i - 1] == ids[i]) || !machine.passes_tests(match)) match.step = no_step;
+    return match;
+  });
+}
+
 }  // namespace
 
 bool try_pair_search(const Program &program, const Machine &machine, const Wish &wish,
                      Answer &answer) {
-  if (!is_one_plain_edge(program, wish)) return false;
+  if (!is_one_plain_edge(program, wish) || !has_one_id(program, wish.first) ||
+      !has_one_id(program, wish.last))
+    return false;
   const Pattern::Element &edge = program.pattern.elements[the_edge];
   PropertyGraph graph = *program.inputs[edge.labels[0].input];
   if (!convert_tests(program, graph.test)) return false;
@@ -130,17 +205,41 @@ bool try_pair_search(const Program &program, const Machine &machine, const Wish 
   if (known[0] == known[1]) return false;
   if (known[0] == no_node || known[1] == no_node) return true;
 
-  SearchTerms terms;
-  terms.direction = edge.direction == POINTS_EITHER_WAY                            ? Direction::both
-                    : (edge.direction == POINTS_RIGHT) == (wish.first < wish.last) ? Direction::out
-                                                                                   : Direction::in;
-  const int32_t most = program.pattern.links[0].most;
-  terms.max_distance = most == UNBOUNDED ? INFINITY : static_cast<double>(most);
-  const Reached reached = search(graph, terms, {ends.slice(0, 1), true, ends.slice(1, 1), {}});
+  const Reached reached = search(graph, terms_of(program.pattern, wish),
+                                 {ends.slice(0, 1), true, ends.slice(1, 1), {}});
   const int64_t nodes = count_nodes(reached, known[1]);
   if (nodes == 0) return true;
   const Array<Entry> entries = entries_along(machine, reached, known[1], nodes);
   answer.add(addresses_of({entries.slice(nodes, 1)}));
+  return true;
+}
+
+bool try_reach_search(const Program &program, const Machine &machine, const Wish &wish,
+                      Answer &answer) {
+  // A search of states can stop at a LIMIT.
+  if (answer.rows_wanted() < Answer::most_words || !is_one_plain_edge(program, wish) ||
+      !wants_only_ends(program, wish))
+    return false;
+  PropertyGraph graph = *program.inputs[program.pattern.elements[the_edge].labels[0].input];
+  if (!convert_tests(program, graph.test)) return false;
+  const Array<Entry> starts = passing(machine, first_candidates(machine));
+  if (starts.empty()) return true;
+
+  // If an edge must be taken, a start is an end only if the search comes back to it.
+  const int32_t least = program.pattern.links[0].least;
+  const Array<Entry> nearest =
+      least == 0 ? starts : passing(machine, candidates_of(machine, {starts, {}}));
+  SearchTerms terms = terms_of(program.pattern, wish);
+  terms.max_distance -= least;
+  terms.wants_parents = false;
+  const Way &way = program.ways[0];
+  const int bits = bits_for(program.space_of(wish.last).size() + 1);
+  const Array<Node> origins = distinct_positions(way, ids_at(nearest), bits);
+  Array<uint64_t> ends;
+  if (!origins.empty()) ends = ids_reached(way, search(graph, terms, {origins, false, {}, {}}));
+  if (least == 0) ends = concatenate<uint64_t>({ends, ids_at(starts)});  // the label may lack them
+  const Array<Entry> matches = matches_at(machine, starts.data(), ends, bits);
+  answer.add(addresses_of({matches}));
   return true;
 }
 

@@ -1,0 +1,18 @@
+// Patterns of one repeated edge that ask what shortest_paths or k_hop would answer. Their searches,
+// from both ends or over bitmaps, reach far fewer edges than a search of states would.
+#pragma once
+
+#include "operators/patterns/selection.h"
+
+namespace gpugraph::patterns {
+
+// Each returns false, having added nothing, if the pattern or the wish asks for anything more.
+
+// One shortest path between two given nodes.
+bool try_pair_search(const Program &program, const Machine &machine, const Wish &wish,
+                     Answer &answer);
+// The distinct ends of the walks from given nodes.
+bool try_reach_search(const Program &program, const Machine &machine, const Wish &wish,
+                      Answer &answer);
+
+}  // namespace gpugraph::patterns
