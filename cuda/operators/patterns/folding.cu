@@ -14,7 +14,7 @@ DEVICE Entry &holder_of(const StateTable &table, State state) {
   return *bit_cast<Entry *>(table.holders[state]);
 }
 
-Array<Entry> keep_firsts(const StateTable &table, int sole_node, const Array<uint32_t> &winners,
+Array<Entry> keep_firsts(const StateTable &table, int8_t sole_node, const Array<uint32_t> &winners,
                          const Array<Entry> &entries, const Array<State> &states) {
   for_each(entries.size(), [=] DEVICE(int64_t i) {
     if (sole_node != NO_ELEMENT) {
@@ -63,7 +63,7 @@ void add_matches(const StateTable &table, const Array<uint32_t> &winners,
 Folder::Folder(const Program &program, const Machine &machine, const Step *step, int64_t expected)
     : table_{machine, false, false, {}, random_seed()} {
   if (step == nullptr || step->live_count != 1 || step->open != no_step) return;
-  const int element = program.live[step->first_live].element;
+  const int8_t element = program.live[step->first_live].element;
   if (program.bindings[element].is_edge || program.bindings[element].is_optional) return;
   const int64_t slots = program.space_of(element).size();
   if (slots > most_slots_per_entry * expected) return;

@@ -24,8 +24,9 @@ class Folder {
 
  private:
   StateTable table_;
-  int sole_node_ = NO_ELEMENT;  // if it is all that a state consists of, its id is the state's slot
-  Array<uint32_t> winners_;     // by state
+  int8_t sole_node_ =
+      NO_ELEMENT;            // if it is all that a state consists of, its id is the state's slot
+  Array<uint32_t> winners_;  // by state
   std::vector<Array<Entry>> kept_;
   int64_t size_ = 0, added_ = 0;
 };

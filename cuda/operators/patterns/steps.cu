@@ -273,7 +273,7 @@ class StepMaker {
     ElementSet seen = 0;
     int size = 0;
     for (int32_t i = 0; i < steps_[number].live_count; i++) {
-      const int element = program_.live[steps_[number].first_live + i].element;
+      const int8_t element = program_.live[steps_[number].first_live + i].element;
       size += (program_.equals_of(element) & seen) == 0;
       seen |= only(element);
     }
