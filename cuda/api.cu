@@ -146,6 +146,11 @@ int64_t device_object_nodes(const DeviceObject *object) {
   return input != nullptr ? input->nodes.keys.size() : 0;
 }
 
+bool device_object_has_pending_changes(const DeviceObject *object) {
+  const auto *pending = dynamic_cast<const PendingInput *>(object);
+  return pending != nullptr && pending->has_changes();
+}
+
 bool device_object_shed(DeviceObject *object) { return object->shed(); }
 bool device_shed_filtered(void) { return KeptInputs::shed_any(); }
 void device_object_free(DeviceObject *object) { delete object; }

@@ -90,6 +90,7 @@ Outcome device_fetch(const DeviceObject *table, int64_t first, int64_t *rows, ch
 int64_t device_object_bytes(const DeviceObject *object);
 /* The distinct keys of a built input, and 0 for any other object. */
 int64_t device_object_nodes(const DeviceObject *object);
+bool device_object_has_pending_changes(const DeviceObject *object);
 /* Frees the forms derived from an object that nobody is using. False if there are none. */
 bool device_object_shed(DeviceObject *object);
 /*

@@ -28,8 +28,9 @@ CPU_CXXFLAGS = -std=c++17 -O2 -ffp-contract=off -DTHRUST_DEVICE_SYSTEM=THRUST_DE
 	$(if $(filter x86_64,$(shell uname -m)),-mpopcnt) \
 	$(ENGINE_INCLUDES) $(THRUST_INCLUDES) $(ENGINE_WARNINGS) $(CHECK_FLAGS)
 
+NVCC_HOST_OPTIMIZATION ?= -O2
 # The newest architecture also gets PTX, which the driver compiles for GPUs that are newer still.
-NVCC_FLAGS = -std=c++17 -O2 --extended-lambda --expt-relaxed-constexpr $(ENGINE_INCLUDES) \
+NVCC_FLAGS = -std=c++17 $(NVCC_HOST_OPTIMIZATION) --extended-lambda --expt-relaxed-constexpr $(ENGINE_INCLUDES) \
 	$(foreach arch,$(CUDA_ARCH),-gencode arch=compute_$(arch),code=sm_$(arch)) \
 	-gencode arch=compute_$(lastword $(CUDA_ARCH)),code=compute_$(lastword $(CUDA_ARCH)) \
 	$(if $(WERROR),-Werror all-warnings) $(CHECK_FLAGS)
@@ -58,7 +59,7 @@ $(BUILD)/cuda/%.o: cuda/%.cu $(BUILD)/cuda/options
 # Each of these files is rewritten only when its options change, and its objects are then rebuilt.
 $(BUILD)/server/options: OPTIONS = $(SANITIZER_FLAGS)
 $(BUILD)/cpu/options: OPTIONS = $(SANITIZER_FLAGS) $(CHECK_FLAGS)
-$(BUILD)/cuda/options: OPTIONS = $(CUDA_ARCH) $(CHECK_FLAGS)
+$(BUILD)/cuda/options: OPTIONS = $(CUDA_ARCH) $(CHECK_FLAGS) $(NVCC_HOST_OPTIMIZATION)
 $(BUILD)/server/options $(BUILD)/cpu/options $(BUILD)/cuda/options: FORCE
 	@mkdir -p $(@D)
 	@echo $(OPTIONS) | cmp -s - $@ || echo $(OPTIONS) >$@

@@ -132,6 +132,7 @@ typedef struct CopyInfo
 	uint8_t narrow_fingerprint[32];
 	uint64_t narrow_variant;
 	int64_t resident;
+	int64_t has_pending_changes; /* only in a copy that is found */
 	int64_t rows;
 	int64_t nodes;
 	int64_t expected_rows;

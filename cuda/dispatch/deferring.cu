@@ -121,6 +121,11 @@ const Input &merged_or_refused(const PendingInput &pending) {
 }
 
 void merge_arguments(Arguments &arguments) {
+  auto is_pending = [](const auto &each) {
+    return dynamic_cast<const PendingInput *>(each.object);
+  };
+  // A small call or a deferral that was declined would otherwise keep the old bases alive.
+  if (std::any_of(arguments.passed.begin(), arguments.passed.end(), is_pending)) release_versions();
   for (Arguments::Passed &each : arguments.passed) {
     const auto *pending = dynamic_cast<const PendingInput *>(each.object);
     if (pending == nullptr) continue;

@@ -29,7 +29,9 @@ struct Base {
   }
 
   const std::shared_ptr<Input> input;
-  std::atomic<bool> was_overdue{false};
+  // The pending rows below which no background merge starts. It is INT64_MAX once one has started,
+  // and is lowered again if that fails.
+  std::atomic<int64_t> rows_before_merge{0};
 
  private:
   std::mutex mutex_;
@@ -82,6 +84,11 @@ const Object *keep_for_request(std::unique_ptr<Object> object) {
   return kept_objects.emplace_back(std::move(object)).get();
 }
 
+void release_versions() {
+  backend::synchronize();
+  in_use.clear();
+}
+
 void release_kept() noexcept {
   kept_objects.clear();
   in_use.clear();
@@ -110,7 +117,8 @@ SharedVersion PendingInput::stored() const {
   return slot_->version;
 }
 
-// A version that has been merged stays where it is, or the calls that need it so would merge again.
+// Only a version with changes moves. One that has been merged would get changes again by moving,
+// and the general operators that use it would have to merge those.
 SharedVersion PendingInput::moved_on() const {
   SharedVersion version = in_use.emplace_back(stored());
   const auto successor = version->changes ? version->base->successor() : nullptr;
@@ -141,32 +149,43 @@ SharedVersion PendingInput::merge(const SharedVersion &version) const {
   return result;
 }
 
-// The merge has waited for the device, so the old base may go before the operator needs its memory.
+// Moving and merging both wait for the device. So the request lets go of each base as soon as it
+// has the next one, and never needs room for three.
 const Input &PendingInput::merged() const {
   const size_t in_use_before = in_use.size();
-  const SharedVersion result = merge(moved_on());
+  const SharedVersion version = moved_on();
   in_use.resize(in_use_before);
-  return in_use.emplace_back(result)->input();
+  in_use.push_back(version);
+  const SharedVersion result = merge(version);
+  in_use.back() = result;
+  return result->input();
 }
 
 std::unique_ptr<PendingInput> PendingInput::overdue() const {
   const SharedVersion version = stored();
-  if (!version->changes || !version->changes->have_grown() ||
-      version->base->was_overdue.exchange(true))
+  if (!version->changes || !version->changes->have_grown()) return nullptr;
+  int64_t due = version->base->rows_before_merge;
+  if (version->changes->journal().rows < due ||
+      !version->base->rows_before_merge.compare_exchange_strong(due, INT64_MAX))
     return nullptr;
   auto made = std::make_unique<PendingInput>(*this);
   made->overdue_ = version;
   return made;
 }
 
-// A base lets go of its successor once that has one of its own. Otherwise one old version would
-// keep every later base alive.
 void PendingInput::merge_for_all() const {
   const std::shared_ptr<Base> &base = overdue_->base;
-  const std::shared_ptr<Base> successor = merge(overdue_)->base;
+  const Journal &rows = overdue_->changes->journal();
+  std::shared_ptr<Base> successor;
+  try {
+    successor = merge(overdue_)->base;
+  } catch (...) {
+    base->rows_before_merge = 2 * rows.rows;
+    throw;
+  }
   successor->exchange_predecessor(base);
-  base->set_successor(
-      std::make_shared<Base::Successor>(Base::Successor{successor, overdue_->changes->journal()}));
+  base->set_successor(std::make_shared<Base::Successor>(Base::Successor{successor, rows}));
+  // Without this, a cursor on one old version would keep the whole chain of later bases alive.
   if (const std::shared_ptr<Base> older = base->exchange_predecessor(nullptr))
     older->set_successor(nullptr);
 }

@@ -38,6 +38,8 @@ using SharedVersion = std::shared_ptr<const Version>;
 // device. Only then may another thread free it.
 const Object *keep_for_request(std::unique_ptr<Object> object);
 void release_kept() noexcept;
+// Waits for the device, and releases the versions alone. For a request that starts another way.
+void release_versions();
 
 class PendingInput : public Object {
  public:
@@ -57,6 +59,7 @@ class PendingInput : public Object {
   std::unique_ptr<PendingInput> where(Program program) const;
   const std::optional<Program> &condition() const { return condition_; }
 
+  bool has_changes() const { return stored()->changes.has_value(); }
   int64_t nodes() const;
   int64_t bytes() const override;
   bool shed() override;

@@ -125,7 +125,8 @@ void Journal::add_all(const Journal &other) {
   rows += other.rows;
 }
 
-// Two journals on one base nearly always begin alike. What follows in the other one is undone.
+// Two journals on one base nearly always begin with the same rows. The difference is the rest of
+// `other` with its signs reversed, followed by the rest of this journal.
 Journal Journal::less(const Journal &other) const {
   auto both_have = [&](RowAt row) {
     return row < end() && row < other.end() && words[row] == other.words[row] &&

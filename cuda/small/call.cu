@@ -168,6 +168,9 @@ const SmallInput &SmallCall::input(Name name) {
   if (input_.base == nullptr || input_.base->nodes.size() == 0 ||
       type_has_words(arguments.key_type()) != (input_.base->dictionary.size() > 0))
     throw NotSmall{};
+  // So that a form which cannot fit beside its input is refused at once.
+  session().input_bytes =
+      input_.filter != nullptr ? input_.filter->copy.own_bytes() : input_.base->bytes();
   return input_;
 }
 

@@ -60,7 +60,7 @@ struct SmallGraph {
     return compare(attributes[a < 0], index_of(a), attributes[b < 0], index_of(b));
   }
 
-  // Whether some edges that the arrays have are not the graph's, besides those that are removed.
+  // Whether the arrays hold edges that fail the condition, or lone rows in the guise of self-loops.
   DEVICE bool hides_edges() const {
     return test.first != EdgeTest::passes || lone_marks.words != nullptr;
   }

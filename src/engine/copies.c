@@ -173,6 +173,7 @@ copies_find(Client *client, const Label *label, Copy *found)
 	{
 		*found = (Copy){.info = best->info, .stored_snapshot_bytes = best->stored_snapshot_bytes};
 		found->info.bytes = device_object_bytes(best->content);
+		found->info.has_pending_changes = device_object_has_pending_changes(best->content);
 		memcpy(found->snapshot, best->snapshot, best->stored_snapshot_bytes);
 	}
 	pthread_mutex_unlock(&objects_lock);

@@ -1,8 +1,11 @@
 """Small calls read writes before they are merged, and merges happen beside them."""
 
+import contextlib
 import random
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
+import psycopg
 import pytest
 
 from harness.cluster import Cluster, wait_until
@@ -26,15 +29,13 @@ def db(device):
         yield session
 
 
-def leave_no_room_for_a_second_copy(db):
-    pid, used = db.row("SELECT pid, memory_used FROM gpugraph.status()")
-    with open(f"/proc/{pid}/fd/0", "w") as commands:
-        print("memory_limit", used * 5 // 4, file=commands)
-    wait_until(lambda: db.status("memory_limit") == used * 5 // 4)
+def set_memory_limit(db, limit):
+    Path(f"/proc/{db.status('pid')}/fd/0").write_text(f"memory_limit {limit}\n")
+    wait_until(lambda: db.status("memory_limit") == limit)
 
 
 def test_a_small_call_after_a_write_needs_no_second_copy(db):
-    leave_no_room_for_a_second_copy(db)
+    set_memory_limit(db, db.status("memory_used") * 5 // 4)
     builds = db.status("builds")
     # Past the first thousand rows a merge is due, and finds no room.
     for batch in range(30):
@@ -45,13 +46,33 @@ def test_a_small_call_after_a_write_needs_no_second_copy(db):
     assert db.row("SELECT builds, evictions FROM gpugraph.status()") == (builds, 0)
 
 
-def test_a_call_that_cannot_have_its_merge_reads_instead(db):
-    db.execute("INSERT INTO g VALUES (-1, 5)")
+def test_a_call_that_cannot_have_its_merge_reads_that_relation_alone(db):
+    db.execute("CREATE TABLE v AS SELECT 5 node, 2.0 AS value; SELECT gpugraph.track('v')")
+    db.execute("SELECT gpugraph.prewarm('v')")
+    db.execute("INSERT INTO g VALUES (-1, 5, 1.5)")
     assert db.value(NEIGHBOURS, -1) == [5]
     builds = db.status("builds")
-    command_engine(db, "fail_allocation 1")
-    assert db.value("SELECT count(*) FROM gpugraph.edges('g')") == EDGES + 1
+    command_engine(db, "fail_allocation 3")
+    assert db.value("SELECT value FROM gpugraph.spmv('g', 'v') WHERE node = -1") == 3
     assert db.status("builds") == builds + 1
+
+
+def test_a_call_that_outgrows_its_budget_does_not_keep_the_old_base(db):
+    """The subgraph's work takes more than the merge, so it fits only beside one copy."""
+    everything = (
+        "SELECT count(*) FROM gpugraph.subgraph('g', ARRAY(SELECT generate_series(-1, 2000)))"
+    )
+    copy = limit = db.status("memory_used")
+    fits = False
+    while not fits:
+        limit += copy // 4
+        set_memory_limit(db, limit)
+        with contextlib.suppress(psycopg.errors.OutOfMemory):
+            fits = db.value(everything) == EDGES
+    builds = db.status("builds")
+    db.execute("INSERT INTO g VALUES (-1, 5)")
+    set_memory_limit(db, limit + copy // 4)
+    assert db.value(everything) == EDGES + 1 and db.status("builds") == builds
 
 
 def test_changes_that_have_grown_are_merged_with_no_call_waiting(db):

@@ -76,7 +76,8 @@ struct ShortestPaths {
     return !team.gave_up();
   }
 
-  // Takes the inward edges of that level, which the backward search has afforded once already.
+  // Extends `forward` into the backward search's level at this depth. It walks that level's inward
+  // edges, as the backward search did, since the outward edges of a meeting point may be a hub's.
   DEVICE void enter_level(Team &team, Levels &forward, const Levels &backward, int depth) const {
     const Team::Mark mark = team.mark();
     const int first = backward.place_of(depth, 0), count = backward.place_of(depth + 1, 0) - first;

@@ -115,20 +115,27 @@ struct Score {
   }
 };
 
+// Where it can, this takes the form that the general operator needs, so that no other is built.
+EdgeLists neighbours_of(const SmallCall &call, const SmallInput &input) {
+  if (input.changes != nullptr || input.filter != nullptr) return call.lists(Direction::both);
+  const Csr &csr = links(input.graph());
+  return {Direction::both, csr.offsets.data(), csr.targets.data(), nullptr};
+}
+
 }  // namespace
 
 SMALL_OPERATOR(similarity)(SmallCall &call) {
   const SmallList src = call.list("src"), dst = call.list("dst");
   if (src.size != dst.size || src.size > most_pairs) throw NotSmall{};
-  const Graph &base = call.input("graph").graph();
+  const SmallInput &input = call.input("graph");
   const double *terms =
-      call.arguments.wants(adamic_adar_column) ? terms_by_degree(base).data() : nullptr;
+      call.arguments.wants(adamic_adar_column) ? terms_by_degree(input.graph()).data() : nullptr;
   return call.run({call.keys(src.nulls.offset >= 0),
                    call.keys(dst.nulls.offset >= 0),
                    {TYPE_INT32},
                    {TYPE_FLOAT64},
                    {TYPE_FLOAT64}},
-                  Score{call.graph(), call.lists(Direction::both), src, dst, terms});
+                  Score{call.graph(), neighbours_of(call, input), src, dst, terms});
 }
 
 }  // namespace gpugraph

@@ -8,7 +8,6 @@
 
 #include "access/xact.h"
 #include "call/call.h"
-#include "client/copies.h"
 #include "client/device.h"
 #include "common/hashfn.h"
 #include "miscadmin.h"
@@ -16,8 +15,6 @@
 
 /* A try that misses sends its arrays in vain. With larger ones, a few requests hardly matter. */
 #define MOST_BYTES_TO_TRY (256 << 10)
-/* Between two tries, another session may again leave changes pending on the copy. */
-#define MOST_TRIES_TO_MERGE 3
 
 /* Copies the next `bytes` from `*from`, if there is such a part, and moves past them. */
 static void
@@ -244,34 +241,25 @@ run_once(Call *call)
 
 /*
  * A merge needs room for a second copy, and a read does not, since it frees the old copy first. So
- * a call whose pending changes could not be merged reads its relations afresh.
+ * a call whose pending changes could not be merged runs again, and reads the inputs that have any.
  */
 static void
-run_until_merged(Call *call)
+run_or_read(Call *call)
 {
 	Input *unused = palloc(list_length(call->inputs) * sizeof(Input));
 	ListCell *cell;
 
 	foreach (cell, call->inputs)
 		unused[foreach_current_index(cell)] = *(Input *) lfirst(cell);
-	for (int tries = 1;; tries++)
+	run_once(call);
+	if (strcmp(call->reply.failure.sqlstate, SQLSTATE_NOT_MERGED) != 0)
+		return;
+	foreach (cell, call->inputs)
 	{
-		run_once(call);
-		if (strcmp(call->reply.failure.sqlstate, SQLSTATE_NOT_MERGED) != 0)
-			return;
-		if (tries == MOST_TRIES_TO_MERGE)
-			break;
-		foreach (cell, call->inputs)
-		{
-			Input *input = lfirst(cell);
-
-			*input = unused[foreach_current_index(cell)];
-			input->merges_at_once = true;
-			input->why_not_merged = "the writes since the last copy could not be merged";
-			evict_relation(call->lease, MyDatabaseId, input->relid);
-		}
+		*(Input *) lfirst(cell) = unused[foreach_current_index(cell)];
+		((Input *) lfirst(cell))->merges_at_once = true;
 	}
-	strcpy(call->reply.failure.sqlstate, "53200");
+	run_once(call);
 }
 
 /*
@@ -309,7 +297,7 @@ call_run(Call *call)
 	check_stack_depth();
 	call->lease = lease_selected_device();
 	call->device = lease_device_of(call->lease);
-	run_until_merged(call);
+	run_or_read(call);
 	MemoryContextSwitchTo(caller);
 
 	if (call->reply.failure.sqlstate[0] != '\0')

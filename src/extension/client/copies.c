@@ -10,7 +10,7 @@
 #include "utils/inval.h"
 #include "utils/syscache.h"
 
-int64
+static int64
 evict_relation(Lease *lease, Oid database, Oid relid)
 {
 	Request request = {.kind = REQUEST_EVICT, .label = {.database = database, .relation = relid}};

@@ -25,7 +25,4 @@ extern Lease *lease_if_running(Device device);
 /* In both engines. Returns how many. */
 extern int64 evict_everywhere(Oid relid);
 
-/* Returns how many of the relation's copies were resident. */
-extern int64 evict_relation(Lease *lease, Oid database, Oid relid);
-
 #endif

@@ -19,7 +19,7 @@ typedef struct Input
 	Wanted wanted;
 	Oid relid;
 	bool only_if_resident; /* do not read what could not stay */
-	bool merges_at_once;   /* leave no changes pending */
+	bool merges_at_once;   /* leave no changes pending, and take no copy that has any */
 
 	bool was_locked;	   /* before this call */
 	bool cannot_widen;	   /* see acquisition_of_width */

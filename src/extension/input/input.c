@@ -324,7 +324,8 @@ name_copies(const Acquiring *acquiring)
 		const Acquisition *each = &acquiring->acquisitions[i];
 
 		/* A later input may have waited for its lock, and then the source may be out of date. */
-		if (each->freshness.obstacle.reason != NULL || labelled(each)->freshness.own.token != 0 ||
+		if (each->input->merges_at_once || each->freshness.obstacle.reason != NULL ||
+			labelled(each)->freshness.own.token != 0 ||
 			(acquiring->count > 1 && source_is_outdated(each->source)) ||
 			(each->whole != NULL && !name_condition(each->whole)))
 			return false;
@@ -340,7 +341,7 @@ note_hits(const Acquiring *acquiring, const FoundCopy *found)
 	{
 		const Acquisition *each = &acquiring->acquisitions[i];
 
-		each->input->origin = FROM_COPY;
+		each->input->origin = labelled(each)->input->origin = FROM_COPY;
 		each->input->bytes = found[i].bytes;
 		hold_copy(labelled(each), found[i].handle);
 		note_input_circumstances(each);

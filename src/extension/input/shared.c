@@ -19,6 +19,14 @@
 /* Keeps these locks apart from the advisory locks of SQL, which use 1 and 2. */
 #define BUILD_LOCK_CLASS 0x6767
 
+static void
+let_go(PinnedCopy *copy)
+{
+	if (copy->pin != NULL)
+		pin_release(copy->pin);
+	copy->pin = NULL;
+}
+
 PinnedCopy
 take_found_copy(Lease *lease, uint64 handle)
 {
@@ -41,21 +49,21 @@ find_copy(const Acquisition *acquisition, uint64 version)
 
 	request.label.version = version;
 	lease_exchange(acquisition->lease, &request, &reply);
-	return take_found_copy(acquisition->lease, reply.handle);
+
+	PinnedCopy copy = take_found_copy(acquisition->lease, reply.handle);
+
+	if (copy.info.has_pending_changes && acquisition->input->merges_at_once)
+	{
+		acquisition->input->why_not_merged = "the writes since the last copy could not be merged";
+		let_go(&copy);
+	}
+	return copy;
 }
 
 static bool
 has_version(const PinnedCopy *copy, uint64 version)
 {
 	return copy->pin != NULL && copy->info.label.version == version;
-}
-
-static void
-let_go(PinnedCopy *copy)
-{
-	if (copy->pin != NULL)
-		pin_release(copy->pin);
-	copy->pin = NULL;
 }
 
 static PinnedCopy
