@@ -85,12 +85,18 @@ def db(connect):
     return connect()
 
 
-@pytest.fixture(params=["small", "general"])
-def both_executors(request, db):
+@pytest.fixture
+def general_executor(db):
     """On small inputs the small executor answers, unless it is turned off like this."""
+    command_engine(db, "small_budget 0")
+    yield
+    command_engine(db, "small_budget -1")
+
+
+@pytest.fixture(params=["small", "general"])
+def both_executors(request):
     if request.param == "general":
-        command_engine(db, "small_budget 0")
-        request.addfinalizer(lambda: command_engine(db, "small_budget -1"))
+        request.getfixturevalue("general_executor")
 
 
 @pytest.fixture

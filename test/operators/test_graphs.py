@@ -10,6 +10,7 @@ from harness.checks import raises
 from harness.graphs import COLUMNS, each_shape, edges_of, node_list, nodes_of, random_graph
 
 pytestmark = pytest.mark.usefixtures("both_executors")
+not_small = pytest.mark.parametrize("both_executors", ["general"], indirect=True)
 
 
 @each_shape
@@ -40,6 +41,7 @@ def test_against_networkx(db, rows):
     assert sorted(got) == sorted(graph.subgraph(nodes).edges)
 
 
+@not_small
 def test_csr_is_what_scipy_takes(db):
     rows = random_graph(7, nodes=3000, edges=150000)
     db.table("g", COLUMNS, rows)
@@ -78,6 +80,7 @@ def test_a_hub_is_sorted_by_the_list_and_keeps_its_parallel_edges_in_order(db, h
     assert got == sorted((idx[src], idx[dst], number) for src, dst, _, number in rows)
 
 
+@not_small
 def test_a_result_of_many_chunks_equals_the_table(db):
     db.execute(
         """CREATE TABLE g AS

@@ -15,7 +15,7 @@ from scipy.stats import chisquare
 from harness.graphs import COLUMNS
 from harness.paths import DIRECTIONS, call, nearest, steps_from
 
-pytestmark = pytest.mark.usefixtures("both_executors")
+pytestmark = pytest.mark.usefixtures("general_executor")
 
 LEAVES, QUESTIONS = 300000, 100000
 # Leaf i has a tail: the node -i. Every edge is there both ways.

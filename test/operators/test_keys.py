@@ -7,6 +7,7 @@ from harness.checks import raises
 from harness.graphs import AWKWARD_KEYS, COLUMNS, each_shape, node_list, random_keys
 
 pytestmark = pytest.mark.usefixtures("both_executors")
+not_small = pytest.mark.parametrize("both_executors", ["general"], indirect=True)
 
 
 def key_list(seed, length=300):
@@ -83,6 +84,7 @@ def test_many_keys_of_any_pattern(db, key):
     ) == (400000, 400000)
 
 
+@not_small
 def test_eight_million_keys_are_all_found(db):
     assert db.row(
         """SELECT count(idx), count(*) FILTER (WHERE idx = key - 1)

@@ -13,6 +13,7 @@ from harness.graphs import COLUMNS, each_shape, node_list, nodes_of, random_grap
 from harness.links import PAIRS, read_pairs, simple_graph
 
 pytestmark = pytest.mark.usefixtures("both_executors")
+not_small = pytest.mark.parametrize("both_executors", ["general"], indirect=True)
 
 METRICS = ["common", "jaccard", "adamic_adar"]
 each_metric = pytest.mark.parametrize("metric", METRICS)
@@ -111,6 +112,7 @@ def test_similar_nodes_of_cora(db, shared_file, metric):
     assert db.rows(SIMILAR_NODES, nodes, 10, metric) == expected
 
 
+@not_small
 def test_similar_nodes_over_several_tiles(db):
     """A tile holds 2^18 paths. Node 0 starts about 330,000, and each other listed node 10,000."""
     rng = random.Random(0)
@@ -133,6 +135,7 @@ def test_more_paths_to_one_node_than_a_tile_holds(db):
     assert db.rows(SIMILAR_NODES, [0, 7], 2, "common") == [(0, 1, 1), (7, 2, 1), (7, 3, 1)]
 
 
+@not_small
 def test_similar_nodes_does_not_hold_all_pairs(device):
     with Cluster({"gpugraph.memory_limit": "24MB"}) as cluster, cluster.session(device) as db:
         db.execute("CREATE TABLE g AS SELECT 0 AS src, generate_series(1, 3000) AS dst")
