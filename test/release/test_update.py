@@ -342,7 +342,8 @@ def test_pg_upgrade(db, device, version, report):
     log = "gpugraph.changes" if version == "0.1.0" else "gpugraph.writes"
     tokens = f"SELECT sum(token) FROM {log}"
     with Cluster(bindir=os.environ.get("GPUGRAPH_OLD_BINDIR")) as old, Cluster() as new:
-        with old.connect("cpu") as before:
+        # The current functions have float32 results whose rounding differs between the engines.
+        with old.connect("cpu" if version in RELEASES else device) as before:
             before.execute(
                 "CREATE EXTENSION gpugraph"
                 + (f" VERSION '{version}'" if version in RELEASES else "")
