@@ -2,6 +2,7 @@
 # CUDA_ARCH=...      compute capabilities, such as "80 90"; default: this machine's GPU, else all
 # SANITIZE=...       for -fsanitize, such as address,undefined
 # CHECKED=yes        engines that assert their invariants, for tests
+# CUDA_UNITS=yes     compile the CUDA engine a folder at a time, which is quicker on few cores
 # BUILD=...          where the engines are built
 
 EXTENSION = gpugraph

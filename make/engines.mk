@@ -39,6 +39,16 @@ DEVICE_SOURCES = $(wildcard cuda/*.cu cuda/*/*.cu cuda/*/*/*.cu)
 SERVER_OBJECTS = $(patsubst src/engine/%.c,$(BUILD)/server/%.o,$(wildcard src/engine/*.c))
 CPU_OBJECTS = $(patsubst cuda/%.cu,$(BUILD)/cpu/%.o,$(filter-out %_cuda.cu,$(DEVICE_SOURCES)))
 CUDA_OBJECTS = $(patsubst cuda/%.cu,$(BUILD)/cuda/%.o,$(filter-out %_cpu.cu,$(DEVICE_SOURCES)))
+
+# Most of what nvcc and clang-tidy spend on a file goes into its headers. A unit includes all the
+# files of one folder, so two files of a folder must not give their private things the same name.
+DEVICE_FOLDERS = $(sort $(patsubst %/,%,$(dir $(DEVICE_SOURCES))))
+# The files of folder $(1), but for those of the engine $(2).
+files_of_unit = $(filter-out %_$(2).cu,$(wildcard $(1)/*.cu))
+ifeq ($(CUDA_UNITS),yes)
+CUDA_OBJECTS = $(DEVICE_FOLDERS:cuda%=$(BUILD)/cuda%/unit.o)
+endif
+
 ENGINES = $(BUILD)/gpugraph-cpu $(if $(filter yes,$(WITH_CUDA)),$(BUILD)/gpugraph-cuda)
 
 all: engines
@@ -55,6 +65,11 @@ $(BUILD)/cpu/%.o: cuda/%.cu $(BUILD)/cpu/options
 $(BUILD)/cuda/%.o: cuda/%.cu $(BUILD)/cuda/options
 	@mkdir -p $(@D)
 	$(NVCC) $(NVCC_FLAGS) -MMD -MP -c $< -o $@
+
+$(BUILD)/%/unit.o: $(BUILD)/cuda/options
+	@mkdir -p $(@D)
+	printf '#include "%s"\n' $(abspath $(call files_of_unit,$*,cpu)) >$(@:.o=.cu)
+	$(NVCC) $(NVCC_FLAGS) -MMD -MP -c $(@:.o=.cu) -o $@
 
 # Each of these files is rewritten only when its options change, and its objects are then rebuilt.
 $(BUILD)/server/options: OPTIONS = $(SANITIZER_FLAGS)

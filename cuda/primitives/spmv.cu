@@ -10,7 +10,7 @@ namespace {
 
 constexpr int slice_pieces = on_gpu ? 32 : 4;
 // How many reads of the vector a thread has under way at once.
-constexpr int batch = on_gpu ? 8 : 2;
+constexpr int entries_at_once = on_gpu ? 8 : 2;
 
 // Columns within a factor of two keep their order, and with it any locality that the keys have.
 Array<Node> places_by_popularity(int64_t size, const Array<Node> &targets) {
@@ -36,20 +36,21 @@ struct Product {
     const SlicedMatrix::Head head = matrix.heads[piece];
     Offset entry = matrix.slice_offsets[piece / slice_pieces] + piece % slice_pieces;
     double sum = 0;
-    for (int left = head.length; left > 0; left -= batch, entry += batch * slice_pieces) {
-      Node places[batch];
-      double weights[batch], values[batch];
+    for (int left = head.length; left > 0;
+         left -= entries_at_once, entry += entries_at_once * slice_pieces) {
+      Node places[entries_at_once];
+      double weights[entries_at_once], values[entries_at_once];
       UNROLL
-      for (int i = 0; i < batch; i++) {
+      for (int i = 0; i < entries_at_once; i++) {
         const Offset at = entry + i * slice_pieces;
         places[i] = i < left ? load_once(matrix.targets[at]) : no_node;
         weights[i] = weighted && i < left ? load_once(matrix.weights[at]) : 1;
       }
       UNROLL
-      for (int i = 0; i < batch; i++)
+      for (int i = 0; i < entries_at_once; i++)
         values[i] = places[i] >= popular_count ? vector[places[i]] : 0;
       UNROLL
-      for (int i = 0; i < batch; i++) {
+      for (int i = 0; i < entries_at_once; i++) {
         const bool is_popular = on_gpu && i < left && places[i] < popular_count;
         sum += weights[i] * (is_popular ? popular[places[i]] : values[i]);
       }

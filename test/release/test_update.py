@@ -92,7 +92,9 @@ def released_build(release, cluster):
     ).hexdigest()
     source = ROOT / "build" / "released" / f"{release}-{server[:8]}"
     source.mkdir(parents=True, exist_ok=True)
-    options = "WITH_CUDA=no", "SANITIZE=", "WERROR=", "BUILD=build", f"DESTDIR={source / 'root'}"
+    # These flags come last, so they can turn off the optimizer, which would take most of the time.
+    options = "WITH_CUDA=no", "SANITIZE=", "SANITIZER_FLAGS=-O0", "WERROR=", "BUILD=build"
+    options += (f"DESTDIR={source / 'root'}",)
     # Parallel test processes, and later runs, share one build.
     with open(source / "lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)

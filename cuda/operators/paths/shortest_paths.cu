@@ -8,7 +8,7 @@
 namespace gpugraph {
 namespace {
 
-constexpr size_t id_column = 5;
+constexpr size_t edge_id_column = 5;
 
 struct Pairs {
   Nullable<Key> src;
@@ -55,12 +55,13 @@ void walk_back(const Origins &batch, const Reached &reached, Visit visit) {
   }
 }
 
-struct Paths {
+struct FoundPaths {
   Segments rows;        // one segment for each search
   Array<Place> places;  // by row; no_place for a node that the graph lacks
 };
 
-Paths list_paths(const Pairs &pairs, int64_t first, const Origins &batch, const Reached &reached) {
+FoundPaths list_paths(const Pairs &pairs, int64_t first, const Origins &batch,
+                      const Reached &reached) {
   const Array<int64_t> sizes = zeros<int64_t>(batch.searches());
   walk_back(batch, reached,
             [=] DEVICE(int64_t search, int64_t k, Place) { sizes[search] = k + 1; });
@@ -85,7 +86,7 @@ Column edges_of(const Graph &graph, const SearchTerms &terms, const Array<Place>
 }
 
 // Without the ids.
-std::vector<Column> columns_of(const Paths &paths, const Pairs &pairs, int64_t first,
+std::vector<Column> columns_of(const FoundPaths &paths, const Pairs &pairs, int64_t first,
                                const Array<Key> &keys, const Reached &reached) {
   const int64_t count = paths.rows.total;
   const Array<int64_t> positions(count), steps(count);
@@ -122,10 +123,10 @@ OPERATOR(shortest_paths)(const Arguments &arguments) {
 
   std::vector<std::vector<Column>> parts;
   auto add_rows = [&](int64_t first, const Origins &batch, const Reached &reached) {
-    const Paths paths = list_paths(pairs, first, batch, reached);
+    const FoundPaths paths = list_paths(pairs, first, batch, reached);
     parts.push_back(columns_of(paths, pairs, first, graph.nodes.keys, reached));
-    if (arguments.wants(id_column) && graph.ids.size() > 0)
-      parts.back()[id_column] = edges_of(graph, terms, paths.places, reached);
+    if (arguments.wants(edge_id_column) && graph.ids.size() > 0)
+      parts.back()[edge_id_column] = edges_of(graph, terms, paths.places, reached);
   };
   search_in_batches(graph, terms, origins_of(graph, pairs), add_rows);
   return table_of(concatenate_rows(parts));

@@ -13,7 +13,15 @@ namespace {
 // Pairs are searched one after another.
 constexpr int32_t most_pairs = 16;
 
-enum ResultColumn : int { pair_column, src, dst, step_column, node_column, id_column, distance };
+enum PathColumn : int {
+  pair_column,
+  start_column,
+  goal_column,
+  step_column,
+  node_column,
+  edge_id_column,
+  distance_column
+};
 
 struct ShortestPaths {
   SmallGraph graph;
@@ -98,21 +106,21 @@ struct ShortestPaths {
     const int length = goal == no_node ? 0 : forward.depth();
     result.add_rows(team, length + 1, [&](int step, const ResultRow &row) {
       row.set(pair_column, pair);
-      row.set_key(src, team, starts, pair);
-      row.set_key(dst, team, goals, pair);
+      row.set_key(start_column, team, starts, pair);
+      row.set_key(goal_column, team, goals, pair);
       row.set(step_column, step);
-      row.set(distance, static_cast<double>(step));
+      row.set(distance_column, static_cast<double>(step));
       if (step == 0) {
         row.set_key(node_column, team, starts, pair);
-        return row.set_null(id_column);
+        return row.set_null(edge_id_column);
       }
       int at = forward.row_of(length, goal);
       while (forward.depth(at) > step) at = forward.parent(at);
       row.set_key(node_column, graph.nodes.key(forward.node(at)));
-      if (!row.wants(id_column)) return;
+      if (!row.wants(edge_id_column)) return;
       const Node parent = forward.node(forward.parent(at));
-      graph.write(row, id_column, graph.best_edge(team, outward, false, parent, forward.node(at)),
-                  Attributes::id);
+      graph.write(row, edge_id_column,
+                  graph.best_edge(team, outward, false, parent, forward.node(at)), Attributes::id);
     });
   }
 };

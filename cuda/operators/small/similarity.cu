@@ -5,11 +5,11 @@
 namespace gpugraph {
 namespace {
 
-constexpr int32_t most_pairs = 512;
+constexpr int32_t most_scored_pairs = 512;
 
-enum ResultColumn : int {
-  src_column,
-  dst_column,
+enum ScoreColumn : int {
+  first_column,
+  second_column,
   common_column,
   jaccard_column,
   adamic_adar_column
@@ -96,8 +96,8 @@ struct Score {
 
     result.add_rows(team, src.size, [&](int pair, const ResultRow &row) {
       const Overlap &overlap = overlaps[pair];
-      row.set_key(src_column, team, src, pair);
-      row.set_key(dst_column, team, dst, pair);
+      row.set_key(first_column, team, src, pair);
+      row.set_key(second_column, team, dst, pair);
       row.set(common_column, overlap.common);
       row.set(jaccard_column, jaccard(overlap.common, overlap.degrees[0], overlap.degrees[1]));
       row.set(adamic_adar_column, overlap.adamic_adar.rounded());
@@ -126,7 +126,7 @@ EdgeLists neighbours_of(const SmallCall &call, const SmallInput &input) {
 
 SMALL_OPERATOR(similarity)(SmallCall &call) {
   const SmallList src = call.list("src"), dst = call.list("dst");
-  if (src.size != dst.size || src.size > most_pairs) throw NotSmall{};
+  if (src.size != dst.size || src.size > most_scored_pairs) throw NotSmall{};
   const SmallInput &input = call.input("graph");
   const double *terms =
       call.arguments.wants(adamic_adar_column) ? terms_by_degree(input.graph()).data() : nullptr;

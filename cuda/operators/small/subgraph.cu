@@ -5,7 +5,7 @@
 namespace gpugraph {
 namespace {
 
-enum ResultColumn : int { src_column, dst_column, weight_column, id_column, src_idx, dst_idx };
+enum EdgeColumn : int { src_column, dst_column, weight_column, id_column, src_idx, dst_idx };
 
 struct NumberedKeys : FoundKeys {
   int32_t *numbers;  // by item

@@ -170,7 +170,7 @@ struct Range {
 };
 
 // One side of the dot products: the rows of `a`, or the columns of `b`.
-struct Vectors {
+struct DotSide {
   Matrix entries;
   NodePlaces of_mask;   // the mask's nodes among this side's
   NodePlaces opposite;  // this side's nodes among the other's
@@ -185,7 +185,7 @@ struct Vectors {
 // How many entries of the shorter vector one thread looks for in the longer one.
 constexpr int64_t piece_probes = 32;
 
-DEVICE Dot dot_piece(const Vectors &few, Range own, const Vectors &many, Range other,
+DEVICE Dot dot_piece(const DotSide &few, Range own, const DotSide &many, Range other,
                      int64_t piece) {
   const Array<Node> &indexes = few.entries.csr.targets, &sorted = many.entries.csr.targets;
   Offset first = own.first + piece * piece_probes, last = lesser(first + piece_probes, own.last);
@@ -206,16 +206,16 @@ DEVICE Dot dot_piece(const Vectors &few, Range own, const Vectors &many, Range o
 
 // The dot products on the mask's pairs, cut into pieces.
 struct Dots {
-  Vectors a;
-  Vectors b;
+  DotSide a;
+  DotSide b;
   Csr mask;
   Segments rows;         // of the mask
   Array<Offset> starts;  // the first piece of each pair
 };
 
 Dots list_dots(const Graph &left, const Graph &right, const Graph &mask) {
-  const Vectors a{matrix(left, Direction::out), place_nodes(mask, left), place_nodes(left, right)};
-  const Vectors b{matrix(right, Direction::in), place_nodes(mask, right), place_nodes(right, left)};
+  const DotSide a{matrix(left, Direction::out), place_nodes(mask, left), place_nodes(left, right)};
+  const DotSide b{matrix(right, Direction::in), place_nodes(mask, right), place_nodes(right, left)};
   const Csr pairs = pattern(mask, Direction::out);
   Segments rows = pairs.rows();
   Array<Offset> starts = offsets_from_sizes(pairs.edge_count(), [=] DEVICE(int64_t pair) {

@@ -23,12 +23,12 @@ namespace {
 // cache.
 constexpr int64_t batch_pieces = int64_t{1} << (on_gpu ? 22 : 16);
 constexpr int most_layer_bits = 10;
-constexpr int64_t piece_edges = on_gpu ? 32 : 1024;
+constexpr int64_t least_piece_edges = on_gpu ? 32 : 1024;
 
 // One thread follows a piece's edges, and one adds up a hub's pieces, so both must stay few.
 DEVICE int64_t pieces_for(int64_t degree) {
-  if (degree <= piece_edges) return 1;
-  return lesser(divide_up(degree, piece_edges),
+  if (degree <= least_piece_edges) return 1;
+  return lesser(divide_up(degree, least_piece_edges),
                 4 * static_cast<int64_t>(sqrt(static_cast<double>(degree))));
 }
 
@@ -169,7 +169,7 @@ Batches deal_sources(const Graph &graph, const Array<Node> &sources, int layer_b
 Array<double> centrality(const Graph &graph, Direction direction, const Array<Node> &sources,
                          double factor) {
   const Csr csr = pattern(graph, direction), reverse = pattern(graph, opposite(direction));
-  const int64_t room = batch_pieces / (csr.node_count() + csr.edge_count() / piece_edges);
+  const int64_t room = batch_pieces / (csr.node_count() + csr.edge_count() / least_piece_edges);
   const int layer_bits = lesser(bits_for(lesser(room / 2 + 1, sources.size())), most_layer_bits);
   const Batches batches = deal_sources(graph, sources, layer_bits);
 

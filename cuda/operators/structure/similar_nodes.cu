@@ -15,7 +15,7 @@ namespace {
 constexpr int64_t least_tile_paths = int64_t{1} << 18;
 constexpr int64_t most_tile_paths = int64_t{1} << (on_gpu ? 24 : 21);
 
-struct Search {
+struct SimilarSearch {
   Csr csr;
   Metric metric;
   Array<double> terms;  // only for Adamic-Adar
@@ -76,7 +76,7 @@ Paths second_steps(const Csr &csr, const Array<Node> &middles, Node low, Node hi
 }
 
 // The ends of the paths, less each row and its neighbours, by row and node.
-Array<Candidate> score_ends(const Search &search, const Batch &batch, const Paths &paths) {
+Array<Candidate> score_ends(const SimilarSearch &search, const Batch &batch, const Paths &paths) {
   bool needs_middles = search.metric == Metric::adamic_adar;
   PairPacking packing(batch.rows.size(), search.csr.node_count());
   Array<uint64_t> ends(paths.segments.total);
@@ -114,7 +114,7 @@ Array<Candidate> score_ends(const Search &search, const Batch &batch, const Path
 }
 
 // Each row's best, by row and falling score. Equal scores keep their order.
-Array<Candidate> keep_best(const Search &search, int64_t row_count,
+Array<Candidate> keep_best(const SimilarSearch &search, int64_t row_count,
                            const Array<Candidate> &candidates) {
   Order order = identity_order(candidates.size());
   if (search.metric == Metric::common) {
@@ -137,7 +137,8 @@ Array<Candidate> keep_best(const Search &search, int64_t row_count,
 }
 
 // Only a batch of one row can have too many paths. To a single node, it has at most its degree.
-Array<Candidate> best_in_range(const Search &search, const Batch &batch, Node low, Node high) {
+Array<Candidate> best_in_range(const SimilarSearch &search, const Batch &batch, Node low,
+                               Node high) {
   Paths paths = second_steps(search.csr, batch.middles, low, high);
   if (paths.segments.total == 0) return {};
   if (paths.segments.total <= search.tile_paths || high - low == 1)
@@ -169,10 +170,10 @@ OPERATOR(similar_nodes)(const Arguments &arguments) {
   const Csr &csr = links(graph);
   int64_t top = arguments.integer("top");
   Metric metric = arguments.choice<Metric>("metric");
-  Search search{csr, metric,
-                metric == Metric::adamic_adar ? adamic_adar_terms(graph) : Array<double>(),
-                top < 0 ? INT64_MAX : top,
-                lesser(greater(csr.edge_count() / 2, least_tile_paths), most_tile_paths)};
+  SimilarSearch search{csr, metric,
+                       metric == Metric::adamic_adar ? adamic_adar_terms(graph) : Array<double>(),
+                       top < 0 ? INT64_MAX : top,
+                       lesser(greater(csr.edge_count() / 2, least_tile_paths), most_tile_paths)};
 
   Array<Node> listed =
       graph.nodes.find_all({number_by_first_occurrence(arguments.list("nodes")).keys, {}});

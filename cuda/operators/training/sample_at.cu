@@ -34,7 +34,7 @@ SampleRules rules_of(const Graph &graph, const Arguments &arguments) {
   return rules;
 }
 
-struct Rows {
+struct DrawnRows {
   Array<Node> seeds;
   Array<Node> hops;
   Array<Node> sources;  // by position
@@ -42,7 +42,7 @@ struct Rows {
 };
 
 // With one graph, the id of a node that has edges is its position.
-void fill_rows(const Rows &rows, int64_t first, Node hop, const HopEdges &drawn,
+void fill_rows(const DrawnRows &rows, int64_t first, Node hop, const HopEdges &drawn,
                const TreeNodes &nodes, const Adjacency &adjacency, const Csr &out) {
   for_each(drawn.size(), [=] DEVICE(int64_t i) {
     const int64_t number = drawn.drawing_number(i), own = nodes.id(number);
@@ -57,7 +57,7 @@ void fill_rows(const Rows &rows, int64_t first, Node hop, const HopEdges &drawn,
 }
 
 // The graph's parallel edges ascend by id and weight, so sorting by edge settles those two.
-Order row_order(const Rows &rows, const Graph &graph, int64_t seeds, int64_t hops) {
+Order row_order(const DrawnRows &rows, const Graph &graph, int64_t seeds, int64_t hops) {
   const Array<int64_t> times = graph.times.values;
   const Array<Node> targets = graph.out.targets;
   const PairPacking ends(graph.nodes.size(), graph.nodes.size()), steps(seeds, hops + 1);
@@ -81,7 +81,8 @@ OPERATOR(sample_at)(const Arguments &arguments) {
 
   int64_t count = 0;
   for (const HopEdges &drawn : sample.edges[0]) count += drawn.size();
-  const Rows rows{Array<Node>(count), Array<Node>(count), Array<Node>(count), Array<Offset>(count)};
+  const DrawnRows rows{Array<Node>(count), Array<Node>(count), Array<Node>(count),
+                       Array<Offset>(count)};
   int64_t first = 0;
   Node hop = 0;
   for (const HopEdges &drawn : sample.edges[0]) {
