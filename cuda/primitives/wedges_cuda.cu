@@ -6,9 +6,9 @@
 namespace gpugraph {
 namespace {
 
-constexpr int warp_lanes = 32;
+constexpr int wedge_lanes = 32;
 constexpr unsigned whole_warp = ~0U;
-constexpr int block_warps = 4;
+constexpr int wedge_warps = 4;
 // Searches that a lane runs at once, to hide the latency of each step.
 constexpr int lane_searches = 4;
 
@@ -22,12 +22,12 @@ struct Thirds {
 // Counts each candidate that is among the thirds, and returns to every lane how many are.
 __device__ int match(Thirds &thirds, int padded, const Node *candidates, int count, int lane) {
   int matches = 0;
-  for (int done = 0; done < count; done += warp_lanes * lane_searches) {
+  for (int done = 0; done < count; done += wedge_lanes * lane_searches) {
     Node wanted[lane_searches];
     int place[lane_searches];
 #pragma unroll
     for (int k = 0; k < lane_searches; k++) {
-      int i = done + k * warp_lanes + lane;
+      int i = done + k * wedge_lanes + lane;
       wanted[k] = i < count ? __ldg(candidates + i) : no_node;
       place[k] = 0;
     }
@@ -48,25 +48,25 @@ __device__ int match(Thirds &thirds, int padded, const Node *candidates, int cou
   return matches;
 }
 
-__global__ void __launch_bounds__(block_warps *warp_lanes)
+__global__ void __launch_bounds__(wedge_warps *wedge_lanes)
     close_wedges_kernel(Wedges wedges, int64_t first, int64_t last, Tally tally) {
-  __shared__ Thirds block_thirds[block_warps];
-  int warp = threadIdx.x / warp_lanes, lane = threadIdx.x % warp_lanes;
-  int64_t index = first + int64_t{blockIdx.x} * block_warps + warp;
+  __shared__ Thirds block_thirds[wedge_warps];
+  int warp = threadIdx.x / wedge_lanes, lane = threadIdx.x % wedge_lanes;
+  int64_t index = first + int64_t{blockIdx.x} * wedge_warps + warp;
   if (index >= last) return;
 
   const WedgeTile tile = wedges.tile(index);
   Thirds &thirds = block_thirds[warp];
   int padded = 1;
   while (padded < tile.third_count) padded *= 2;
-  for (int i = lane; i < padded; i += warp_lanes) {
+  for (int i = lane; i < padded; i += wedge_lanes) {
     thirds.nodes[i] = i < tile.third_count ? wedges.targets[tile.thirds + i] : INT32_MAX;
     thirds.hits[i] = 0;
   }
   __syncwarp();
 
   int apex_hits = 0;
-  for (int done = 0; done < tile.second_count; done += warp_lanes) {
+  for (int done = 0; done < tile.second_count; done += wedge_lanes) {
     // Each lane looks up one second node; then the warp serves the lanes in turn.
     Node second = no_node;
     Wedges::Range range{0, 0};
@@ -88,7 +88,7 @@ __global__ void __launch_bounds__(block_warps *warp_lanes)
   }
 
   __syncwarp();
-  for (int i = lane; i < tile.third_count; i += warp_lanes)
+  for (int i = lane; i < tile.third_count; i += wedge_lanes)
     tally.add(index, thirds.nodes[i], thirds.hits[i]);
   if (lane == 0) tally.add(index, tile.apex, apex_hits);
 }
@@ -98,7 +98,7 @@ __global__ void __launch_bounds__(block_warps *warp_lanes)
 void close_wedges(const Wedges &wedges, int64_t first, int64_t last, const Tally &tally) {
   if (first == last) return;
   check_cancelled();
-  close_wedges_kernel<<<divide_up(last - first, block_warps), block_warps * warp_lanes, 0,
+  close_wedges_kernel<<<divide_up(last - first, wedge_warps), wedge_warps * wedge_lanes, 0,
                         backend::stream()>>>(wedges, first, last, tally);
   CUDA_CHECK(cudaGetLastError());
 }
