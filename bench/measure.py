@@ -193,6 +193,16 @@ class Bench:
 
         return median_of(sample)
 
+    def times_on(self, graph: Handle, calls: dict[str, dict[str, Any]]) -> dict[str, float]:
+        """Each operator's own time, with these arguments. Releases the graph."""
+        found = {}
+        for name in [*calls] * 2:  # the first round builds the derived forms
+            result = self.client.call(name, graph=graph, **calls[name])
+            result.release()
+            found[name] = float(result.reply.milliseconds)
+        graph.release()
+        return found
+
     @cached_property
     def cluster(self) -> Cluster:
         return self.stack.enter_context(Cluster(SERVER_SETTINGS))

@@ -204,7 +204,7 @@ def deep_ranking(bench: Bench) -> Figures:
 
     def times(ends: tuple[Array, Array], all_start: bool) -> dict[str, float]:
         weights, nodes = np.random.default_rng(0).random(len(ends[0])), np.unique(ends)
-        graph, found = bench.client.build("graph", *ends, weights, None), {}
+        graph = bench.client.build("graph", *ends, weights, None)
         starts = nodes if all_start else nodes[:1]
         search: dict[str, Any] = {"direction": "out", "weighted": 1, "nodes": starts}
         pushes = {"top": 10, "damping": 0.85, "tolerance": 1e-6}
@@ -218,12 +218,7 @@ def deep_ranking(bench: Bench) -> Figures:
             "bridges": {},
             "articulation_points": {},
         }
-        for name in [*calls] * 2:  # the first round builds the derived forms
-            result = bench.client.call(name, graph=graph, **calls[name])
-            result.release()
-            found[name] = float(result.reply.milliseconds)
-        graph.release()
-        return found
+        return bench.times_on(graph, calls)
 
     shapes = {
         "path": path,

@@ -160,13 +160,7 @@ def deep_structure(bench: Bench) -> Figures:
     }
 
     def times(ends: tuple[Array, Array]) -> dict[str, float]:
-        graph, found = bench.client.build("graph", *ends, None, None), {}
-        for name in [*calls] * 2:  # the first round builds the derived forms
-            result = bench.client.call(name, graph=graph, **calls[name])
-            result.release()
-            found[name] = float(result.reply.milliseconds)
-        graph.release()
-        return found
+        return bench.times_on(bench.client.build("graph", *ends, None, None), calls)
 
     for shape in path, star, grid, chain_of_cycles:
         usual, tenfold = times(shape(size)), times(shape(10 * size))
