@@ -12,6 +12,7 @@ PAGES = [
     p for p in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if "```sql" in p.read_text()
 ]
 DIVIDER = "-- next example --"
+MANUAL = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 def lines(text):
@@ -57,3 +58,24 @@ def test_the_list_of_errors_names_the_schema_for_other_keys(db, key_type):
         db.execute("SELECT gpugraph.k_hop('g', ARRAY(SELECT src FROM g), 1)")
     page = (ROOT / "docs" / "reference.md").read_text()
     assert re.search(rf"^\| 42883 \|.*`gpugraph_{key_type}`", page, re.MULTILINE)
+
+
+def prose(page):
+    return re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
+
+
+def anchors(page):
+    """The names that GitHub gives to a page's headings."""
+    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_every_link_leads_somewhere():
+    def is_broken(page, path, anchor):
+        target = page.parent / path if path else page
+        return not target.exists() or (anchor and anchor not in anchors(target))
+
+    link = re.compile(r"\]\(([\w./-]*)(?:#([\w-]+))?\)")
+    links = [(page, *found) for page in MANUAL for found in link.findall(prose(page))]
+    assert links
+    assert [found for found in links if is_broken(*found)] == []

@@ -1,4 +1,4 @@
-"""docs/migrating.md beside the libraries that it speaks of: its recipes give their results."""
+"""The recipes of docs/loading.md and docs/migrating.md, beside the libraries that they speak of."""
 
 import re
 
@@ -14,7 +14,7 @@ NODES = 12
 
 def run_recipe(db, cluster, device, first_words, file_name, path):
     """Runs a block of the page, from these words on, with another file in place of its own."""
-    page = (ROOT / "docs" / "migrating.md").read_text()
+    page = (ROOT / "docs" / "loading.md").read_text()
     recipe = re.search(f"{first_words}.*?(?=```)", page, re.DOTALL)[0].replace(file_name, path.name)
     path.chmod(0o644)
     cluster.psql(f"SET search_path = {db.value('SELECT current_schema')};\n{recipe}", device=device)
