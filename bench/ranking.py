@@ -197,6 +197,12 @@ def small_components(size: int) -> tuple[Array, Array]:
     return src, src + 1
 
 
+def fan(size: int) -> tuple[Array, Array]:
+    """The first node leads to all the others, and they all lead to the last."""
+    middles = np.arange(1, size - 1)
+    return np.append(0 * middles, middles), np.append(middles, 0 * middles + size - 1)
+
+
 @benchmark
 def deep_ranking(bench: Bench) -> Figures:
     """The slowest function on each shape, and the one whose time grows most with the size."""
@@ -223,6 +229,7 @@ def deep_ranking(bench: Bench) -> Figures:
     shapes = {
         "path": path,
         "star": star,
+        "fan": fan,
         "grid": one_way_grid,
         "set of short paths": small_components,
     }

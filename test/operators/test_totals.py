@@ -136,6 +136,25 @@ def test_roll_up_counts_paths_without_listing_them(db):
         rolled_up(db, [0])
 
 
+@pytest.mark.parametrize("across", [sum, max, min])
+def test_roll_up_through_a_chain_of_hubs(db, across):
+    """Each of the nodes -1, -2 and -3 is entered from 1,500 others, which the one before leads to."""
+    middles = [(hub, 2000 * hub + i) for hub in range(3) for i in range(1, 1501)]
+    rows = [(-hub, node, node % 5 - 1, 0) for hub, node in middles]
+    db.table("g", COLUMNS, rows + [(node, -hub - 1, node % 3, 0) for hub, node in middles])
+    expected, totals = {}, [1]
+    for hub in range(3):
+        nodes = [node for each, node in middles if each == hub]
+        expected |= {node: across(total * (node % 5 - 1) for total in totals) for node in nodes}
+        ends = [total * (node % 5 - 1) * (node % 3) for total in totals for node in nodes]
+        totals = [sum(ends)] if across is sum else [min(ends), max(ends)]
+        expected[-hub - 1] = across(totals)
+    assert rolled_up(db, [0], across=across.__name__) == [(0, *x) for x in sorted(expected.items())]
+    db.execute("INSERT INTO g VALUES (-3, 4001, 1, 0)")
+    with raises("22023", "-3 -> 4001 -> -3"):
+        rolled_up(db, [0])
+
+
 def test_roll_up_of_many_starts_with_many_edges(db):
     """More edges than one batch takes, and a node that 20,000 edges enter."""
     db.execute(

@@ -10,7 +10,7 @@
 #include "operators/sparse/matrix_rows.h"
 #include "primitives/frontier.h"
 #include "primitives/half.h"
-#include "ranking_choices.h"
+#include "primitives/reduce.h"
 #include "search/search_terms.h"
 
 namespace gpugraph {
@@ -22,6 +22,7 @@ namespace {
 
 // An edge takes about 40 bytes.
 constexpr int64_t edges_per_batch = on_gpu ? 1 << 24 : 1 << 20;
+constexpr int64_t most_edges_for_a_thread = 1024;
 constexpr size_t most_nodes_named = 8;
 
 // What the paths to a row come to. A sum across paths needs their count, to add a weight to each.
@@ -103,29 +104,66 @@ RowGraph connect(const Job &job, const Rows &rows) {
           weights};
 }
 
+// The frontier's rule. A hub has too many inward edges for one thread, and goes on the pile.
+struct Arrivals {
+  struct Visit {
+    Offset first;
+    int64_t count;
+  };
+
+  RowGraph edges;
+  Rules rules;
+  Array<int64_t> waiting;  // how many edges have not arrived at each row
+  Array<Total> totals;
+
+  DEVICE int64_t degree(Node row) const { return edges.out.degree(row); }
+  DEVICE Visit visit(Node row) const { return {edges.out.offsets[row], degree(row)}; }
+
+  DEVICE Total by_entry(Offset entry) const {
+    return rules.extend(totals[edges.in.targets[entry]],
+                        edges.weights.empty() ? 1 : edges.weights[entry]);
+  }
+
+  DEVICE Join relax(const Visit &, Offset edge, int32_t) const {
+    const Node row = edges.out.targets[edge];
+    if (atomic_add(waiting[row], int64_t{-1}) != 1) return Join::none();
+    if (edges.in.degree(row) > most_edges_for_a_thread) return Join::later(row);
+    Total total = by_entry(edges.in.offsets[row]);
+    for (Offset entry = edges.in.offsets[row] + 1; entry < edges.in.offsets[row + 1]; entry++)
+      total = rules.join(total, by_entry(entry));
+    totals[row] = total;
+    return Join::next_if(true, row);
+  }
+};
+
+Array<Total> fold_hubs(const Arrivals &arrivals, const Array<Node> &hubs) {
+  const Expansion entries = expand(arrivals.edges.in, hubs);
+  const Rules rules = arrivals.rules;
+  return reduce_segments(
+      entries.segments.offsets, Total{},
+      [=] DEVICE(int64_t i) { return arrivals.by_entry(entries.edge(entries.owner(i), i)); },
+      [=] DEVICE(Total a, Total b) { return rules.join(a, b); });
+}
+
 // Leaves in `waiting` how many edges have not arrived at each row.
 Array<Total> fold_in_order(const RowGraph &edges, Rules rules, const Array<int64_t> &waiting) {
   const Csr in = edges.in;
-  const Array<double> weights = edges.weights;
-  Array<Total> totals(in.node_count());
-  auto arrive = [=] DEVICE(Node, Offset, Node row, int32_t) {
-    if (atomic_add(waiting[row], int64_t{-1}) != 1) return false;
-    auto by_entry = [&](Offset entry) {
-      return rules.extend(totals[in.targets[entry]], weights.empty() ? 1 : weights[entry]);
-    };
-    Total total = by_entry(in.offsets[row]);
-    for (Offset entry = in.offsets[row] + 1; entry < in.offsets[row + 1]; entry++)
-      total = rules.join(total, by_entry(entry));
-    totals[row] = total;
-    return true;
-  };
-  Frontier frontier(totals.size());
-  spread(frontier, along_edges(edges.out.offsets, edges.out.targets, arrive), totals.size(),
-         [=] DEVICE(int64_t row) {
-           waiting[row] = in.degree(static_cast<Node>(row));
-           totals[row] = rules.of_empty_path();
-           return Join::next_if(waiting[row] == 0, row);
-         });
+  const Array<Total> totals(in.node_count());
+  const Arrivals arrivals{edges, rules, waiting, totals};
+  Frontier frontier(totals.size(), in.edge_count() / most_edges_for_a_thread);
+  spread(frontier, arrivals, totals.size(), [=] DEVICE(int64_t row) {
+    waiting[row] = in.degree(static_cast<Node>(row));
+    totals[row] = rules.of_empty_path();
+    return Join::next_if(waiting[row] == 0, row);
+  });
+  while (frontier.piled() > 0) {
+    const Array<Node> hubs = frontier.take_pile();
+    const Array<Total> folded = fold_hubs(arrivals, hubs);
+    spread(frontier, arrivals, hubs.size(), [=] DEVICE(int64_t i) {
+      totals[hubs[i]] = folded[i];
+      return Join::next_if(true, hubs[i]);
+    });
+  }
   return totals;
 }
 
