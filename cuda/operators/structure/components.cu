@@ -3,7 +3,8 @@
 //
 // In a round, each root hooks under the lowest root that an edge joins it to, and the edges that
 // now lie within a tree are dropped. Any two rounds halve the trees that still have an edge, so a
-// long path takes few.
+// long path takes few. Once the edges are few, one pass of a lock-free union-find takes them all
+// (Anderson and Woll, 1991), since a round's waits would cost more than its work.
 //
 // Two edges of each node go first, and join most of a large component into one tree. Only the nodes
 // outside that tree then need their other edges, in and out (Sutton, Ben-Nun and Barak's Afforest).
@@ -18,10 +19,36 @@
 namespace gpugraph {
 namespace {
 
+// This bounds the depth of a tree that one thread may have to climb.
+constexpr int64_t most_united_at_once = on_gpu ? 1 << 15 : 1 << 6;
+
 struct alignas(8) Ends {
   Node a;
   Node b;
 };
+
+// Halves the path as it climbs. Any value that a racing read sees is an ancestor.
+DEVICE Node find_root(const Array<Node> &parents, Node node) {
+  for (Node parent; (parent = atomic_load(parents[node])) != node;) {
+    const Node above = atomic_load(parents[parent]);
+    if (above != parent) atomic_store(parents[node], above);
+    node = above;
+  }
+  return node;
+}
+
+// Joins the trees of the edges ends_of(i), and leaves every node pointing at its root.
+template <class EndsOf>
+void unite(const Array<Node> &parents, int64_t count, EndsOf ends_of) {
+  for_each(count, [=] DEVICE(int64_t i) {
+    for (Ends ends = ends_of(i);;) {
+      const Node a = find_root(parents, ends.a), b = find_root(parents, ends.b);
+      ends = {greater(a, b), lesser(a, b)};
+      if (a == b || atomic_compare_swap(parents[ends.a], ends.a, ends.b) == ends.a) return;
+    }
+  });
+  flatten_all(parents);
+}
 
 // Keeps the edges ends_of(i) that join two trees, and gives each as its two roots, the higher
 // first. The edges' ends must point at their roots.
@@ -49,8 +76,8 @@ Array<Ends> hook(const Array<Node> &parents, const Array<Ends> &bridges) {
 // Joins the trees, and leaves every node pointing at its root.
 void join(const Array<Node> &parents, Array<Ends> bridges) {
   if (bridges.empty()) return;
-  while (!bridges.empty()) bridges = hook(parents, bridges);
-  flatten_all(parents);
+  while (bridges.size() > most_united_at_once) bridges = hook(parents, bridges);
+  unite(parents, bridges.size(), [=] DEVICE(int64_t i) { return bridges[i]; });
 }
 
 // Each node hooks itself under its lowest neighbour, if that is lower, and so needs no atomic. Then
@@ -102,13 +129,22 @@ void join_edges_that_end_outside(const Csr &out, const Array<Node> &parents, Nod
        }));
 }
 
+Array<Node> components_of_few_edges(const Csr &out) {
+  Array<Node> parents = sequence<Node>(out.node_count());
+  const Segments rows = out.rows();
+  unite(parents, out.edge_count(), [=] DEVICE(int64_t edge) {
+    return Ends{static_cast<Node>(rows.owner(edge)), out.targets[edge]};
+  });
+  return parents;
+}
+
 }  // namespace
 
 Array<Node> components(const Graph &graph) {
   const Csr &out = graph.out;
-  Array<Node> parents = first_forest(out);
-  if (out.edge_count() == 0) return parents;
+  if (out.edge_count() <= most_united_at_once) return components_of_few_edges(out);
 
+  Array<Node> parents = first_forest(out);
   const Node root = busiest_root(out, parents);
   if (const auto *inward = graph.derived_if_built<Adjacency>(Direction::in)) {
     join_outsiders(inward->csr, parents, root);
