@@ -254,14 +254,22 @@ def test_a_copy_that_takes_no_merges_is_not_built_for_a_few_calls(db):
         assert rows_read(db, "v") == 100
 
 
+def test_a_whole_read_that_failed_once_is_tried_again(db):
+    make_view(db, "SELECT src, 12 / dst dst FROM barrier")
+    db.execute("UPDATE t SET dst = 1 WHERE dst = 0 AND tenant <> 2; SET app.who = 0")
+    assert "could not be read" in conditions(db).popitem()[1]
+    db.execute("DELETE FROM t WHERE dst = 0")
+    assert conditions(db).popitem()[1] is None and is_exact(db)
+
+
 def test_a_failed_whole_read_is_not_tried_by_every_call(db, connect):
     make_view(db, "SELECT src, 12 / dst dst FROM barrier")
     db.execute("UPDATE t SET dst = 1 WHERE dst = 0 AND tenant <> 2")
     builds = db.status("builds")
-    for who, session in enumerate([db, connect()]):
+    for who, session in zip([0, 1, 3, 4], [db, connect()] * 2):
         session.execute(f"SET app.who = {who}")
         assert "could not be read" in conditions(session).popitem()[1]
-    assert db.status("builds") == builds + 3
+    assert db.status("builds") == builds + 2 + 4  # two failures, and each call's own rows
     assert is_exact(db)
     db.execute("DELETE FROM t WHERE dst = 0")
     db.execute("SELECT gpugraph.prewarm('g')")

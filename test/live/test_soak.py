@@ -172,7 +172,7 @@ class Soak:
                 return
 
     def prewarm(self):
-        """Once a fault has hit the read of a shared copy, only this tries again within a minute."""
+        """Once faults have hit two reads of a shared copy, only this tries again within a minute."""
         self.db.execute("SET app.tenant = 0; SET app.least = 0")
         for name in KEYS:
             with contextlib.suppress(psycopg.errors.OutOfMemory):

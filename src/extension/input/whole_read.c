@@ -19,7 +19,10 @@
 /* A join may have far more rows for all values together than for each value in turn. */
 #define MOST_ROWS_PER_TABLE_ROW 100
 
-/* In seconds. After a failure, at most a hundredth of the time goes into failing again. */
+/*
+ * In seconds. One failure may have a passing cause, such as another program's use of the GPU's
+ * memory. After two in a row, at most a hundredth of the time goes into failing again.
+ */
 #define LEAST_PAUSE 60
 #define PAUSE_PER_TIME_SPENT 100
 #define PAUSE_AFTER_CANCEL 600
@@ -29,7 +32,7 @@
 typedef enum Note
 {
 	NOTE_CALLS,			/* that have read alone since the last whole read */
-	NOTE_FAILED_UNTIL,	/* a time before which no call tries a whole read */
+	NOTE_FAILED_UNTIL,	/* 0, or after a failure the time before which no call tries again */
 	NOTE_STARTED_UNTIL, /* a whole read is under way, or was canceled, as by statement_timeout */
 } Note;
 
@@ -158,6 +161,16 @@ why_not_to_read_whole(const Acquisition *whole)
 	return "reading only these rows costs much less, until calls recur";
 }
 
+/* For a read that has failed. */
+static int64
+end_of_pause(const Acquisition *whole, TimestampTz start, TimestampTz end)
+{
+	bool is_first_failure = read_note(whole, NOTE_FAILED_UNTIL) == 0;
+	int64 pause = Max(LEAST_PAUSE, PAUSE_PER_TIME_SPENT * (end - start) / USECS_PER_SEC);
+
+	return unix_seconds(end) + (is_first_failure ? 0 : pause);
+}
+
 typedef struct WholeRead
 {
 	const Acquisition *whole;
@@ -192,12 +205,11 @@ try_to_read_whole(const Acquisition *whole)
 	MemoryContext caller = MemoryContextSwitchTo(memory);
 	bool succeeded = attempt(read_whole, &read);
 	TimestampTz end = GetCurrentTimestamp();
-	int64 pause = Max(LEAST_PAUSE, PAUSE_PER_TIME_SPENT * (end - start) / USECS_PER_SEC);
 
 	MemoryContextSwitchTo(caller);
 	lease_settle(whole->lease);
 	MemoryContextDelete(memory);
-	write_note(whole, NOTE_FAILED_UNTIL, succeeded ? 0 : unix_seconds(end) + pause);
+	write_note(whole, NOTE_FAILED_UNTIL, succeeded ? 0 : end_of_pause(whole, start, end));
 	write_note(whole, NOTE_STARTED_UNTIL, 0);
 	write_note(whole, NOTE_CALLS, 0);
 	if (!succeeded)
