@@ -5,6 +5,9 @@
 namespace gpugraph {
 namespace {
 
+// The general operator searches a hub's list for the targets, where this one reads all of it.
+constexpr int64_t least_entries_of_a_hub = 4096, usual_entries_per_key = 64;
+
 enum EdgeColumn : int { src_column, dst_column, weight_column, id_column, src_idx, dst_idx };
 
 struct NumberedKeys : FoundKeys {
@@ -21,6 +24,7 @@ struct Induce {
   EdgeLists out;
   SmallList sources;
   SmallList targets;
+  int64_t most_entries;
 
   struct Edge {
     int32_t source;  // this and the next are items of the lists
@@ -34,6 +38,7 @@ struct Induce {
         targets.words.offset == sources.words.offset && targets.size == sources.size;
     const NumberedKeys to = is_one_list ? from : NumberedKeys(team, graph.nodes, targets);
     const Entries entries(team, graph, out, sources.size, [&](int i) { return from.nodes[i]; });
+    if (entries.most() > most_entries) team.give_up();
 
     NodeTable items(true);
     items.reserve(team, targets.size);
@@ -69,14 +74,20 @@ struct Induce {
 };
 
 Result edges_between(SmallCall &call, const SmallList &sources, const SmallList &targets) {
-  const bool has_weights = call.input("graph").graph().weights.size() > 0;
+  const SmallInput &input = call.input("graph");
+  const bool has_weights = input.graph().weights.size() > 0;
+  // With changes or a condition, the general operator would first have to make a whole graph.
+  const int64_t most_entries =
+      input.changes != nullptr || input.filter != nullptr
+          ? INT64_MAX
+          : least_entries_of_a_hub + usual_entries_per_key * (sources.size + targets.size);
   return call.run({call.keys(),
                    call.keys(),
                    {TYPE_FLOAT64, has_weights ? STORAGE_NULLABLE : STORAGE_CONSTANT},
                    call.ids(),
                    {TYPE_INT32},
                    {TYPE_INT32}},
-                  Induce{call.graph(), call.lists(Direction::out), sources, targets});
+                  Induce{call.graph(), call.lists(Direction::out), sources, targets, most_entries});
 }
 
 }  // namespace
