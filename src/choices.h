@@ -10,6 +10,9 @@
 #define DTYPE_CHOICES float32, float16, bfloat16
 #define METRIC_CHOICES common, jaccard, adamic_adar
 #define STRATEGY_CHOICES uniform, last
+#define LIKENESS_CHOICES dot, cosine
+#define ALONG_CHOICES product, sum
+#define ACROSS_CHOICES sum, max, min
 
 /* A list as one string, such as "out, in, both". */
 #define CHOICE_NAMES(...) CHOICE_NAMES_EXPANDED(__VA_ARGS__)

@@ -25,4 +25,18 @@ struct GraphEdits {
   DEVICE bool is_edge(int64_t edit) const { return src(edit) < nodes.keys.size(); }
 };
 
+// The offsets of the nodes' lists after a merge, in which each changed node's list has gained
+// growth_of(change) entries.
+template <class GrowthOf>
+Array<Offset> merge_offsets(const Array<Offset> &old, const KeyChanges &nodes, GrowthOf growth_of) {
+  auto old_size = [=] DEVICE(int64_t node) { return old[node + 1] - old[node]; };
+  Array<Offset> offsets(nodes.splice.size + 1);
+  offsets.slice(nodes.splice.size, 1).set_bytes(0);
+  splice_into(offsets, nodes.splice, old_size, [=] DEVICE(int64_t change) {
+    return (nodes.was_there(change) ? old_size(nodes.old_position(change)) : 0) + growth_of(change);
+  });
+  exclusive_scan(offsets);
+  return offsets;
+}
+
 }  // namespace gpugraph

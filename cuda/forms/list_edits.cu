@@ -224,20 +224,13 @@ Csr merge_lists(const Csr &old, const ListEdits &lists, const GraphEdits &edits)
 
   const Array<Node> owners = lists.owners;
   const Array<int64_t> shifts = lists.splice.shifts;
-  Array<Offset> offsets(nodes.splice.size + 1);
-  offsets.slice(nodes.splice.size, 1).set_bytes(0);
-  splice_into(
-      offsets, nodes.splice,
-      [=] DEVICE(int64_t node) { return old.offsets[node + 1] - old.offsets[node]; },
-      [=] DEVICE(int64_t change) {
-        const auto owner = static_cast<Node>(change);
-        const int64_t first = lower_bound(owners, 0, owners.size(), owner);
-        const int64_t last = lower_bound(owners, first, owners.size(), owner + 1);
-        const Range list = old_list(old, nodes, owner);
-        return list.last - list.first + shifts[last] - shifts[first];
-      });
-  exclusive_scan(offsets);
-  return {offsets, targets};
+  auto growth = [=] DEVICE(int64_t change) {
+    const auto owner = static_cast<Node>(change);
+    const int64_t first = lower_bound(owners, 0, owners.size(), owner);
+    const int64_t last = lower_bound(owners, first, owners.size(), owner + 1);
+    return shifts[last] - shifts[first];
+  };
+  return {merge_offsets(old.offsets, nodes, growth), targets};
 }
 
 Array<uint32_t> merge_listed_edges(const Array<uint32_t> &old, const ListEdits &lists,

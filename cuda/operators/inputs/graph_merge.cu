@@ -140,22 +140,6 @@ bool changes_pairs(const EdgeChanges &edges, const Rows &rows, const Attributes 
          }) >= 0;
 }
 
-Array<Offset> merge_offsets(const Csr &old, const KeyChanges &nodes, const Rows &rows) {
-  const Array<Tally> tallies = rows.tallies;
-  Array<Offset> offsets(nodes.splice.size + 1);
-  offsets.slice(nodes.splice.size, 1).set_bytes(0);
-  splice_into(
-      offsets, nodes.splice,
-      [=] DEVICE(int64_t node) { return old.offsets[node + 1] - old.offsets[node]; },
-      [=] DEVICE(int64_t change) {
-        Node node =
-            nodes.was_there(change) ? static_cast<Node>(nodes.old_position(change)) : no_node;
-        return old.degree(node) + tallies[change].out_edges;
-      });
-  exclusive_scan(offsets);
-  return offsets;
-}
-
 Array<Node> merge_targets(const Csr &old, const KeyChanges &nodes, const EdgeChanges &edges,
                           const Rows &rows) {
   auto added = [=] DEVICE(int64_t edit) {
@@ -226,7 +210,9 @@ MergedGraph merge_graph(const Graph &base, const Nullable<Key> &src, const Nulla
   if (pairs_change || nodes.splice.moves)
     graph->out.targets = merge_targets(base.out, nodes, edges, rows);
   if (pairs_change || nodes.splice.resizes)
-    graph->out.offsets = merge_offsets(base.out, nodes, rows);
+    graph->out.offsets = merge_offsets(base.out.offsets, nodes, [=] DEVICE(int64_t change) {
+      return rows.tallies[change].out_edges;
+    });
   graph->nodes = merge_key_map(base.nodes, nodes);
 
   graph->lone_rows = base.lone_rows;

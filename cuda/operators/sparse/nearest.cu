@@ -13,7 +13,6 @@
 #include "operators/sparse/same_shape.h"
 #include "primitives/reduce.h"
 #include "primitives/screen.h"
-#include "ranking_choices.h"
 
 namespace gpugraph {
 

@@ -5,7 +5,6 @@
 
 #include "call/function.h"
 #include "plan/estimates.h"
-#include "ranking_choices.h"
 #include "utils/float.h"
 
 #define MAX_CYCLE_LENGTH 12

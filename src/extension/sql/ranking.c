@@ -6,7 +6,6 @@
 
 #include "call/function.h"
 #include "plan/estimates.h"
-#include "ranking_choices.h"
 
 /* Pushes end only because each loses mass, and with this damping they take 400,000 rounds. */
 #define MAX_PUSH_DAMPING 0.9999
