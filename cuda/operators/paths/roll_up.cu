@@ -148,7 +148,7 @@ Array<Total> fold_hubs(const Arrivals &arrivals, const Array<Node> &hubs) {
 // Leaves in `waiting` how many edges have not arrived at each row.
 Array<Total> fold_in_order(const RowGraph &edges, Rules rules, const Array<int64_t> &waiting) {
   const Csr in = edges.in;
-  const Array<Total> totals(in.node_count());
+  Array<Total> totals(in.node_count());
   const Arrivals arrivals{edges, rules, waiting, totals};
   Frontier frontier(totals.size(), in.edge_count() / most_edges_for_a_thread);
   spread(frontier, arrivals, totals.size(), [=] DEVICE(int64_t row) {
