@@ -49,5 +49,6 @@ src/extension/.flags: FORCE
 
 include make/sql.mk
 include make/engines.mk
+include make/tools.mk
 include make/checks.mk
 include make/packages.mk

@@ -2,7 +2,7 @@
 
 FORMATTED = $(wildcard src/*.h src/*/*.[ch] src/*/*/*.[ch] test/*/*.c test/primitives/* \
 	cuda/*.h cuda/*/*.h cuda/*/*/*.h) $(DEVICE_SOURCES)
-SHELL_SCRIPTS = .ci/run bench/run $(filter-out %.sql,$(wildcard scripts/*))
+SHELL_SCRIPTS = .ci/run bench/run tools/subscribe/launcher.sh $(filter-out %.sql,$(wildcard scripts/*))
 
 # clang-tidy reads the device code as the CPU engine compiles it; nvcc checks the rest.
 TIDY_EXTENSION = $(addprefix tidy/,$(EXTENSION_SOURCES) $(wildcard test/modules/*.c))
@@ -45,5 +45,6 @@ lint-quick:
 	ruff check --quiet
 	ruff format --quiet --check
 	mypy
+	mypy tools/subscribe
 
 .PHONY: format lint lint-quick $(TIDY) $(TIDY_UNITS)

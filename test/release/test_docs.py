@@ -39,6 +39,8 @@ def test_every_function_has_an_example(db):
     shown = "".join(sql for page in PAGES for sql, _ in BLOCK.findall(page.read_text()))
     public = """SELECT proname FROM pg_proc WHERE pronamespace = 'gpugraph'::regnamespace
                 AND obj_description(oid, 'pg_proc') NOT LIKE 'internal%'"""
+    # Its example needs two servers.
+    shown += (ROOT / "docs" / "subscribing.md").read_text()
     assert [name for (name,) in db.rows(public) if f"gpugraph.{name}(" not in shown] == []
 
 

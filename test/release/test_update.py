@@ -119,7 +119,8 @@ def install(cluster, root):
 
 def remove_gpugraph(cluster):
     for path in (cluster.home / "stage").rglob("gpugraph*"):
-        path.unlink()
+        if path.is_file():
+            path.unlink()
 
 
 def fill(db, schema_of_track="gpugraph"):
