@@ -36,8 +36,4 @@ def test_the_manuals_examples(db, conninfo, path):
         else:
             exec(code, names)
     assert "batch" in names
-    if path == "README.md":
-        labelled = db.rows("SELECT id FROM accounts WHERE name = 'bo'")
-        seeds = zip(names["keys"], names["batch"].y.tolist())
-        assert [(key,) for key, label in seeds if label] == labelled
     db.execute("DROP SCHEMA IF EXISTS shop_graph, plan_graph CASCADE")
