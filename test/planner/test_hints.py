@@ -237,3 +237,9 @@ def test_a_granted_view_keeps_row_security(db, role):
             GRANT SELECT ON "My table", {view} TO {role}; SET ROLE {role}"""
     )
     assert db.rows("SELECT src, dst FROM gpugraph.edges(%s)", view) == [(1, 2)]
+
+
+def test_a_node_label_without_a_key_column(db):
+    db.execute("CREATE TABLE people (email text PRIMARY KEY, age int)")
+    with raises("42703", "SELECT email AS node"):
+        db.execute("SELECT * FROM gpugraph.match('MATCH (a:people) RETURN a') AS m(a text)")

@@ -267,7 +267,7 @@ int
 errhint_view(Relation relation, const char *kind, const KeyType *keys, const Field *fields)
 {
 	Draft draft = {.relation = relation, .fields = fields};
-	bool is_graph = fields[1].content == CONTENT_KEY;
+	bool is_graph = fields[1].name != NULL && fields[1].content == CONTENT_KEY;
 
 	initStringInfo(&draft.advice);
 	if (is_graph)
