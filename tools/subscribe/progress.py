@@ -11,11 +11,12 @@ import psycopg
 from servers import Refusal, Server, say
 from tables import Table
 
+# The columns that count errors differ between versions.
 STATE = """
-    SELECT apply_error_count + sync_error_count AS errors,
-           EXISTS (SELECT FROM pg_stat_subscription w WHERE w.subid = s.oid AND last_msg_receipt_time IS NOT NULL
-                   AND received_lsn IS NOT NULL) AS is_connected
-    FROM pg_subscription s JOIN pg_stat_subscription_stats ON subid = s.oid WHERE s.oid = %s"""
+    SELECT (SELECT sum(value::bigint) FROM jsonb_each_text(to_jsonb(s)) WHERE key ~ 'error_count$') AS errors,
+           EXISTS (SELECT FROM pg_stat_subscription w WHERE w.subid = s.subid AND received_lsn IS NOT NULL)
+             AS is_connected
+    FROM pg_stat_subscription_stats s WHERE subid = %s"""
 UNFINISHED = """
     SELECT srrelid::regclass::text, tuples_processed FROM pg_subscription_rel
     LEFT JOIN pg_stat_progress_copy ON relid = srrelid AND datname = current_database()

@@ -144,7 +144,7 @@ append_chunk(const CallResult *result, const Output *output, int64 count, ArrayT
 	if (column->storage != STORAGE_NULLABLE)
 		return store_elements(end, ARR_ELEMTYPE(array), output, 0, count);
 
-	bits8 *present = (bits8 *) (ARR_LBOUND(array) + 1);
+	uint8 *present = (uint8 *) (ARR_LBOUND(array) + 1);
 
 	for (int64 i = 0, run = 0; i <= count; i++)
 	{

@@ -8,6 +8,7 @@
 #include "access/transam.h"
 #include "call/arrays.h"
 #include "call/function.h"
+#include "compat.h"
 #include "funcapi.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
@@ -51,6 +52,7 @@ function_columns(Node *call_expression)
 						   ? get_func_result_name(((FuncExpr *) call_expression)->funcid)
 						   : NULL,
 					   type, -1, 0);
+	finish_descriptor(columns);
 	return columns;
 }
 

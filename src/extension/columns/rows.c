@@ -174,7 +174,7 @@ copy_elements(char *to, ArrayType *array, size_t bytes)
 {
 	static const uint32 null_float4 = NULL_FLOAT32_BITS;
 	static const uint64 null_float8 = NULL_FLOAT64_BITS;
-	const bits8 *is_present = ARR_NULLBITMAP(array);
+	const uint8 *is_present = ARR_NULLBITMAP(array);
 	const char *from = ARR_DATA_PTR(array);
 	size_t size = ARR_ELEMTYPE(array) == FLOAT4OID ? sizeof(float4) : sizeof(float8);
 	const void *null = size == sizeof(float4) ? (const void *) &null_float4 : &null_float8;

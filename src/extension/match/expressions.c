@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
+#include "compat.h"
 #include "match/expressions.h"
 #include "match/labels.h"
 #include "match/tokens.h"
@@ -340,10 +341,9 @@ aggregate_type(const Analysis *analysis, const FuncCall *call, Node *argument)
 	int variadic_count;
 	bool returns_set;
 
-	if (func_get_detail(list_make2(makeString("pg_catalog"), linitial(call->funcname)),
-						list_make1(argument), NIL, 1, &type, false, false, false, &function,
-						&result, &returns_set, &variadic_count, &variadic, &declared,
-						NULL) != FUNCDETAIL_AGGREGATE)
+	if (resolve_function(list_make2(makeString("pg_catalog"), linitial(call->funcname)),
+						 list_make1(argument), 1, &type, &function, &result, &returns_set,
+						 &variadic_count, &variadic, &declared, NULL) != FUNCDETAIL_AGGREGATE)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_FUNCTION),
 				errmsg("function %s(%s) does not exist", name_of_call(call), format_type_be(type)),
 				parser_errposition(analysis->state, call->location));

@@ -2,6 +2,7 @@
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
+#include "compat.h"
 #include "match/aggregate.h"
 #include "match/groups.h"
 #include "miscadmin.h"
@@ -66,6 +67,8 @@ begin_groups(TupleDesc columns, List *aggregates)
 	for (int number = 1; number <= columns->natts; number++)
 		TupleDescCopyEntry(counted, (AttrNumber) number, columns, (AttrNumber) number);
 	TupleDescInitEntry(counted, (AttrNumber) counted->natts, NULL, INT8OID, -1, 0);
+	finish_descriptor(counted);
+	finish_descriptor(result);
 	if (groups->key_count > 0)
 		begin_sort(groups, counted);
 	groups->result = ExecStoreAllNullTuple(MakeSingleTupleTableSlot(result, &TTSOpsVirtual));

@@ -2,6 +2,7 @@
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
+#include "compat.h"
 #include "executor/executor.h"
 #include "match/derived.h"
 #include "match/groups.h"
@@ -126,6 +127,7 @@ row_of_fields(const MatchPlan *plan)
 		TupleDescInitEntry(columns, ++number, NULL,
 						   expression != NULL ? exprType(expression) : BOOLOID, -1, 0);
 	}
+	finish_descriptor(columns);
 	return ExecStoreAllNullTuple(MakeSingleTupleTableSlot(columns, &TTSOpsVirtual));
 }
 

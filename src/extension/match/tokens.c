@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "common/keywords.h"
+#include "compat.h"
 #include "match/tokens.h"
 #include "mb/pg_wchar.h"
 #include "parser/parser.h"
@@ -124,7 +125,7 @@ tokens_of(const char *query)
 	YYLTYPE at;
 
 	/* Each expression is lexed again when it is parsed, and that gives any warning. */
-	state.escape_string_warning = false;
+	silence_escape_warnings(&state);
 	for (int code; (code = core_yylex(&value, &at, scanner)) != 0;)
 	{
 		int symbols = code < LEXED_NAME ? 1

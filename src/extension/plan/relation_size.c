@@ -68,7 +68,7 @@ planned_rows(const char *select_list, Oid relid)
 	List *queries =
 		pg_analyze_and_rewrite_fixedparams(linitial(pg_parse_query(sql)), sql, NULL, 0, NULL);
 
-	return pg_plan_query(linitial(queries), sql, 0, NULL)->planTree->plan_rows;
+	return run_planner(linitial(queries), sql, 0, NULL)->planTree->plan_rows;
 }
 
 /* Returns 0 if there is no such column of keys, or the column has no statistics. */

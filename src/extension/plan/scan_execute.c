@@ -23,6 +23,7 @@
 #include "plan/scan_explain.h"
 #include "plan/whole_rows.h"
 #include "plan/with_queries.h"
+#include "port/atomics.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 

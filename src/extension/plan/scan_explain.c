@@ -269,7 +269,7 @@ explain_times(const ScanTimes *times, const PlanState *node, ExplainState *state
 	if (!state->timing)
 		return;
 
-	double rest = 1000 * node->instrument->total;
+	double rest = node_milliseconds(node);
 
 	if (!times->ran_early)
 		rest -= times->read_milliseconds + times->build_milliseconds + times->merge_milliseconds +

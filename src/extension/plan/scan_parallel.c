@@ -21,10 +21,12 @@
 
 #include "access/parallel.h"
 #include "catalog/pg_proc.h"
+#include "compat.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
 #include "optimizer/cost.h"
+#include "optimizer/pathnode.h"
 #include "optimizer/plancat.h"
 #include "optimizer/planner.h"
 #include "plan/result_order.h"
@@ -43,7 +45,7 @@ typedef struct Planning
 } Planning;
 
 static planner_hook_type previous_planner;
-static get_relation_info_hook_type previous_relation_info;
+static typeof(relation_hook) previous_relation_info;
 /* The state of the innermost statement that is being planned, or NULL. */
 static Planning *current;
 
@@ -106,7 +108,8 @@ could_be_parallel(Query *query, int options)
 }
 
 static PlannedStmt *
-plan_with(Planning *planning, Query *query, const char *sql, int options, ParamListInfo parameters)
+plan_with(Planning *planning, Query *query, const char *sql, int options,
+		  ParamListInfo parameters MORE_PLANNER_PARAMETERS)
 {
 	Planning *outer = current;
 	PlannedStmt *volatile plan = NULL;
@@ -114,8 +117,8 @@ plan_with(Planning *planning, Query *query, const char *sql, int options, ParamL
 	current = planning;
 	PG_TRY();
 	{
-		plan = (previous_planner != NULL ? previous_planner : standard_planner)(query, sql, options,
-																				parameters);
+		plan = (previous_planner != NULL ? previous_planner : standard_planner)(
+			query, sql, options, parameters MORE_PLANNER_ARGUMENTS);
 	}
 	PG_FINALLY();
 	{
@@ -126,18 +129,20 @@ plan_with(Planning *planning, Query *query, const char *sql, int options, ParamL
 }
 
 static PlannedStmt *
-plan_statement(Query *query, const char *sql, int options, ParamListInfo parameters)
+plan_statement(Query *query, const char *sql, int options,
+			   ParamListInfo parameters MORE_PLANNER_PARAMETERS)
 {
 	if (could_be_parallel(query, options))
 	{
 		Planning planning = {.allows_parallel = true};
-		PlannedStmt *plan = plan_with(&planning, copyObject(query), sql, options, parameters);
+		PlannedStmt *plan = plan_with(&planning, copyObject(query), sql, options,
+									  parameters MORE_PLANNER_ARGUMENTS);
 
 		if (!plan->parallelModeNeeded ||
 			(!planning.has_late_call && planning.calls <= MAX_EARLY_CALLS))
 			return plan;
 	}
-	return plan_with(&(Planning){0}, query, sql, options, parameters);
+	return plan_with(&(Planning){0}, query, sql, options, parameters MORE_PLANNER_ARGUMENTS);
 }
 
 /* The planner first consults its decision once it has met a table or a call. */
@@ -151,11 +156,11 @@ allow_parallel_plans(PlannerInfo *root)
 }
 
 static void
-note_table(PlannerInfo *root, Oid relid, bool is_parent, RelOptInfo *rel)
+note_table(RELATION_HOOK_PARAMETERS)
 {
 	allow_parallel_plans(root);
 	if (previous_relation_info != NULL)
-		previous_relation_info(root, relid, is_parent, rel);
+		previous_relation_info(RELATION_HOOK_ARGUMENTS);
 }
 
 bool
@@ -175,6 +180,6 @@ scan_parallel_install_hooks(void)
 {
 	previous_planner = planner_hook;
 	planner_hook = plan_statement;
-	previous_relation_info = get_relation_info_hook;
-	get_relation_info_hook = note_table;
+	previous_relation_info = relation_hook;
+	relation_hook = note_table;
 }

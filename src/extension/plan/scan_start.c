@@ -13,6 +13,7 @@
 
 #include "compat.h"
 #include "executor/executor.h"
+#include "executor/instrument.h"
 #include "input/statement.h"
 #include "miscadmin.h"
 #include "plan/scan.h"
@@ -30,11 +31,11 @@ run_calls(QueryDesc *query)
 	MemoryContext caller = MemoryContextSwitchTo(query->estate->es_query_cxt);
 	List *scans = fixed_scans_in(query->planstate);
 
-	if (query->totaltime != NULL)
-		InstrStartNode(query->totaltime);
+	if (statement_timer(query) != NULL)
+		start_timer(statement_timer(query));
 	scan_run_early(scans);
-	if (query->totaltime != NULL)
-		InstrStopNode(query->totaltime, 0);
+	if (statement_timer(query) != NULL)
+		stop_timer(statement_timer(query));
 	MemoryContextSwitchTo(caller);
 }
 

@@ -24,6 +24,7 @@
 #include "access/tableam.h"
 #include "catalog/pg_type.h"
 #include "columns/attributes.h"
+#include "compat.h"
 #include "executor/executor.h"
 #include "nodes/nodeFuncs.h"
 #include "read/heap_scan.h"
@@ -351,7 +352,7 @@ read_page(PageReader *reader, Page page, const OffsetNumber *visible, int count)
 
 	/* Wide tuples each lie in a cache line of their own, which can all be fetched at once. */
 	for (int i = 0; i < count; i++)
-		__builtin_prefetch(PageGetItem(page, PageGetItemId(page, visible[i])) +
+		__builtin_prefetch((char *) PageGetItem(page, PageGetItemId(page, visible[i])) +
 						   SizeofHeapTupleHeader);
 	for (int i = 0; i < count; i++)
 	{
@@ -382,7 +383,7 @@ scan_heap_table(const TableScan *scan, ParallelTableScanDesc position, RowWriter
 {
 	Relation table = table_open(scan->relid, AccessShareLock);
 	PageReader *reader = make_page_reader(table, scan, rows);
-	TableScanDesc pages = table_beginscan_parallel(table, position);
+	TableScanDesc pages = join_parallel_scan(table, position);
 	HeapScanDesc heap = (HeapScanDesc) pages;
 
 	if (!(pages->rs_flags & SO_ALLOW_PAGEMODE))

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "compat.h"
 #include "executor/executor.h"
 #include "read/upload_aggregate.h"
 

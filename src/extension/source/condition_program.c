@@ -13,6 +13,7 @@
 #include "catalog/pg_enum.h"
 #include "chunks.h"
 #include "columns/attributes.h"
+#include "compat.h"
 #include "conditions.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
@@ -166,25 +167,25 @@ add_codes_around(Term *test, Code code, Orders orders)
 static Code
 code_of_value(Compiler *compiler, Datum value, Oid type, Oid attribute_type)
 {
-	int overflow = 0;
+	TimeOverflow overflow = NO_TIME_OVERFLOW;
 
 	if (type == NAMEOID || type == BPCHAROID)
 		value = DirectFunctionCall1(type == NAMEOID ? name_text : rtrim1, value);
 	else if (type == DATEOID && attribute_type == TIMESTAMPOID)
-		value = TimestampGetDatum(date2timestamp_opt_overflow(DatumGetDateADT(value), &overflow));
+		value = TimestampGetDatum(convert_time(date2timestamp, DatumGetDateADT(value), &overflow));
 	else if (type == DATEOID && attribute_type == TIMESTAMPTZOID)
 		value =
-			TimestampTzGetDatum(date2timestamptz_opt_overflow(DatumGetDateADT(value), &overflow));
+			TimestampTzGetDatum(convert_time(date2timestamptz, DatumGetDateADT(value), &overflow));
 	else if (type == TIMESTAMPOID && attribute_type == TIMESTAMPTZOID)
 		value = TimestampTzGetDatum(
-			timestamp2timestamptz_opt_overflow(DatumGetTimestamp(value), &overflow));
+			convert_time(timestamp2timestamptz, DatumGetTimestamp(value), &overflow));
 
 	/* Integers of all widths have the same codes, and so do floats, so those are not converted. */
 	bool is_number = type == INT2OID || type == INT4OID || type == INT8OID || type == FLOAT4OID ||
 					 type == FLOAT8OID;
 	Code code = attribute_code(is_number ? type : attribute_type, value);
 
-	if (overflow != 0)
+	if (has_overflowed(overflow))
 		compiler->obstacle = "a time is beyond the range of the type that it is compared with";
 	else if (!code_is_exact(attribute_type, code))
 		compiler->obstacle = "a value has more digits or bytes than the device can order";

@@ -10,6 +10,7 @@
 
 #include "access/transam.h"
 #include "catalog/pg_type.h"
+#include "compat.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
@@ -108,14 +109,14 @@ time_candidates(Datum member, Oid from, Oid to, Datum *candidates)
 {
 	Timestamp times[MAX_CANDIDATES];
 	int count = 1;
-	int overflow;
+	TimeOverflow overflow = NO_TIME_OVERFLOW;
 
 	if (from == DATEOID && to == TIMESTAMPOID)
-		times[0] = date2timestamp_opt_overflow(DatumGetDateADT(member), &overflow);
+		times[0] = convert_time(date2timestamp, DatumGetDateADT(member), &overflow);
 	else if (from == DATEOID)
-		times[0] = date2timestamptz_opt_overflow(DatumGetDateADT(member), &overflow);
+		times[0] = convert_time(date2timestamptz, DatumGetDateADT(member), &overflow);
 	else if (to == TIMESTAMPTZOID)
-		times[0] = timestamp2timestamptz_opt_overflow(DatumGetTimestamp(member), &overflow);
+		times[0] = convert_time(timestamp2timestamptz, DatumGetTimestamp(member), &overflow);
 	else if (from == TIMESTAMPTZOID && !TIMESTAMP_NOT_FINITE(DatumGetTimestampTz(member)))
 		count = local_times(DatumGetTimestampTz(member), times);
 	else

@@ -1,6 +1,7 @@
 /* Finding outer values in a query, and evaluating them. See outer_values.h. */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "attempt.h"
 #include "catalog/pg_language.h"
 #include "catalog/pg_proc.h"
@@ -431,7 +432,7 @@ static void
 evaluate(void *argument)
 {
 	Evaluation *evaluation = argument;
-	PlannedStmt *plan = pg_plan_query(copyObjectImpl(evaluation->query), evaluation->sql, 0, NULL);
+	PlannedStmt *plan = run_planner(copyObjectImpl(evaluation->query), evaluation->sql, 0, NULL);
 
 	run_plan(plan, evaluation->sql, NULL, &evaluation->receiver);
 }

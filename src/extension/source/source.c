@@ -4,6 +4,7 @@
 #include "catalog.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_type.h"
+#include "compat.h"
 #include "jit/jit.h"
 #include "miscadmin.h"
 #include "nodes/extensible.h"
@@ -39,7 +40,7 @@ plan_query(Query *query, const char *sql, ParamListInfo values, int options, boo
 		enable_indexscan &= may_use_indexes;
 		enable_bitmapscan &= may_use_indexes;
 		enable_seqscan |= !may_use_indexes;
-		plan = pg_plan_query(query, sql, options, values);
+		plan = run_planner(query, sql, options, values);
 	}
 	PG_FINALLY();
 	{

@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "catalog.h"
 #include "chunks.h"
 #include "columns/attributes.h"

@@ -15,15 +15,16 @@
 #include "catalog/pg_language.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
+#include "compat.h"
 #include "source/stable_functions.h"
 #include "utils/regproc.h"
 #include "utils/syscache.h"
 
 /*
- * The highest OID of a function in PostgreSQL 18. Each release numbers its new functions upward
+ * The highest OID of a function in PostgreSQL 19. Each release numbers its new functions upward
  * from the last release's, with rare exceptions, so this keeps them from matching a listed name.
  */
-#define LAST_REVIEWED_FUNCTION 6430
+#define LAST_REVIEWED_FUNCTION 6516
 
 /* Names are separated by spaces, and a final * stands for any ending. */
 static const char listed_names[] =
@@ -31,8 +32,8 @@ static const char listed_names[] =
 	"acl* array* bit* bool* bpchar* bytea* cash* char* cid* cstring* date* enum_* float* flt* "
 	"inet* "
 	"int* json* macaddr* multirange* name* network* num* oid* pg_lsn* range* text* tid* time* tsq* "
-	"tsmultirange tsrange* tstz* tsvector* unknown* uuid_* varbit* varchar* void_* xid* xml* "
-	"bt* hash* in_range elem_contained_by_* mul_d_interval "
+	"tsmultirange tsrange* tstz* tsvector* unknown* uuid* varbit* varchar* void_* xid* xml* "
+	"bt* hash* in_range elem_contained_by_* mul_d_interval error_on_null "
 	/* Aggregates */
 	"any_value* avg corr count covar_* cume_dist dense_rank every max min mode percent_rank "
 	"percentile_* rank regr_* stddev* string_agg sum var_* variance "
@@ -70,14 +71,19 @@ static const char exceptions[] = "json_to_tsvector jsonb_to_tsvector jsonb_objec
 static const char calendar_names[] = "date* extract generate_series timestamp* timezone ";
 
 /* Floats and geometry are printed by extra_float_digits, and bytea by bytea_output. */
-static const Oid printable_types[] = {
-	BOOLOID,		INT2OID,		 INT4OID,	  INT8OID,		 NUMERICOID,   OIDOID,
-	TIDOID,			XIDOID,			 XID8OID,	  CIDOID,		 CHAROID,	   NAMEOID,
-	TEXTOID,		BPCHAROID,		 VARCHAROID,  CSTRINGOID,	 UNKNOWNOID,   VOIDOID,
-	BITOID,			VARBITOID,		 UUIDOID,	  TIMEOID,		 TIMETZOID,	   INETOID,
-	CIDROID,		MACADDROID,		 MACADDR8OID, JSONOID,		 JSONBOID,	   JSONPATHOID,
-	XMLOID,			TSVECTOROID,	 TSQUERYOID,  INT2VECTOROID, OIDVECTOROID, PG_LSNOID,
-	PG_SNAPSHOTOID, TXID_SNAPSHOTOID};
+static const Oid printable_types[] = {BOOLOID,		  INT2OID,			INT4OID,
+									  INT8OID,		  NUMERICOID,		OIDOID,
+									  TIDOID,		  XIDOID,			XID8OID,
+									  CIDOID,		  CHAROID,			NAMEOID,
+									  TEXTOID,		  BPCHAROID,		VARCHAROID,
+									  CSTRINGOID,	  UNKNOWNOID,		VOIDOID,
+									  BITOID,		  VARBITOID,		UUIDOID,
+									  TIMEOID,		  TIMETZOID,		INETOID,
+									  CIDROID,		  MACADDROID,		MACADDR8OID,
+									  JSONOID,		  JSONBOID,			JSONPATHOID,
+									  XMLOID,		  TSVECTOROID,		TSQUERYOID,
+									  INT2VECTOROID,  OIDVECTOROID,		PG_LSNOID,
+									  PG_SNAPSHOTOID, TXID_SNAPSHOTOID, VERSIONED_PRINTABLE_TYPES};
 
 /* Each name in the list is followed by a space. */
 static bool

@@ -3,6 +3,7 @@
 
 #include "call/stream.h"
 #include "catalog/pg_type.h"
+#include "compat.h"
 #include "executor/executor.h"
 #include "funcapi.h"
 #include "match/describe.h"
@@ -13,6 +14,7 @@
 #include "utils/datum.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
+#include "utils/tuplestore.h"
 
 typedef struct MatchStream
 {
@@ -64,6 +66,7 @@ run_for_words(Call *call)
 	TupleDesc words = CreateTemplateTupleDesc(1);
 
 	TupleDescInitEntry(words, 1, NULL, INT8OID, -1, 0);
+	finish_descriptor(words);
 	call_run(call);
 	return result_open(call, words, list_make1_int(1));
 }

@@ -66,7 +66,7 @@ check_no_nulls(const EntryArray *input)
 	if (!array_contains_nulls(input->array))
 		return;
 
-	const bits8 *present = ARR_NULLBITMAP(input->array);
+	const uint8 *present = ARR_NULLBITMAP(input->array);
 	const int *lower = ARR_LBOUND(input->array);
 	int i = 0;
 

@@ -6,6 +6,7 @@
 #include "access/xact.h"
 #include "catalog/index.h"
 #include "common/pg_prng.h"
+#include "compat.h"
 #include "miscadmin.h"
 #include "port/pg_crc32c.h"
 #include "track/log_cursor.h"
@@ -403,7 +404,7 @@ row_log_trim(Relation log, Snapshot snapshot, TimestampTz before)
 int64
 row_log_bytes(Relation log, Snapshot snapshot)
 {
-	TableScanDesc scan = table_beginscan(log, snapshot, 0, NULL);
+	TableScanDesc scan = begin_table_scan(log, snapshot);
 	int64 bytes = 0;
 
 	for (HeapTuple tuple; (tuple = heap_getnext(scan, ForwardScanDirection)) != NULL;)
