@@ -19,7 +19,7 @@ from harness.cluster import Cluster, wait_until
 from harness.processes import is_alive, kill_and_wait, stop_and_wait, wait_until_blocked
 
 SIMPLE = "SELECT idx FROM gpugraph.array_remap(ARRAY[5, 7], ARRAY[7])"
-PARALLEL = {"min_parallel_table_scan_size": 0, "parallel_setup_cost": 0}
+SETTINGS = {"min_parallel_table_scan_size": 0, "parallel_setup_cost": 0, "app.least": 7}
 # Tracked tables, by their type of key. A writer keeps moving their edges.
 LIVE_KEYS = {"bigint": "{}", "uuid": "md5(({})::text)::uuid", "text": "'node ' || ({})"}
 MOVE = (
@@ -28,6 +28,19 @@ MOVE = (
 # Gives 300000, as the other queries do, only if the graph has the table's edges.
 COMPARE = """SELECT 300000 + (SELECT sum(hash_record((src, dst, id))) FROM {1}.edges('live_{0}'))
                            - (SELECT sum(hash_record((src, dst, id))) FROM live_{0})"""
+# The same for a pattern, a ranking, a small call, and a view that joins and has a condition.
+COMPARE_OTHERS = [
+    f"SELECT 300000 + ({ours}) - ({plain})"
+    for ours, plain in {
+        """SELECT total FROM gpugraph.match('MATCH ()-[t:live_text]->(b), (b)<-[u:live_text]-() RETURN sum(t.id)')
+           AS m(total int8)""": "SELECT sum(t.id) FROM live_text t JOIN live_text USING (dst)",
+        "SELECT count(*) FROM gpugraph_uuid.katz('live_uuid', 0.01)": """SELECT count(DISTINCT node)
+           FROM live_uuid, unnest(ARRAY[src, dst]) node""",
+        "SELECT sum(node) FROM gpugraph.k_hop('live_bigint', ARRAY[5], 1) WHERE hop = 1": """SELECT sum(DISTINCT dst)
+           FROM live_bigint WHERE src = 5 AND dst <> 5""",
+        "SELECT sum(src + dst) FROM gpugraph.edges('joined')": "SELECT sum(src + dst) FROM joined",
+    }.items()
+]
 
 
 def test_killing_the_engine_under_load_and_a_stream_of_writes(device, long_run, report):
@@ -55,7 +68,7 @@ def test_killing_the_engine_under_load_and_a_stream_of_writes(device, long_run, 
                     assert not session.broken
         return outcomes
 
-    with Cluster(PARALLEL) as cluster, cluster.session(device) as db, ThreadPoolExecutor(8) as pool:
+    with Cluster(SETTINGS) as cluster, cluster.session(device) as db, ThreadPoolExecutor(9) as pool:
         make_large_graph(db)
         db.execute("CREATE VIEW filtered AS SELECT * FROM large WHERE src >= 0")
         db.execute("CREATE MATERIALIZED VIEW stored AS TABLE large")
@@ -66,7 +79,13 @@ def test_killing_the_engine_under_load_and_a_stream_of_writes(device, long_run, 
                       FROM generate_series(0, 2999) i;
                     SELECT gpugraph.track('live_{name}')"""
             )
-        writer, clients = pool.submit(client, *moves), pool.map(client, queries)
+        db.execute(
+            """CREATE VIEW joined AS SELECT a.src, a.dst FROM live_bigint a JOIN live_text b USING (id)
+                 WHERE length(b.dst) > current_setting('app.least')::int"""
+        )
+        writer, others = pool.submit(client, *moves), pool.submit(client, *COMPARE_OTHERS)
+        clients = pool.map(client, queries)
+        queries += COMPARE_OTHERS
         try:
             for _ in range(kills):
                 pid = db.status("pid")
@@ -76,7 +95,7 @@ def test_killing_the_engine_under_load_and_a_stream_of_writes(device, long_run, 
             assert [db.value(query) for query in queries] == [300000] * len(queries)
         finally:
             done.set()
-        outcomes, writes = sum(clients, Counter()), writer.result()
+        outcomes, writes = sum(clients, others.result()), writer.result()
     assert set(outcomes) == {300000, "58000"} and set(writes) == {"written"}
     report(
         f"{kills} kills: {outcomes[300000]} right answers, {outcomes['58000']} errors 58000, "

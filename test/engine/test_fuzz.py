@@ -46,13 +46,16 @@ ODD_TABLES = """
     CREATE TABLE hollow (node, features) AS VALUES (k(1), '{{}}'::real[]);
     CREATE TABLE batches (id, features) AS VALUES (k(1), ARRAY[[1e300, 2], ['NaN', 4]]::float8[]);
     CREATE TABLE texts (src text, dst text, key text, "Node" int, "NODE" int);
-    CREATE TABLE mixed (src, dst, key) AS VALUES (1, md5('')::uuid, md5('')::uuid)"""
+    CREATE TABLE mixed (src, dst, key) AS VALUES (1, md5('')::uuid, md5('')::uuid);
+    CREATE VIEW light AS SELECT * FROM g WHERE weight < current_setting('app.most')::int;
+    CREATE VIEW joined AS SELECT g.* FROM g JOIN m ON m.key = src WHERE -idx < current_setting('app.most')::int"""
+TABLES_OF_VIEWS = {"'light'": "'g'", "'joined'": "'g' 'm'"}
 FITTING = {
     "map": "g m v",
     "candidates": "m",
     "vector": "v",
     "features": "f batches hollow",
-    "other": "g g odd",
+    "other": "g g odd odd light joined",
 }
 TIMED = {
     "bigint[]": "timed",
@@ -147,6 +150,7 @@ class Fuzzer:
             for i, name in enumerate(kinds)
             if i < required or rng.random() < share
         )
+        read = arguments + " ".join(x for view, x in TABLES_OF_VIEWS.items() if view in arguments)
         writes = [
             rng.choice(
                 [
@@ -155,10 +159,14 @@ class Fuzzer:
                 ]
             )
             for table, key in self.key_columns.items()
-            if calls.reads(arguments, table) and rng.random() < 0.15
+            if calls.reads(read, table) and rng.random() < 0.15
         ]
         return "; ".join(
-            [*writes, f"SELECT count(x::text) FROM {schema}.{function}({arguments}) x"]
+            [
+                f"SET LOCAL app.most = {rng.choice([-1, 2, 3, 15])}",
+                *writes,
+                f"SELECT count(x::text) FROM {schema}.{function}({arguments}) x",
+            ]
         )
 
 
@@ -181,7 +189,10 @@ def test_any_arguments_give_an_answer_or_an_error_of_the_contract(
     device, key_type, long_run, report
 ):
     rounds, outcomes = 1000 if long_run else 60 if key_type == "bigint" else 20, Counter()
-    with Cluster({"gpugraph.memory_limit": "64MB"}) as cluster, cluster.session(device) as db:
+    with (
+        Cluster({"gpugraph.memory_limit": "64MB", "app.most": 0}) as cluster,
+        cluster.session(device) as db,
+    ):
         db.execute(calls.tables(key_type) + ODD_TABLES.format(*KEYS[key_type], key=key_type))
         calls.track_tables(db)
         fuzzer = Fuzzer(db, key_type)
@@ -200,6 +211,70 @@ def test_any_arguments_give_an_answer_or_an_error_of_the_contract(
                     outcomes["errors"] += 1
                     db.execute("ROLLBACK")
     report(f"fuzzed calls with {key_type} keys: {dict(outcomes)}")
+
+
+# Each has the parameters that suit it.
+PATTERNS = {
+    "MATCH (a WHERE a = $1)-[t:{}]->{{1,2}}(b WHERE b <> $2) RETURN count(*)": ("k(1)", "k(2)"),
+    "MATCH (a WHERE a = ANY ($1))-[t:{} WHERE t.weight BETWEEN $2 AND 9]-(b) RETURN DISTINCT b": (
+        "keys(1, 2)",
+        "2",
+    ),
+    "MATCH p = CHEAPEST $1 (a)-[t:{} COST t.weight * $2]->{{1,3}}(b) RETURN cost(p)": ("2", "0.5"),
+    "MATCH p = SHORTEST $1 ACYCLIC (a WHERE a = $2)-[:{}]->{{1,3}}(b) RETURN path_length(p)": (
+        "2",
+        "k(1)",
+    ),
+    "MATCH (a)-[t:{0}]->()-[u:{0} WHERE u.weight > t.weight + $1]->() RETURN sum(u.weight * $2)": (
+        "1",
+        "2",
+    ),
+    "MATCH (a:{0}) OPTIONAL MATCH (a)-[t:g WHERE t.id IN ($1, $2)]->() RETURN max(t.weight)": (
+        "1",
+        "2",
+    ),
+}
+
+
+@pytest.mark.parametrize("key_type", calls.SCHEMAS)
+def test_so_do_any_parameters_and_labels_of_a_pattern(device, key_type, long_run, report):
+    """test_pattern_errors.py fuzzes the text. A parameter also meets SQL's own errors of types and values."""
+    outcomes = Counter()
+    with Cluster({"gpugraph.memory_limit": "64MB", "app.most": 3}) as cluster:
+        db = cluster.session(device)
+        db.execute(calls.tables(key_type) + ODD_TABLES.format(*KEYS[key_type], key=key_type))
+        calls.track_tables(db)
+        fuzzer = Fuzzer(db, key_type)
+        rng = fuzzer.rng
+
+        def parameter(usual):
+            kind = rng.choice(list(VALUES))
+            return rng.choice(
+                [
+                    *[usual] * 6,
+                    f"'{rng.choice(VALUES[kind])}'::{kind}",
+                    f"'{rng.choice(VALUES[kind])}'",
+                    f"'{array(rng, fuzzer.keys, rng.randrange(5))}'::{key_type}[]",
+                    rng.choice(["NULL", f"NULL::{kind}", "ROW(1, 2)", "now()", "'{}'::jsonb"]),
+                ]
+            )
+
+        for _ in range(10000 if long_run else 200):
+            text, usual = rng.choice(list(PATTERNS.items()))
+            pattern = text.format(fuzzer.relation("match", "map" if "(a:" in text else "graph", {}))
+            sql = f"SELECT count(x) FROM gpugraph.match($${pattern}$$, {', '.join(map(parameter, usual))}) m (x text)"
+            try:
+                db.execute(sql)
+                outcomes["answers"] += 1
+            except psycopg.Error as error:
+                assert error.sqlstate in CONTRACT or str(error.sqlstate)[:2] in (
+                    "22",
+                    "42",
+                    "0A",
+                ), sql
+                outcomes["errors"] += 1
+    assert outcomes["answers"] > outcomes["errors"] / 10
+    report(f"fuzzed parameters with {key_type} keys: {dict(outcomes)}")
 
 
 def test_the_decoder_under_libfuzzer(tmp_path, long_run):

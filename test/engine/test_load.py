@@ -16,6 +16,9 @@ from harness.engine import Engine
 from harness.freshness import is_exact
 from harness.processes import private_kilobytes
 
+VIEWS = """CREATE VIEW others AS SELECT * FROM busy WHERE src::text <> current_setting('app.client');
+           CREATE VIEW two_hops AS SELECT a.src, b.dst FROM busy a JOIN busy b ON b.src = a.dst"""
+
 
 def test_mixed_readers_and_writers_beside_a_long_job(device, long_run, report):
     clients, seconds = (100, 120) if long_run else (12, 3)
@@ -28,6 +31,7 @@ def test_mixed_readers_and_writers_beside_a_long_job(device, long_run, report):
             db.execute(
                 f"{calls.tables(key_type)} CREATE TABLE busy (src {key_type}, dst {key_type})"
             )
+            db.execute(VIEWS)
             db.execute("SELECT gpugraph.track(t) FROM unnest('{g,f,timed,busy}'::regclass[]) t")
             expected |= {(key_type, sql): db.rows(sql) for sql in calls.every_query(db, key_type)}
 
@@ -36,6 +40,7 @@ def test_mixed_readers_and_writers_beside_a_long_job(device, long_run, report):
             # Between them the clients make every call, however slow the machine is.
             owed = list(expected)[seed::clients]
             with cluster.connect(device) as session:
+                session.execute(f"SET app.client = {seed}")
                 while time.monotonic() < deadline or owed:
                     chance = rng.random()
                     call = owed.pop() if owed and chance >= 0.4 else rng.choice(list(expected))
@@ -49,7 +54,9 @@ def test_mixed_readers_and_writers_beside_a_long_job(device, long_run, report):
                         outcomes["writes"] += 1
                         continue
                     is_right = (
-                        is_exact(session, "busy", SCHEMAS[key_type])
+                        is_exact(
+                            session, rng.choice(["busy", "others", "two_hops"]), SCHEMAS[key_type]
+                        )
                         if chance < 0.4
                         else is_close(session.rows(query), expected[call])
                     )

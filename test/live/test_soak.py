@@ -48,20 +48,37 @@ READS = [
         "SELECT sum(hash_record(ROW(node))) FROM {schema}.k_hop('{g}_owned', ARRAY[{a}], 1) WHERE hop = 1",
         "SELECT sum(hash_record(ROW(dst))) FROM (SELECT DISTINCT dst FROM {g}_owned WHERE src = {a} AND dst <> {a}) x",
     ),
+    (
+        """SELECT sum(hash_record((c::text, id))) FROM gpugraph.match(
+             'MATCH (a WHERE a = $1)-[:{g}_owned]->()-[t:{g} WHERE t.weight > $2]->(c) RETURN c, t.id',
+             {a}, 0.3) AS m(c text, id int8)""",
+        """SELECT sum(hash_record((t.dst::text, t.id))) FROM {g}_owned s JOIN {g} t ON t.src = s.dst
+           WHERE s.src = {a} AND t.weight > 0.3""",
+    ),
+    (
+        """SELECT nullif(n, 0) FROM gpugraph.match('MATCH (a)-[:{g}]->(b)-[:{g}]->(c)
+             WHERE NOT EXISTS {{ (c)-[:{g}]->(a) }} RETURN count(*)') AS m(n int8)""",
+        """SELECT nullif(count(*), 0) FROM {g} s JOIN {g} t ON t.src = s.dst
+           WHERE NOT EXISTS (SELECT FROM {g} u WHERE u.src = t.dst AND u.dst = s.src)""",
+    ),
+    (
+        """SELECT sum(hash_record(ROW(node))) FROM {schema}.personalized_pagerank('{g}', ARRAY[{a}], NULL,
+             tolerance => 1e-3) WHERE node IN (SELECT dst FROM {g} WHERE src = {a})""",
+        "SELECT sum(hash_record(ROW(dst))) FROM (SELECT DISTINCT dst FROM {g} WHERE src = {a}) x",
+    ),
 ]
 CLIENT = """
     CREATE PROCEDURE work(client int, clients int) LANGUAGE plpgsql AS $$
-    DECLARE a int; b int; own int8; chance float8; choice int;
+    DECLARE a int; b int; own int8; chance float8;
     BEGIN
       FOR i IN 1..100 LOOP
         a := random() * 40; b := CASE WHEN random() < 0.8 THEN random() * 40 ELSE random() * 1e9 END;
         own := client + clients * floor(random() * ({rows} / clients));
-        choice := floor(random() * {choices});
         PERFORM set_config('app.tenant', (a % 3)::text, false), set_config('app.least', random()::text, false);
         IF random() < 0.1 THEN
-          CASE choice {writes} END CASE; PERFORM nextval('writes');
+          CASE floor(random() * {write_count}) {writes} END CASE; PERFORM nextval('writes');
         ELSE
-          CASE choice {reads} END CASE; PERFORM nextval('reads');
+          CASE floor(random() * {read_count}) {reads} END CASE; PERFORM nextval('reads');
         END IF;
         chance := random();
         IF chance < 0.05 THEN ROLLBACK; ELSIF chance < 0.8 THEN COMMIT; END IF;
@@ -107,9 +124,8 @@ def set_up(db):
                 SELECT gpugraph.track('g_{name}')"""
         )
     checks = [f"ASSERT ({ours}) IS NOT DISTINCT FROM ({plain}), '{{g}}'" for ours, plain in READS]
-    assert len(READS) == len(WRITES)
-    choices = len(KEYS) * len(READS)
-    db.execute(CLIENT.format(rows=ROWS, choices=choices, writes=cases(WRITES), reads=cases(checks)))
+    counts = {"write_count": len(KEYS) * len(WRITES), "read_count": len(KEYS) * len(READS)}
+    db.execute(CLIENT.format(rows=ROWS, writes=cases(WRITES), reads=cases(checks), **counts))
 
 
 class Soak:

@@ -24,3 +24,15 @@ OVERLOADS = [
         ),
     )
 ]
+# One for each of the other ways to run a pattern. Their rows come in no stated order, so they are sorted.
+OVERLOADS += [
+    ("match", call(pattern, "keys(3, 1, NULL, 99)", columns) + ") ORDER BY (m")
+    for pattern, columns in {
+        """MATCH (a WHERE a = ANY ($1))-[:"g"]->(b)-[t:"g"]->() WHERE NOT EXISTS { (b)-[:"rings"]->(a) }
+           OPTIONAL MATCH (b)-[u:"parts" WHERE u.id < t.id]->() RETURN a, count(*), sum(u.weight)""": "a text, n int8, total int8",
+        """MATCH (a WHERE a = ANY ($1))-[t:"rings" WHERE t.weight >= PREV(t.weight)]->{1,9}(b)
+           RETURN DISTINCT a, b""": "a text, b text",
+        """MATCH p = ALL SHORTEST (a WHERE a = ANY ($1))-[:"parts"]->+(b) RETURN nodes(p)::text""": "path text",
+        """MATCH (a WHERE a = ANY ($1))-[:"g"]->{1,2}(b) RETURN DISTINCT b""": "b text",
+    }.items()
+]
