@@ -6,7 +6,6 @@ another version of PostgreSQL.
 
 import itertools
 import os
-import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -25,7 +24,7 @@ GRAPH = """CREATE TABLE g (src int, dst int, id serial PRIMARY KEY);
            INSERT INTO g SELECT i, i % 7 FROM generate_series(1, 100) i;"""
 SHOP = """
     CREATE EXTENSION citext; CREATE SCHEMA "Shop"; CREATE SCHEMA kinds;
-    CREATE FUNCTION is_sane(numeric) RETURNS boolean IMMUTABLE RETURN $1 >= 0;
+    CREATE FUNCTION is_sane(numeric) RETURNS boolean IMMUTABLE LANGUAGE sql AS 'SELECT $1 >= 0';
     CREATE TYPE kinds."State" AS ENUM ('new', 'it''s paid', '100%');
     CREATE DOMAIN kinds.price AS numeric(8, 2) NOT NULL CHECK (is_sane(VALUE));
     CREATE DOMAIN kinds.code AS varchar(9) COLLATE "C";
@@ -82,7 +81,7 @@ class Pair:
 
     def run(self, *arguments, status=0, **options):
         process = self.start(*arguments, **options)
-        output = process.communicate()[0]
+        output = process.communicate(timeout=300)[0]
         assert process.returncode == status and "Traceback" not in output, output
         assert "s3cret" not in output
         return output
@@ -112,7 +111,7 @@ def servers():
     ):
         literal = PASSWORD.replace("'", "''")
         primary.psql(
-            f"""SET log_statement = none; SET log_min_duration_statement = -1;
+            f"""SET log_statement = none; SET log_min_duration_statement = -1; SET password_encryption = 'scram-sha-256';
                 CREATE ROLE app LOGIN REPLICATION PASSWORD '{literal}';
                 CREATE ROLE plain LOGIN PASSWORD '{literal}'"""
         )
@@ -210,7 +209,7 @@ def test_every_unsafe_table_is_named_at_once_and_none_is_published(pair):
 def test_what_the_subscriber_cannot_hold_leaves_the_primary_alone(pair):
     pair.source.execute(
         f"""{GRAPH} CREATE TABLE shapes (a point); ALTER TABLE shapes REPLICA IDENTITY FULL;
-            CREATE FUNCTION own(int) RETURNS int IMMUTABLE RETURN $1;
+            CREATE FUNCTION own(int) RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT $1';
             CREATE TABLE computed (a int PRIMARY KEY, b int GENERATED ALWAYS AS (own(a)) STORED)"""
     )
     pair.copy.execute("CREATE TABLE g AS SELECT 'mine' AS src")
@@ -309,8 +308,8 @@ def test_a_run_that_is_interrupted_is_finished_by_the_next(pair):
         assert "already running" in pair.run(status=1)
         with raises("57014"):
             pair.copy.execute("SELECT gpugraph.wait_for_lsn('0/1', '10 ms')")
-        process.send_signal(signal.SIGINT)
-        assert "Interrupted" in process.communicate()[0]
+        process.terminate()
+        assert "Interrupted" in process.communicate(timeout=300)[0]
     assert "To copy" not in pair.run()
     pair.assert_same("g")
     assert_exact_and_resident(pair.copy)

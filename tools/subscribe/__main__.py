@@ -9,6 +9,7 @@ from __future__ import annotations
 import argparse
 import os
 import re
+import signal
 import sys
 
 try:
@@ -95,6 +96,7 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         run(parse_arguments())
     except Refusal as refusal:
