@@ -16,7 +16,7 @@
  * of the input's property columns each slot is. In this notation, {x} is a count and then that
  * many of x.
  *
- *     pattern    {element} {path} {condition} {field} RowKind
+ *     pattern    {element} {path} {condition} {field} RowKind {grouping}
  *     element    is_edge  key_type or PatternDirection  is_unique  cost_slot  slots
  *                {input  column for each slot}
  *     path       part  PartKind  PathMode  PathSelector  k  {link}
@@ -24,6 +24,9 @@
  *     condition  owner  clause
  *     operand    element  is_previous  slot       (KEY_SLOT: a node's key)
  *     field      FieldKind  element  slot  words
+ *     grouping   {field's number} {aggregate} {ranking}
+ *     aggregate  AggregateKind  field's number  ValueKind       (NO_FIELD: count(*))
+ *     ranking    aggregate's number  is_descending  nulls_come_first  rows
  *
  * Paths come in parts. Part 0 is the MATCH's own, and each later part is matched for each match of
  * those before it. A condition belongs to the latest part that it mentions. A part has no match if
@@ -42,6 +45,19 @@
  * of an element in a group is the number of repetitions, and then a value for each. That of an
  * optional element begins with whether it is bound, and ends there if it is not. With ROWS_COUNTED,
  * a row begins with how many matches it stands for, where INT64_MAX means at least that many.
+ *
+ * A pattern with ROWS_COUNTED may have one grouping, by which the engine may finish the aggregates
+ * itself. It then answers METHOD_TOTALS, with a row for each group: the grouping's fields, and then
+ * each aggregate. That is the number of values that are not NULL, as above. Unless the aggregate is
+ * a count, TOTAL_WORDS follow:
+ *
+ *     VALUES_FLOAT                   the bits of a double
+ *     min or max of VALUES_INTEGER   the integer
+ *     otherwise                      an integer of three words, the lowest first, in units of
+ * 10^-u; and then 256 * u + the number of decimals to show
+ *
+ * For avg, that is the sum. With a ranking, the engine may leave out any group that comes after at
+ * least `rows` others in the order of that aggregate.
  */
 #ifndef GPUGRAPH_PATTERNS_H
 #define GPUGRAPH_PATTERNS_H
@@ -53,7 +69,9 @@
 #define NO_ELEMENT (-1)
 #define NO_SLOT (-1)
 #define KEY_SLOT (-1)
+#define NO_FIELD (-1)
 #define RESULT_HEADER_WORDS 2
+#define TOTAL_WORDS 4
 
 typedef enum PatternDirection
 {
@@ -121,11 +139,32 @@ typedef enum FieldKind
 	FIELD_COUNT	 /* no value, so that only a group's repetitions are sent */
 } FieldKind;
 
+typedef enum AggregateKind
+{
+	AGGREGATE_COUNT,
+	AGGREGATE_COUNT_DISTINCT,
+	AGGREGATE_SUM,
+	AGGREGATE_AVG,
+	AGGREGATE_MIN,
+	AGGREGATE_MAX
+} AggregateKind;
+
+/* What an aggregated field's word is. */
+typedef enum ValueKind
+{
+	VALUES_OPAQUE, /* they are only counted */
+	VALUES_INTEGER,
+	VALUES_FLOAT,
+	VALUES_NUMERIC /* as FIELD_TEXT */
+} ValueKind;
+
 typedef enum MatchMethod
 {
 	METHOD_LISTING,
 	METHOD_SEARCH,
-	METHOD_FOLDING /* a listing that merges partial matches */
+	METHOD_FOLDING, /* a listing that merges partial matches */
+	METHOD_JOIN,
+	METHOD_TOTALS /* a join that has finished the aggregates */
 } MatchMethod;
 
 #endif

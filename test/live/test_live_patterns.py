@@ -7,7 +7,8 @@ import pytest
 
 from harness.checks import raises
 from harness.freshness import HIT, origins
-from harness.patterns import RandomPattern, World, match, matches
+from harness.patterns import World, match, matches
+from harness.random_patterns import RandomPattern
 
 TABLES = """
     CREATE TYPE kind AS ENUM ('card', 'wire');

@@ -8,7 +8,8 @@ import psycopg
 import pytest
 
 from harness.checks import raises
-from harness.patterns import RandomPattern, World, match
+from harness.patterns import World, match
+from harness.random_patterns import RandomPattern
 
 # The error points at the text after the ^.
 MISTAKES = [

@@ -6,8 +6,9 @@ import random
 import pytest
 
 from harness.cluster import Cluster
-from harness.patterns import KEYS, RandomPattern, World, matches
+from harness.patterns import KEYS, World, matches
 from harness.processes import command_engine
+from harness.random_patterns import RandomPattern
 
 
 @pytest.mark.parametrize("key_type", KEYS)
@@ -19,6 +20,16 @@ def test_patterns_give_the_rows_of_their_sql(db, key_type, long_run, report):
         counts += [RandomPattern(world).check(db) for _ in range(25)]
     assert sum(count > 0 for count in counts) > len(counts) / 3
     report(f"{len(counts)} patterns on {key_type} keys gave {sum(counts)} rows")
+
+
+@pytest.mark.parametrize("key_type", KEYS)
+def test_joins_give_the_groups_of_their_sql(db, key_type, long_run):
+    world = World(db, random.Random(f"join {key_type}"), key_type)
+    counts = []
+    for _ in range(100 if long_run else 8):
+        world.refill()
+        counts += [RandomPattern(world, is_join=True).check(db) for _ in range(25)]
+    assert sum(count > 1 for count in counts) > len(counts) / 10
 
 
 def test_the_general_listing_gives_them_too(device, long_run):

@@ -63,11 +63,6 @@ Error too_many_matches() {
 Answer::Answer(const Program &program, const Machine &machine, int64_t most_rows)
     : program_(program), machine_(machine), most_rows_(most_rows), parts_(1) {}
 
-RowWriter Answer::writer() const {
-  return {machine_, program_.space(TYPE_INT64).index(), program_.space(TYPE_UUID).index(),
-          program_.space(TYPE_TEXT).index()};
-}
-
 void Answer::add(const Array<const Entry *> &entries) {
   if (entries.empty() || is_full()) return;
   Array<const Entry *> matches = matches_among(machine_, entries);

@@ -17,7 +17,7 @@ class Answer {
   int64_t rows_wanted() const { return most_rows_ - rows_; }
   bool is_full() const { return rows_wanted() <= 0; }
 
-  RowWriter writer() const;
+  RowWriter writer() const { return row_writer(program_, machine_); }
 
   // Adds a row for each of the entries that is a match, until the answer is full. The entries may
   // be freed afterwards. Throws 54000 if there are too many. Waits for the device.

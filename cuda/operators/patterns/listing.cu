@@ -4,6 +4,7 @@
 #include "operators/patterns/listing.h"
 
 #include "operators/patterns/folding.h"
+#include "operators/patterns/windows.h"
 #include "primitives/reduce.h"
 
 namespace gpugraph::patterns {
@@ -77,9 +78,7 @@ Array<Entry> fold_candidates(const Program &program, Level &level, const Step *s
 }
 
 struct AddMatches {
-  DEVICE uint64_t operator()(uint64_t a, uint64_t b) const {
-    return lesser(a + b, uint64_t{most_matches});
-  }
+  DEVICE uint64_t operator()(uint64_t a, uint64_t b) const { return sum_of_counts(a, b); }
 };
 
 // For a final step of which nothing is returned: one entry for all that a tile matches, or none.
@@ -95,6 +94,25 @@ Array<Entry> sum_candidates(Level &level, int16_t final_step) {
   sum.matches = reduce(count, uint64_t{0}, matches_of, AddMatches{}).read(0);
   sum.step = final_step;
   return filled(sum.matches > 0, sum);
+}
+
+// Gives the machine sorted lists first, if testing the level's candidates would cost more.
+Level level_after(Program &program, Machine &machine, const Array<Entry> &entries,
+                  const Step *step) {
+  const Candidates candidates = candidates_of(machine, {entries, {}});
+  const bool is_known = step != nullptr && step->onward != no_step;
+  const int32_t first = is_known ? program.steps[step->onward].first_way : 0;
+  const auto count =
+      is_known ? program.steps[step->onward].way_count : static_cast<int32_t>(program.ways.size());
+  const int64_t edges =
+      candidates.size() *
+      (is_known && program.steps[step->onward].counts ? edges_counted_together : 1);
+  bool has_sorted = false;
+  for (int32_t way = first; way < first + count; way++)
+    has_sorted |= sort_lists_if_due(program, way, edges);
+  if (!has_sorted) return {machine, candidates, step};
+  machine.ways = program.upload().ways;
+  return {machine, candidates_of(machine, {entries, {}}), step};
 }
 
 // Levels wait here until there are enough to be worth the launches that make their rows.
@@ -134,7 +152,7 @@ class Backlog {
 
 }  // namespace
 
-void list_matches(const Program &program, const Machine &machine, Answer &answer) {
+void list_matches(Program &program, Machine machine, Answer &answer) {
   std::vector<Level> levels{{machine, first_candidates(machine), program.steps.data()}};
   Backlog backlog(answer);
   int64_t held = 0;
@@ -178,7 +196,7 @@ void list_matches(const Program &program, const Machine &machine, Answer &answer
     if (step == nullptr || step->is_final) backlog.add(entries);
     if (step == nullptr || !step->is_final) {
       held += entries.size();
-      levels.push_back({machine, candidates_of(machine, {entries, {}}), step});
+      levels.push_back(level_after(program, machine, entries, step));
     }
     if (backlog.is_due()) backlog.flush();
   }

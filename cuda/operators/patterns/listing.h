@@ -6,6 +6,6 @@
 namespace gpugraph::patterns {
 
 // Stops early once the answer is full.
-void list_matches(const Program &program, const Machine &machine, Answer &answer);
+void list_matches(Program &program, Machine machine, Answer &answer);
 
 }  // namespace gpugraph::patterns

@@ -4,9 +4,6 @@
 namespace gpugraph::patterns {
 namespace {
 
-// Up to this many, a binary search for each candidate costs less than the launch for an index.
-constexpr int64_t few_parents = on_gpu ? 1 << 14 : 1 << 6;
-
 // As many arrays as one launch takes.
 struct SomeLevels {
   static constexpr int most = 32;
@@ -19,14 +16,8 @@ struct SomeLevels {
 
 Candidates candidates_of(const Machine &machine, const Entries &parents) {
   if (parents.size() == 0) return {};
-  const Array<Offset> offsets = offsets_from_sizes(
-      parents.size(), [=] DEVICE(int64_t i) { return machine.candidate_count(parents[i]); });
-  const int64_t total = offsets.read(parents.size());
-  // The index has an item for each few candidates, so it must not grow with a product of scans.
-  const bool is_indexed =
-      parents.size() > few_parents && total > 0 && total / Segments::tile < 64 * parents.size();
-  return {parents,
-          is_indexed ? segments_from_offsets(offsets, total) : Segments{offsets, {}, total}};
+  auto count = [=] DEVICE(int64_t i) { return machine.candidate_count(parents[i]); };
+  return {parents, spread_over(offsets_from_sizes(parents.size(), count))};
 }
 
 Array<const Entry *> addresses_of(const std::vector<Array<Entry>> &levels) {

@@ -19,14 +19,10 @@
 // Nothing here keeps memory alive: Program owns the tables, and the caller owns the entries.
 #pragma once
 
-#include "comparisons.h"
-#include "operators/patterns/key_space.h"
-#include "operators/patterns/pattern.h"
-#include "primitives/segments.h"
+#include "operators/patterns/spread.h"
+#include "operators/patterns/tester.h"
 
 namespace gpugraph::patterns {
-
-constexpr int16_t no_step = -1;
 
 struct Entry {
   const Entry *parent;
@@ -42,68 +38,7 @@ struct Entry {
   int16_t label;    // of the edge
 };
 
-// A number of matches stays here once it would be higher.
-constexpr uint64_t most_matches = INT64_MAX;
-
 constexpr int64_t edges_counted_together = 32;
-
-// Where an element is bound.
-struct Binding {
-  int16_t step = no_step;
-  int16_t leave = no_step;  // within a group: the step after its repetitions
-  int16_t label = -1;       // of a node
-  uint8_t key_type = TYPE_INT64;
-  bool is_edge = false;
-  bool is_optional = false;
-  bool is_before_edge = false;  // the node is the one that its step starts from
-  bool is_reversed = false;     // the group is followed from right to left
-};
-
-struct Property {
-  AttributeView values;
-  const uint64_t *words;  // of the dictionary, for text
-  const Offset *offsets;
-};
-
-// One label of one element.
-struct BoundLabel {
-  int32_t input;
-  int32_t first_property;  // by slot from here on
-  // Of a node's label, in which the row of the node is its first edge.
-  Renumbering to_position;
-  const Offset *offsets;
-};
-
-// One label of an edge, in one direction.
-struct Way {
-  const Offset *offsets;
-  const Node *targets;
-  const uint32_t *edges;  // null if an entry's position is its edge
-  Renumbering from_position, to_position, to_id;
-  int16_t label;
-  bool skips_loops;  // another way has them
-};
-
-struct Operand {
-  int8_t element;
-  int8_t back;  // 1 for the repetition that was followed before this one
-  int8_t slot;
-};
-
-// As in an EdgeTest, each test names the next one for either outcome.
-struct Test {
-  enum class Kind : uint8_t { ranges, keys, present, compare, is_first_repetition };
-  static constexpr int32_t passes = EdgeTest::passes, fails = EdgeTest::fails;
-
-  Kind kind;
-  Operand left, right;
-  uint8_t words, outcomes;
-  bool if_one_null, if_both_null, is_numeric;
-  int32_t if_true, if_false;
-  int64_t first_range;
-  int64_t count;    // of the ranges or of the ids
-  const Node *ids;  // ascending; or for `present`, a Renumbering's numbers
-};
 
 // A test of each repetition of a group, which must wait for an element that is bound later.
 struct LateTest {
@@ -130,6 +65,7 @@ struct Step {
   // search. The node is that of an element, or the only one of `ids`.
   int32_t goal_repetition = -1;
   int8_t goal = NO_ELEMENT;
+  Window window;
 
   int32_t first_test = Test::passes;
   int32_t first_late_test = 0, late_test_count = 0;
@@ -152,24 +88,11 @@ struct Step {
   bool looks_at_each_edge = false;  // to count them, it has a candidate for each few
 };
 
-// Where a test finds its elements: those of a group from `inner`, and the others from `outer`.
-struct Scope {
-  const Entry *inner, *outer;
-  bool is_alone = false;  // the test has one element, and `inner` is a stand-in that binds it
-};
-
-struct Machine {
-  const Binding *bindings;
-  const Property *properties;
-  const BoundLabel *labels;
-  const Way *ways;
-  const Test *tests;
-  const ValueRange *ranges;
+struct Machine : Tester {
   const LateTest *late_tests;
   const Step *steps;
   const Operand *live;
   const Entry *root;
-  int32_t *met_long_numerics;
   const Pattern::Field *fields;
   int32_t field_count;
   // The first scan tries only these of its candidates.
@@ -201,24 +124,39 @@ struct Machine {
     return steps[parent->step].is_in_group ? parent->node : outer_node(parent, step.source);
   }
 
-  // The operand's repetition must exist.
-  DEVICE const Entry *entry_of(const Scope &scope, Operand operand) const {
-    const Binding binding = bindings[operand.element];
-    if (scope.is_alone) return scope.inner;
-    if (binding.leave == no_step) return outer_entry(scope.outer, binding.step);
-    const int32_t repeats = scope.inner->repeats - operand.back;
-    INVARIANT(repeats > 0);
-    const Entry *entry = scope.inner;
-    while (entry->step != binding.step || entry->repeats != repeats) entry = entry->parent;
-    return entry;
+  DEVICE Node node_in(const Entry *entry, int element) const {
+    return bindings[element].is_before_edge ? start_of(entry->parent, steps[entry->step])
+                                            : entry->node;
   }
 
-  DEVICE Node node_in(const Entry *entry, int element) const {
-    // A stand-in has no parent.
-    return bindings[element].is_before_edge && entry->parent != nullptr
-               ? start_of(entry->parent, steps[entry->step])
-               : entry->node;
+  // `entry` is the one that binds the element.
+  DEVICE Held held_in(const Entry *entry, int element) const {
+    return bindings[element].is_edge ? held_edge(entry->label, entry->edge)
+                                     : static_cast<Held>(node_in(entry, element));
   }
+
+  // A partial match as a Tester takes it. It finds the elements of a group from `inner`, and the
+  // others from `outer`.
+  struct Scope {
+    const Machine &machine;
+    const Entry *inner, *outer;
+
+    DEVICE bool is_first_repetition() const { return inner->repeats == 1; }
+
+    // The operand's repetition must exist.
+    DEVICE Held operator()(Operand operand) const {
+      const Binding &binding = machine.bindings[operand.element];
+      if (binding.leave == no_step)
+        return machine.held_in(outer_entry(outer, binding.step), operand.element);
+      const int32_t repeats = inner->repeats - operand.back;
+      INVARIANT(repeats > 0);
+      const Entry *entry = inner;
+      while (entry->step != binding.step || entry->repeats != repeats) entry = entry->parent;
+      return machine.held_in(entry, operand.element);
+    }
+  };
+
+  DEVICE Scope scope_of(const Entry &entry) const { return {*this, &entry, &entry}; }
 
   // Calls visit(entry) for each entry of this step in a group, from the last that was made.
   template <class Visit>
@@ -227,85 +165,19 @@ struct Machine {
       if (entry->step == step) visit(entry);
   }
 
-  struct Cell {
-    const Property *property;  // null for NULL
-    Offset row;
-
-    DEVICE int64_t word(int i) const { return property[i].values.words[row]; }
-    DEVICE WideValue value(int words) const { return {word(0), words == 2 ? word(1) : 0}; }
-  };
-
   DEVICE Cell cell_in(const Entry *entry, int element, int slot) const {
-    const Binding binding = bindings[element];
-    const BoundLabel &label = labels[binding.is_edge ? entry->label : binding.label];
-    Offset row = entry->edge;
-    if (!binding.is_edge) {
-      const Node position = label.to_position(node_in(entry, element));
-      if (position == no_node) return {nullptr, 0};
-      row = label.offsets[position];
-    }
-    const Property *property = properties + label.first_property + slot;
-    return {property->values.is_null(row) ? nullptr : property, row};
+    return cell_of(held_in(entry, element), element, slot);
   }
 
   // Testing.
 
-  DEVICE int64_t rank_in_enum(const Test &test, int64_t oid) const {
-    int64_t rank = 0;
-    while (rank < test.count && ranges[test.first_range + rank].least.high != oid) rank++;
-    return rank;
-  }
-
-  DEVICE bool compares(const Test &test, const Entry *left, const Entry *right) const {
-    WideValue a{}, b{};
-    if (test.left.slot == KEY_SLOT) {
-      a.high = node_in(left, test.left.element);
-      b.high = node_in(right, test.right.element);
-    } else {
-      const Cell first = cell_in(left, test.left.element, test.left.slot),
-                 second = cell_in(right, test.right.element, test.right.slot);
-      if (first.property == nullptr || second.property == nullptr)
-        return first.property == second.property ? test.if_both_null : test.if_one_null;
-      a = first.value(test.words);
-      b = second.value(test.words);
-    }
-    if (test.count > 0) {
-      a.high = rank_in_enum(test, a.high);
-      b.high = rank_in_enum(test, b.high);
-    }
-    const int outcome = a < b ? COMPARES_LESS : b < a ? COMPARES_GREATER : COMPARES_EQUAL;
-    if (test.is_numeric && outcome == COMPARES_EQUAL && (a.low & 1) != 0)
-      atomic_store(*met_long_numerics, 1);
-    return (test.outcomes & outcome) != 0;
-  }
-
-  DEVICE bool holds(const Test &test, const Scope &scope) const {
-    if (test.kind == Test::Kind::is_first_repetition) return scope.inner->repeats == 1;
-    const Entry *entry = entry_of(scope, test.left);
-    if (test.kind == Test::Kind::compare) return compares(test, entry, entry_of(scope, test.right));
-    if (test.kind == Test::Kind::ranges) {
-      const Cell cell = cell_in(entry, test.left.element, test.left.slot);
-      if (cell.property == nullptr) return test.if_one_null;
-      return is_in_ranges(cell.value(test.words), ranges + test.first_range, test.count);
-    }
-    const Node node = node_in(entry, test.left.element);
-    if (test.kind == Test::Kind::present) return test.ids[node] != no_node;
-    const int64_t i = partition_point(0, test.count, [&](int64_t j) { return test.ids[j] < node; });
-    return i < test.count && test.ids[i] == node;
-  }
-
-  DEVICE bool passes(int32_t next, const Scope &scope) const {
-    while (next >= 0) next = holds(tests[next], scope) ? tests[next].if_true : tests[next].if_false;
-    return next == Test::passes;
-  }
-
   DEVICE bool passes_tests(const Entry &entry) const {
     const Step &step = steps[entry.step];
-    bool passes_all = passes(step.first_test, {&entry, &entry});
+    bool passes_all = passes(step.first_test, scope_of(entry));
     for (int32_t i = 0; passes_all && i < step.late_test_count; i++) {
       const LateTest late = late_tests[step.first_late_test + i];
       each_repetition(&entry, late.last_step, late.leave, [&](const Entry *inner) {
-        passes_all = passes_all && passes(late.first, {inner, &entry});
+        passes_all = passes_all && passes(late.first, Scope{*this, inner, &entry});
       });
     }
     return passes_all;
@@ -368,22 +240,22 @@ struct Machine {
             entry.repeats >= step.least ? step.leave : no_step};
   }
 
-  struct Span {
-    Offset first, last;
+  struct Edges {
+    Span span;
+    EdgeLists lists;
   };
 
-  DEVICE Span span_of(const Entry *parent, const Step &step, const Way &way, Node from) const {
-    const Node position = way.from_position(from);
-    if (position == no_node) return {0, 0};
-    const Span all{way.offsets[position], way.offsets[position + 1]};
-    if (step.goal_repetition != (step.is_in_group ? parent->repeats + step.starts_repetition : 0))
-      return all;
-    const Node goal =
-        way.to_position(step.goal == NO_ELEMENT ? step.ids[0] : outer_node(parent, step.goal));
-    const Offset first =
-        partition_point(all.first, all.last, [&](Offset i) { return way.targets[i] < goal; });
-    return {first,
-            partition_point(first, all.last, [&](Offset i) { return way.targets[i] == goal; })};
+  // The edges of one way that might extend a partial match. `next` is the entry that would take
+  // one.
+  DEVICE Edges edges_for(const Entry &next, const Way &way, Node from) const {
+    const Step &step = steps[next.step];
+    const Span all = way.edges_of(from);
+    if (step.goal_repetition == next.repeats)
+      return {way.edges_to(
+                  all, step.goal == NO_ELEMENT ? step.ids[0] : outer_node(next.parent, step.goal)),
+              way.by_target};
+    if (way.values == nullptr) return {all, way.by_target};
+    return {edges_within(way, all, step.window, scope_of(next)), way.by_value};
   }
 
   DEVICE int64_t candidate_count(const Entry *parent) const {
@@ -393,18 +265,17 @@ struct Machine {
     const Step &step = steps[choices.onward];
     if (step.kind == Step::Kind::scan) return parent == root ? seed_count : step.id_count;
     if (step.kind != Step::Kind::edge) return 1;
-    const int64_t edges = edge_count(parent, step);
+    const int64_t edges = edge_count(after(*parent, parent, step, choices.onward));
     if (!step.counts) return count + edges;
     return step.looks_at_each_edge ? divide_up(edges, edges_counted_together) : edges > 0;
   }
 
-  DEVICE int64_t edge_count(const Entry *parent, const Step &step) const {
-    const Node from = start_of(parent, step);
+  DEVICE int64_t edge_count(const Entry &next) const {
+    const Step &step = steps[next.step];
+    const Node from = start_of(next.parent, step);
     int64_t count = 0;
-    for (int32_t i = 0; i < step.way_count; i++) {
-      const Span span = span_of(parent, step, ways[step.first_way + i], from);
-      count += span.last - span.first;
-    }
+    for (int32_t i = 0; i < step.way_count; i++)
+      count += edges_for(next, ways[step.first_way + i], from).span.size();
     return count;
   }
 
@@ -412,14 +283,14 @@ struct Machine {
   DEVICE bool take_edge(const Step &step, int64_t number, Entry &entry) const {
     const Node from = start_of(entry.parent, step);
     for (const Way *way = ways + step.first_way;; way++) {
-      const Span span = span_of(entry.parent, step, *way, from);
-      if (number >= span.last - span.first) {
-        number -= span.last - span.first;
+      const Edges edges = edges_for(entry, *way, from);
+      if (number >= edges.span.size()) {
+        number -= edges.span.size();
         continue;
       }
-      const Offset place = span.first + number;
-      entry.node = way->to_id(way->targets[place]);
-      entry.edge = way->edges == nullptr ? static_cast<uint32_t>(place) : way->edges[place];
+      const Offset place = edges.span.first + number;
+      entry.node = way->to_id(edges.lists.targets[place]);
+      entry.edge = edges.lists.edge(place);
       entry.label = way->label;
       return !way->skips_loops || entry.node != from;
     }
@@ -427,7 +298,7 @@ struct Machine {
 
   // Makes the entry stand for those of the candidate's edges that pass.
   DEVICE bool count_edges(const Step &step, int64_t number, Entry &entry) const {
-    uint64_t passing = edge_count(entry.parent, step);
+    uint64_t passing = edge_count(entry);
     if (step.looks_at_each_edge) {
       const int64_t first = number * edges_counted_together;
       const int64_t last = lesser<int64_t>(first + edges_counted_together, passing);
@@ -435,9 +306,7 @@ struct Machine {
       for (int64_t i = first; i < last; i++)
         passing += take_edge(step, i, entry) && passes_tests(entry);
     }
-    const bool is_too_many =
-        multiply_high(entry.matches, passing) != 0 || entry.matches * passing > most_matches;
-    entry.matches = is_too_many ? most_matches : entry.matches * passing;
+    entry.matches = product_of_counts(entry.matches, passing);
     return passing > 0;
   }
 
@@ -488,23 +357,20 @@ struct Entries {
 // The candidates of some entries, laid end to end.
 struct Candidates {
   Entries parents;
-  Segments segments;  // without its index if there are few
+  Spread spread;
 
-  int64_t size() const { return segments.total; }
+  int64_t size() const { return spread.size(); }
 
   DEVICE bool make(const Machine &machine, int64_t i, Entry &entry) const {
     if (parents.size() == 0) return machine.make_candidate(machine.root, i, entry);
-    const Array<Offset> &offsets = segments.offsets;
-    const int64_t owner = segments.tile_owners.empty()
-                              ? lower_bound(offsets, 0, offsets.size(), i + 1) - 1
-                              : segments.owner(i);
-    return machine.make_candidate(parents[owner], i - offsets[owner], entry);
+    const int64_t owner = spread.owner(i);
+    return machine.make_candidate(parents[owner], i - spread.first(owner), entry);
   }
 };
 
 // Those of the root.
 inline Candidates first_candidates(const Machine &machine) {
-  return {{}, {{}, {}, machine.seed_count}};
+  return {{}, {{{}, {}, machine.seed_count}}};
 }
 
 // Waits for the device.

@@ -1,6 +1,7 @@
 // The operator `match`. src/patterns.h describes its arguments and its result.
 #include <algorithm>
 
+#include "operators/patterns/join.h"
 #include "operators/patterns/listing.h"
 #include "operators/patterns/plain_edge.h"
 #include "operators/patterns/selection.h"
@@ -52,8 +53,17 @@ Approach best_approach(const Pattern &pattern) {
   return approach;
 }
 
+// Whether the call's result is the same in whichever order the matches are found. That order would
+// decide a search's ties, the rows that a LIMIT keeps, and how PostgreSQL rounds a sum of floats.
+bool ignores_order(const Pattern &pattern, const Approach &approach, int64_t most_rows) {
+  auto has_numbers = [](const Pattern::Field &field) { return field.kind == FIELD_WORDS; };
+  return approach.method != METHOD_SEARCH && most_rows == INT64_MAX &&
+         (pattern.rows != ROWS_COUNTED ||
+          std::none_of(pattern.fields.begin(), pattern.fields.end(), has_numbers));
+}
+
 // Falls back on a plain listing if no order suits the approach.
-void plan_steps(Program &program, Approach &approach) {
+void plan_steps(Program &program, Approach &approach, int64_t most_rows) {
   std::vector<Move> moves =
       choose_order(program, {approach.method != METHOD_LISTING, approach.wish.kept});
   if (moves.empty() && program.pattern.paths[0].selector != SELECT_ALL)
@@ -68,11 +78,20 @@ void plan_steps(Program &program, Approach &approach) {
   approach.wish.first = moves.front().node;
   approach.wish.last = moves.back().node;
   program.is_folded = approach.method == METHOD_FOLDING;
-  make_steps(program, moves, approach.wish.kept);
+  make_steps(program, moves, approach.wish.kept,
+             ignores_order(program.pattern, approach, most_rows));
 }
 
-Result find_matches(const Program &program, const Machine &machine, const Approach &approach,
-                    int64_t most_rows) {
+Result find_matches(Program &program, int64_t most_rows) {
+  if (program.pattern.rows == ROWS_COUNTED)
+    if (Result joined = try_join(program)) return joined;
+  check_costs(program);
+  Approach approach = best_approach(program.pattern);
+  plan_steps(program, approach, most_rows);
+  // A listing's rows may repeat, so there is no telling how many of them DISTINCT needs.
+  if (program.pattern.rows == ROWS_DISTINCT && approach.method != METHOD_SEARCH)
+    most_rows = INT64_MAX;
+  const Machine machine = program.upload();
   Answer answer(program, machine, most_rows);
   if (approach.method == METHOD_LISTING && program.pattern.parts.size() == 1) {
     const Array<int64_t> few = try_small_listing(answer.writer(), approach.wish.first);
@@ -92,16 +111,8 @@ Result find_matches(const Program &program, const Machine &machine, const Approa
 
 Result run(const Arguments &arguments) {
   Program program = bind_pattern(arguments);
-  check_costs(program);
-  Approach approach = best_approach(program.pattern);
-  plan_steps(program, approach);
-  // A listing's rows may repeat, so there is no telling how many of them DISTINCT needs.
-  const bool needs_all_rows =
-      program.pattern.rows == ROWS_DISTINCT && approach.method != METHOD_SEARCH;
-  const Machine machine = program.upload();
   try {
-    return find_matches(program, machine, approach,
-                        needs_all_rows ? INT64_MAX : arguments.integer("most_rows"));
+    return find_matches(program, arguments.integer("most_rows"));
   } catch (const Error &error) {
     if (strcmp(error.failure.sqlstate, sqlstate::out_of_memory) != 0) throw;
     throw error.with_hint(too_many_matches().failure.hint);

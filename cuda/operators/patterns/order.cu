@@ -2,35 +2,13 @@
 // leaves the fewest partial matches. The order that is expected to try the fewest candidates wins.
 #include "operators/patterns/order.h"
 
+#include "operators/patterns/statistics.h"
+
 namespace gpugraph::patterns {
 namespace {
 
-constexpr int64_t sample_size = 1024;
 // More repetitions than this would make every order look equally hopeless.
 constexpr int32_t most_repetitions_estimated = 4;
-
-// The rows of one label of an edge, or all the ids that a node may have.
-struct Population {
-  int element;
-  int16_t label;
-  int32_t first_test;
-  int64_t size;
-};
-
-Array<int64_t> count_passing(const Machine &machine, const Array<Population> &populations) {
-  Array<int64_t> counts = zeros<int64_t>(populations.size());
-  for_each(populations.size() * sample_size, [=] DEVICE(int64_t i) {
-    const Population population = populations[i / sample_size];
-    const uint64_t row = multiply_high(mix(i % sample_size + 1), population.size);
-    Entry entry{};
-    entry.node = static_cast<Node>(row);
-    entry.edge = static_cast<uint32_t>(row);
-    entry.label = population.label;
-    if (machine.passes(population.first_test, {&entry, &entry, true}))
-      atomic_add(counts[i / sample_size], int64_t{1});
-  });
-  return counts;
-}
 
 class Planner {
  public:
@@ -41,7 +19,7 @@ class Planner {
         shares_(pattern_.elements.size(), 1) {}
 
   std::vector<Move> choose() {
-    if (!has_obvious_start()) sample();
+    if (!has_obvious_start()) shares_ = passing_shares(program_);
     Trial best;
     best.cost = INFINITY;
     for (int node = 0; node < pattern_.element_count(); node++) {
@@ -66,32 +44,6 @@ class Planner {
       if (const Array<Node> *ids = program_.ids_of(end))
         if (pattern_.paths.size() == 1 && ids->size() <= 16) return true;
     return pattern_.conditions.empty();
-  }
-
-  void sample() {
-    std::vector<Population> populations;
-    for (int element = 0; element < pattern_.element_count(); element++) {
-      const int32_t test = program_.add_own_tests(element);
-      const Pattern::Element &own = pattern_.elements[element];
-      if (test == Test::passes) continue;
-      if (!own.is_edge && program_.space_of(element).size() > 0)
-        populations.push_back({element, 0, test, program_.space_of(element).size()});
-      for (size_t i = 0; own.is_edge && i < own.labels.size(); i++)
-        if (const int64_t size = program_.inputs[own.labels[i].input]->out.edge_count())
-          populations.push_back(
-              {element, static_cast<int16_t>(program_.first_labels[element] + i), test, size});
-    }
-    if (populations.empty()) return;
-    const std::vector<int64_t> counts =
-        count_passing(program_.upload(), to_device(populations)).read_all();
-    std::vector<double> passing(shares_.size()), all(shares_.size());
-    for (size_t i = 0; i < populations.size(); i++) {
-      const int element = populations[i].element;
-      const auto size = static_cast<double>(populations[i].size);
-      passing[element] += size * greater(static_cast<double>(counts[i]), 0.1) / sample_size;
-      all[element] += size;
-      shares_[element] = passing[element] / all[element];
-    }
   }
 
   double key_count(int node) const {

@@ -23,6 +23,7 @@ class Reader {
     for (int left = count(); left > 0; left--) read_condition();
     for (int left = count(); left > 0; left--) read_field();
     pattern_.rows = static_cast<RowKind>(within(ROWS_ALL, ROWS_COUNTED));
+    if (flag()) pattern_.grouping = read_grouping();
     require(position_ == words_.size());
     return std::move(pattern_);
   }
@@ -198,6 +199,31 @@ class Reader {
       check_slots(field.element, field.slot, field.words);
     }
     pattern_.fields.push_back(field);
+  }
+
+  Pattern::Aggregate read_aggregate() {
+    const auto kind = static_cast<AggregateKind>(within(AGGREGATE_COUNT, AGGREGATE_MAX));
+    const int field = within(kind == AGGREGATE_COUNT ? NO_FIELD : 0,
+                             static_cast<int64_t>(pattern_.fields.size()) - 1);
+    const auto values = static_cast<ValueKind>(within(VALUES_OPAQUE, VALUES_NUMERIC));
+    require(kind < AGGREGATE_SUM ? values == VALUES_OPAQUE
+                                 : values != VALUES_OPAQUE &&
+                                       pattern_.fields[field].kind ==
+                                           (values == VALUES_NUMERIC ? FIELD_TEXT : FIELD_WORDS));
+    return {kind, field, values};
+  }
+
+  Pattern::Grouping read_grouping() {
+    Pattern::Grouping grouping;
+    require(pattern_.rows == ROWS_COUNTED);
+    for (int left = count(); left > 0; left--)
+      grouping.fields.push_back(within(0, static_cast<int64_t>(pattern_.fields.size()) - 1));
+    for (int left = within(1, INT32_MAX); left > 0; left--)
+      grouping.aggregates.push_back(read_aggregate());
+    if (flag())
+      grouping.ranking = {within(0, static_cast<int64_t>(grouping.aggregates.size()) - 1), flag(),
+                          flag(), within(1, INT32_MAX)};
+    return grouping;
   }
 
   const std::vector<int64_t> &words_;

@@ -1,8 +1,10 @@
 // A pattern as the host sees it. src/patterns.h describes its parts.
 #pragma once
 
+#include <optional>
 #include <vector>
 
+#include "comparisons.h"
 #include "graph/edge_test.h"
 #include "patterns.h"
 
@@ -11,8 +13,22 @@ namespace gpugraph::patterns {
 // A bit for each element.
 using ElementSet = uint64_t;
 
-constexpr ElementSet only(int element) { return ElementSet{1} << element; }
-constexpr bool has(ElementSet set, int element) { return (set >> element & 1) != 0; }
+HOST_DEVICE constexpr ElementSet only(int element) { return ElementSet{1} << element; }
+HOST_DEVICE constexpr bool has(ElementSet set, int element) { return (set >> element & 1) != 0; }
+
+constexpr int first_of(ElementSet set) { return __builtin_ctzll(set); }
+constexpr int size_of(ElementSet set) { return __builtin_popcountll(set); }
+
+// For a loop over a set's elements, ascending: `for (int element : Members{set})`.
+struct Members {
+  ElementSet left;
+
+  Members begin() const { return *this; }
+  static Members end() { return {0}; }
+  bool operator!=(const Members &other) const { return left != other.left; }
+  int operator*() const { return first_of(left); }
+  void operator++() { left &= left - 1; }
+};
 
 constexpr int no_link = -1;
 
@@ -66,6 +82,10 @@ struct Pattern {
     std::vector<ValueRange> ranges = {};  // an enum's labels are each a range
 
     bool uses_previous() const { return left.is_previous || right.is_previous; }
+    bool compares_keys(int passing) const {
+      return kind == CLAUSE_COMPARE && left.slot == KEY_SLOT && outcomes == passing;
+    }
+    bool equates_keys() const { return compares_keys(COMPARES_EQUAL); }
   };
 
   struct Condition {
@@ -81,6 +101,24 @@ struct Pattern {
     int element, slot, words;
   };
 
+  struct Aggregate {
+    AggregateKind kind;
+    int field;
+    ValueKind values;
+  };
+
+  struct Ranking {
+    int aggregate;
+    bool is_descending, nulls_come_first;
+    int64_t rows;
+  };
+
+  struct Grouping {
+    std::vector<int> fields;
+    std::vector<Aggregate> aggregates;
+    std::optional<Ranking> ranking;
+  };
+
   std::vector<Element> elements;
   std::vector<Link> links;
   std::vector<Path> paths;
@@ -88,6 +126,7 @@ struct Pattern {
   std::vector<Field> fields;
   std::vector<PartKind> parts;
   RowKind rows = ROWS_ALL;
+  std::optional<Grouping> grouping;
 
   int element_count() const { return static_cast<int>(elements.size()); }
   bool is_outer_node(int element) const {

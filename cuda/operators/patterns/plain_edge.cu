@@ -87,14 +87,11 @@ DEVICE Entry entry_toward(const Machine &machine, const Entry *parent, Node posi
   Entry entry = Machine::after(*parent, parent, step, edge_step);
   for (int32_t i = 0; i < step.way_count; i++) {
     const Way &way = machine.ways[step.first_way + i];
-    const Node from = way.from_position(parent->node);
-    const Offset end = way.offsets[from + 1];
     entry.node = way.to_id(position);
     entry.label = way.label;
-    for (Offset k = partition_point(way.offsets[from], end,
-                                    [&](Offset j) { return way.targets[j] < position; });
-         k < end && way.targets[k] == position; k++) {
-      entry.edge = way.edges == nullptr ? static_cast<uint32_t>(k) : way.edges[k];
+    const Span span = way.edges_to(way.edges_of(parent->node), entry.node);
+    for (Offset place = span.first; place < span.last; place++) {
+      entry.edge = way.by_target.edge(place);
       if (machine.passes_tests(entry)) return entry;
     }
   }

@@ -65,6 +65,10 @@ void point(T *&pointer, const Array<uint8_t> &bytes, size_t start) {
 
 }  // namespace
 
+Adjacency lists_of(const Graph &graph, Direction direction) {
+  return direction == Direction::out ? Adjacency{graph.out, {}} : adjacency(graph, direction);
+}
+
 Program::Program(Pattern read, std::vector<const PropertyGraph *> graphs,
                  const std::vector<KeyList> &keys)
     : pattern(std::move(read)), inputs(std::move(graphs)), key_lists_(keys.size()) {
@@ -118,9 +122,7 @@ void Program::find_equals() {
       equals[element] = only(element);
     for (const Pattern::Condition &each : pattern.conditions) {
       const Pattern::Clause &clause = each.clause;
-      if (!holds_throughout(each, part) || clause.kind != CLAUSE_COMPARE ||
-          clause.left.slot != KEY_SLOT || clause.outcomes != COMPARES_EQUAL)
-        continue;
+      if (!holds_throughout(each, part) || !clause.equates_keys()) continue;
       const ElementSet both = equals[clause.left.element] | equals[clause.right.element];
       for (int element = 0; element < pattern.element_count(); element++)
         if (has(both, element)) equals[element] = both;
@@ -140,6 +142,27 @@ const Array<Node> *Program::ids_of(int element) const {
       shortest = &key_lists_[clause.number];
   }
   return shortest;
+}
+
+Direction Program::direction_of(int edge, int toward) const {
+  const PatternDirection written = pattern.elements[edge].direction;
+  if (written == POINTS_EITHER_WAY) return Direction::both;
+  return (written == POINTS_RIGHT) == (toward > 0) ? Direction::out : Direction::in;
+}
+
+void Program::add_way(int edge, int toward, size_t label, Direction direction, bool skips_loops) {
+  const Pattern::Label &own = pattern.elements[edge].labels[label];
+  const PropertyGraph *graph = inputs[own.input];
+  const Adjacency lists = lists_of(*graph, direction);
+  const KeySpace &from = space_of(edge - toward), &to = space_of(edge + toward);
+  ways.push_back({lists.csr.offsets.data(),
+                  {lists.csr.targets.data(), lists.edges.empty() ? nullptr : lists.edges.data()},
+                  from.to_positions(graph),
+                  to.to_positions(graph),
+                  to.to_ids(graph),
+                  static_cast<int16_t>(first_labels[edge] + label),
+                  skips_loops});
+  way_sources.push_back({graph, &own, direction, lists.csr.edge_count()});
 }
 
 // Tests are made from the last to the first, so that each knows where its outcomes lead.
@@ -214,18 +237,14 @@ Machine Program::upload() {
   std::vector<uint8_t> host_bytes;
   std::vector<Entry> root(1);
   if (is_folded) root[0].matches = 1;
-  const size_t starts[] = {append_table(host_bytes, bindings),
-                           append_table(host_bytes, properties),
-                           append_table(host_bytes, labels),
-                           append_table(host_bytes, ways),
-                           append_table(host_bytes, tests),
-                           append_table(host_bytes, ranges),
-                           append_table(host_bytes, late_tests),
-                           append_table(host_bytes, steps),
-                           append_table(host_bytes, live),
-                           append_table(host_bytes, root),
-                           append_table(host_bytes, std::vector<int32_t>(1)),
-                           append_table(host_bytes, pattern.fields)};
+  const size_t starts[] = {
+      append_table(host_bytes, bindings),      append_table(host_bytes, properties),
+      append_table(host_bytes, labels),        append_table(host_bytes, ways),
+      append_table(host_bytes, tests),         append_table(host_bytes, ranges),
+      append_table(host_bytes, bounds),        append_table(host_bytes, late_tests),
+      append_table(host_bytes, steps),         append_table(host_bytes, live),
+      append_table(host_bytes, root),          append_table(host_bytes, std::vector<int32_t>(1)),
+      append_table(host_bytes, pattern.fields)};
   const Array<uint8_t> bytes(static_cast<int64_t>(host_bytes.size()));
   uploads_.emplace_back(std::move(host_bytes), bytes);
   bytes.copy_from(uploads_.back().first.data());
@@ -234,8 +253,8 @@ Machine Program::upload() {
   const size_t *start = starts;
   auto point_all = [&](auto &...pointers) { (point(pointers, bytes, *start++), ...); };
   point_all(machine.bindings, machine.properties, machine.labels, machine.ways, machine.tests,
-            machine.ranges, machine.late_tests, machine.steps, machine.live, machine.root,
-            machine.met_long_numerics, machine.fields);
+            machine.ranges, machine.bounds, machine.late_tests, machine.steps, machine.live,
+            machine.root, machine.met_long_numerics, machine.fields);
   machine.field_count = static_cast<int32_t>(pattern.fields.size());
   machine.is_folded = is_folded;
   machine.writes_counts = pattern.rows == ROWS_COUNTED;
@@ -243,10 +262,10 @@ Machine Program::upload() {
   return machine;
 }
 
-void Program::check_comparisons(const Machine &machine) const {
+void Program::check_comparisons(const Tester &tester) const {
   int32_t has_met = 0;
   if (std::any_of(tests.begin(), tests.end(), [](const Test &test) { return test.is_numeric; }))
-    backend::read(&has_met, machine.met_long_numerics, sizeof has_met);
+    backend::read(&has_met, tester.met_long_numerics, sizeof has_met);
   if (has_met != 0)
     throw Error(sqlstate::out_of_range,
                 "cannot compare two elements' numeric values that agree in their first 29 digits")

@@ -2,7 +2,7 @@
 // the layout.
 #pragma once
 
-#include "operators/patterns/machine.h"
+#include "operators/patterns/program.h"
 
 namespace gpugraph::patterns {
 
@@ -16,6 +16,16 @@ struct RowWriter {
     for (int64_t k = -1; to != nullptr && k < text.length; k++)
       to[k + 1] = k < 0 ? text.length : static_cast<int64_t>(text[k]);
     return 1 + text.length;
+  }
+
+  // The string of this rank in a property's dictionary, or NULL if there is no property.
+  static DEVICE int64_t write_string(const Property *property, int64_t rank, int64_t *to) {
+    if (property == nullptr) {
+      if (to != nullptr) to[0] = -1;
+      return 1;
+    }
+    const Offset *offsets = property->offsets + rank;
+    return write_text({property->words + offsets[0], offsets[1] - offsets[0]}, to);
   }
 
   DEVICE int64_t write_key(int type, Node id, int64_t *to) const {
@@ -33,19 +43,14 @@ struct RowWriter {
                        machine.node_in(entry, field.element), to);
     if (field.kind == FIELD_WORDS && to == nullptr) return 1 + field.words;
 
-    const Machine::Cell cell = machine.cell_in(entry, field.element, field.slot);
+    const Cell cell = machine.cell_in(entry, field.element, field.slot);
     const bool is_null = cell.property == nullptr;
     if (field.kind == FIELD_WORDS) {
       to[0] = is_null;
       for (int k = 0; k < field.words; k++) to[1 + k] = is_null ? 0 : cell.word(k);
       return 1 + field.words;
     }
-    if (is_null) {
-      if (to != nullptr) to[0] = -1;
-      return 1;
-    }
-    const Offset *offsets = cell.property->offsets + cell.word(0);
-    return write_text({cell.property->words + offsets[0], offsets[1] - offsets[0]}, to);
+    return write_string(cell.property, is_null ? 0 : cell.word(0), to);
   }
 
   DEVICE int64_t write_field(const Pattern::Field &field, const Entry *match, int64_t *to) const {
@@ -86,5 +91,10 @@ struct RowWriter {
     return size;
   }
 };
+
+inline RowWriter row_writer(const Program &program, const Machine &machine) {
+  return {machine, program.space(TYPE_INT64).index(), program.space(TYPE_UUID).index(),
+          program.space(TYPE_TEXT).index()};
+}
 
 }  // namespace gpugraph::patterns

@@ -230,10 +230,8 @@ void check_label(Program &program, int element, size_t number) {
   const Machine machine = program.upload();
   const auto label = static_cast<int16_t>(program.first_labels[element] + number);
   const int64_t edge = find_first(count, [=] DEVICE(int64_t i) {
-    Entry entry{};
-    entry.edge = static_cast<uint32_t>(i);
-    entry.label = label;
-    return is_illegal(costs, i) && machine.passes(test, {&entry, &entry, true});
+    return is_illegal(costs, i) &&
+           machine.passes(test, LoneElement{held_edge(label, static_cast<uint32_t>(i))});
   });
   if (edge < 0) return;
 

@@ -53,9 +53,7 @@ struct StateTable {
     if (operand.element == arrival.element) return 0;
     if (operand.back != 0 && entry.repeats == 1) return UINT64_MAX;
     if (!machine.is_bound(&entry, operand.element)) return UINT64_MAX;
-    const Entry *found = machine.entry_of({&entry, &entry}, operand);
-    if (!machine.bindings[operand.element].is_edge) return machine.node_in(found, operand.element);
-    return static_cast<uint64_t>(found->label) << 32 | found->edge;
+    return machine.scope_of(entry)(operand);
   }
 
   // Within a later part, an entry still has its open entry to mark.
@@ -105,7 +103,7 @@ struct StateTable {
     if (is_weighted) return bit_cast<uint64_t>(entry.cost);
     if (arrival.element == NO_ELEMENT || entry.step != machine.bindings[arrival.element].step)
       return 0;
-    const Machine::Cell cell = machine.cell_in(&entry, arrival.element, arrival.slot);
+    const Cell cell = machine.cell_in(&entry, arrival.element, arrival.slot);
     if (cell.property == nullptr) return UINT64_MAX;
     return arrival.is_falling ? ~sortable(cell.word(0)) : sortable(cell.word(0));
   }

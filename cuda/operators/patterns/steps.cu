@@ -2,7 +2,7 @@
 // at which all of its elements are bound.
 #include "operators/patterns/steps.h"
 
-#include "forms/matrix.h"
+#include "operators/patterns/windows.h"
 
 namespace gpugraph::patterns {
 namespace {
@@ -16,7 +16,7 @@ class StepMaker {
         last_uses_(pattern_.elements.size()),
         origins_(pattern_.paths.size()) {}
 
-  void make(const std::vector<Move> &moves, ElementSet kept) {
+  void make(const std::vector<Move> &moves, ElementSet kept, bool uses_windows) {
     steps_.emplace_back();
     for (const Move &move : moves) {
       if (pattern_.elements[move.node].part != part_) open_part(pattern_.elements[move.node].part);
@@ -31,6 +31,8 @@ class StepMaker {
     close_part();
     steps_.back().is_final = true;
     for (int16_t step = 1; step < count(); step++) add_tests(step);
+    for (int element = 0; uses_windows && element < pattern_.element_count(); element++)
+      if (pattern_.elements[element].is_edge) add_window(element);
     use(kept, count());
     for (int16_t step = 1; step < count(); step++) list_live(step);
     for (int16_t step = count() - 1; program_.is_folded && step > 0; step--) plan_folding(step);
@@ -100,31 +102,19 @@ class StepMaker {
     step.id_count = ids != nullptr ? ids->size() : program_.space_of(move.node).size();
   }
 
-  void add_way(int edge, int toward, size_t label, Direction direction, bool skips_loops) {
-    const PropertyGraph *graph = program_.inputs[pattern_.elements[edge].labels[label].input];
-    const Adjacency lists =
-        direction == Direction::out ? Adjacency{graph->out, {}} : adjacency(*graph, direction);
-    const KeySpace &from = program_.space_of(edge - toward), &to = program_.space_of(edge + toward);
-    program_.ways.push_back({lists.csr.offsets.data(), lists.csr.targets.data(),
-                             lists.edges.empty() ? nullptr : lists.edges.data(),
-                             from.to_positions(graph), to.to_positions(graph), to.to_ids(graph),
-                             static_cast<int16_t>(program_.first_labels[edge] + label),
-                             skips_loops});
-  }
-
   // `toward` is 1 for following the edge from left to right, and otherwise -1.
   Step &add_edge(int edge, int toward, int source) {
     const Pattern::Element &own = pattern_.elements[edge];
-    const bool is_both = own.direction == POINTS_EITHER_WAY;
-    const bool is_out = (own.direction == POINTS_RIGHT) == (toward > 0);
+    const Direction direction = program_.direction_of(edge, toward);
     program_.bindings[edge].step = count();
     Step &step = add(Step::Kind::edge, edge + toward, source);
     step.from_key_type = pattern_.elements[edge - toward].key_type;
     step.cost_slot = static_cast<int8_t>(own.cost_slot);
     step.first_way = static_cast<int32_t>(program_.ways.size());
     for (size_t label = 0; label < own.labels.size(); label++) {
-      if (is_both || is_out) add_way(edge, toward, label, Direction::out, false);
-      if (is_both || !is_out) add_way(edge, toward, label, Direction::in, is_both);
+      if (direction != Direction::in) program_.add_way(edge, toward, label, Direction::out, false);
+      if (direction != Direction::out)
+        program_.add_way(edge, toward, label, Direction::in, direction == Direction::both);
     }
     step.way_count = static_cast<int32_t>(program_.ways.size()) - step.first_way;
     return step;
@@ -214,6 +204,24 @@ class StepMaker {
         step.late_test_count++;
       }
     }
+  }
+
+  void add_window(int edge) {
+    const int16_t number = program_.bindings[edge].step;
+    Step &step = steps_[number];
+    if (step.goal_repetition == 0) return;
+    std::vector<const Pattern::Condition *> conditions;
+    for (const Pattern::Condition &each : pattern_.conditions)
+      if (step_for(each) == number && each.group == pattern_.elements[edge].group)
+        conditions.push_back(&each);
+    ElementSet known = 0;
+    for (int element = 0; element < pattern_.element_count(); element++)
+      if (program_.bindings[element].step < number) known |= only(element);
+    step.window =
+        choose_window(program_, edge, conditions, known, program_.bindings[edge].is_reversed)
+            .window;
+    for (int32_t i = 0; i < step.way_count; i++)
+      want_sorted_lists(program_, step.first_way + i, step.window.slot);
   }
 
   ElementSet outer_elements() const {
@@ -309,8 +317,9 @@ class StepMaker {
 
 }  // namespace
 
-void make_steps(Program &program, const std::vector<Move> &moves, ElementSet kept) {
-  StepMaker(program).make(moves, kept);
+void make_steps(Program &program, const std::vector<Move> &moves, ElementSet kept,
+                bool uses_windows) {
+  StepMaker(program).make(moves, kept, uses_windows);
 }
 
 }  // namespace gpugraph::patterns

@@ -14,10 +14,19 @@ typedef struct RowStream
 	const char *method;	 /* for EXPLAIN ANALYZE: how the engine went about it, or NULL */
 } RowStream;
 
+/* The rows that a query will use. A stream may leave out the others, and need not sort any. */
+typedef struct WantedRows
+{
+	int64 count;
+	/* If it is not 0, they are the first in an order that begins with this column, from 1. */
+	int first_column;
+	bool is_descending, nulls_come_first;
+} WantedRows;
+
 typedef struct StreamMethods
 {
-	/* As function_run. Only the first `most_rows` rows will be read. */
-	RowStream *(*open)(FunctionCallInfo fcinfo, TupleDesc columns, int64 most_rows,
+	/* As function_run. */
+	RowStream *(*open)(FunctionCallInfo fcinfo, TupleDesc columns, WantedRows wanted,
 					   const ExtraArguments *extra, MemoryContext parent);
 	/* Returns false after the last row. The values last until the next call. */
 	bool (*next)(RowStream *stream, Datum *values, bool *nulls);

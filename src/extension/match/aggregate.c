@@ -100,6 +100,13 @@ multiple_of(Aggregate *aggregate, Datum value, int64 times)
 	return times % 2 == 0 ? twice : FunctionCall2(&aggregate->plus, twice, value);
 }
 
+void
+reject_too_many_matches(void)
+{
+	ereport(ERROR, errcode(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE),
+			errmsg("the number of matches is out of range for type bigint"));
+}
+
 static void
 combine(Aggregate *aggregate, Datum value, int64 times)
 {
@@ -109,8 +116,7 @@ combine(Aggregate *aggregate, Datum value, int64 times)
 	if (times == PG_INT64_MAX && !is_extreme)
 		aggregate->count = PG_INT64_MAX;
 	if (pg_add_s64_overflow(aggregate->count, is_extreme ? 1 : times, &aggregate->count))
-		ereport(ERROR, errcode(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE),
-				errmsg("the number of matches is out of range for type bigint"));
+		reject_too_many_matches();
 	if (aggregate->kind == DERIVED_COUNT)
 		return;
 	if (!is_extreme)
@@ -170,8 +176,8 @@ aggregate_add(Aggregate *aggregate, Datum value, int64 times)
 	aggregate->values[aggregate->value_count++] = keep(aggregate, value);
 }
 
-static Datum
-average(Oid type, Datum sum, int64 count)
+Datum
+average_of(Oid type, Datum sum, int64 count)
 {
 	if (type == NUMERICOID)
 		return DirectFunctionCall2(numeric_div, sum, NumericGetDatum(int64_to_numeric(count)));
@@ -194,7 +200,7 @@ aggregate_finish(Aggregate *aggregate)
 	else if (aggregate->count == 0)
 		result.isnull = true;
 	else if (aggregate->kind == DERIVED_AVG)
-		result.value = average(aggregate->type, aggregate->result, aggregate->count);
+		result.value = average_of(aggregate->type, aggregate->result, aggregate->count);
 	else
 		result.value = datumCopy(aggregate->result, aggregate->by_value, aggregate->length);
 	MemoryContextReset(aggregate->memory);

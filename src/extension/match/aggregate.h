@@ -15,4 +15,10 @@ extern void aggregate_add(Aggregate *aggregate, Datum value, int64 times);
 /* The result is in the current memory context. The aggregate then starts again. */
 extern NullableDatum aggregate_finish(Aggregate *aggregate);
 
+/* `type` is that of the sum and of the average. */
+extern Datum average_of(Oid type, Datum sum, int64 count);
+
+/* Raises 22003. */
+extern void reject_too_many_matches(void) pg_attribute_cold;
+
 #endif

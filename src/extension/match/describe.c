@@ -299,12 +299,12 @@ explain_plan(const MatchPlan *plan, ExplainState *state)
 char *
 describe_method(const Pattern *pattern, MatchMethod method, int first_element)
 {
+	static const char *const methods[] = {"listing", "search", "folding", "join",
+										  "join with aggregates"};
 	StringInfoData text;
 
 	initStringInfo(&text);
-	appendStringInfoString(&text, method == METHOD_SEARCH	 ? "search from "
-								  : method == METHOD_FOLDING ? "folding from "
-															 : "listing from ");
+	appendStringInfo(&text, "%s from ", methods[method]);
 	append_element(&text, &pattern->elements[first_element]);
 	return text.data;
 }

@@ -12,16 +12,22 @@
 FieldReader
 open_fields(const MatchPlan *plan, CallResult *result)
 {
-	FieldReader reader = {result, 0, list_length(plan->fields)};
+	FieldReader reader = {result};
 
-	reader.has_counts = plan->rows == ROWS_COUNTED;
+	reader.method = (MatchMethod) read_word(&reader);
+	reader.first_element = (int) read_word(&reader);
+
+	bool has_totals = reader.method == METHOD_TOTALS;
+
+	reader.count = list_length(has_totals ? plan->group_fields : plan->fields);
+	reader.has_counts = plan->rows == ROWS_COUNTED && !has_totals;
 	reader.fields = palloc0(reader.count * sizeof(FieldValues));
 	for (int i = 0; i < reader.count; i++)
 	{
 		FieldValues *each = &reader.fields[i];
 		Oid input;
 
-		each->field = list_nth(plan->fields, i);
+		each->field = list_nth(plan->fields, has_totals ? list_nth_int(plan->group_fields, i) : i);
 		each->group = plan->pattern->elements[each->field->element].group;
 		each->is_optional =
 			plan->pattern->elements[each->field->element].part_kind == PART_OPTIONAL;

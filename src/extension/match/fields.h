@@ -26,12 +26,15 @@ typedef struct FieldReader
 {
 	CallResult *result;
 	int64 position; /* of the next word */
+	MatchMethod method;
+	int first_element;
 	int count;
-	FieldValues *fields;
+	FieldValues *fields; /* with METHOD_TOTALS, only those of the groups */
 	bool has_counts;
 	int64 matches; /* that the current row stands for */
 } FieldReader;
 
+/* Reads the header, and leaves the reader at the first row. */
 extern FieldReader open_fields(const MatchPlan *plan, CallResult *result);
 
 static inline int64

@@ -69,6 +69,15 @@ typedef struct ResultField
 	Node *expression;		  /* NULL for a count */
 } ResultField;
 
+/* As in src/patterns.h. */
+typedef struct EngineAggregate
+{
+	AggregateKind kind;
+	int field;
+	ValueKind values;
+	Oid type; /* of the result */
+} EngineAggregate;
+
 typedef struct MatchPlan
 {
 	const Pattern *pattern;
@@ -94,6 +103,9 @@ typedef struct MatchPlan
 	 * of those.
 	 */
 	List *grouped_items;
+	/* If the engine may finish the aggregates: the numbers of the groups' fields, and those. */
+	List *group_fields;
+	List *engine_aggregates;
 
 	RowKind rows;
 	bool search_is_distinct; /* if it then searches, the items of no two rows are equal */

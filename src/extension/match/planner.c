@@ -9,6 +9,7 @@
 #include "match/labels.h"
 #include "match/planner.h"
 #include "match/tokens.h"
+#include "match/totals.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
@@ -481,6 +482,7 @@ plan_match(const Pattern *pattern, bool uses_ranges)
 				 : pattern->is_distinct		  ? ROWS_DISTINCT
 											  : ROWS_ALL;
 	give_rows_a_word(plan);
+	plan_totals(plan);
 	plan->search_is_distinct = plan->rows == ROWS_DISTINCT && search_is_distinct(plan);
 	return plan;
 }

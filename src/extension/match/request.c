@@ -8,6 +8,7 @@
 #include "match/planner.h"
 #include "match/request.h"
 #include "match/tokens.h"
+#include "match/totals.h"
 #include "nodes/nodeFuncs.h"
 #include "source/condition_program.h"
 #include "utils/lsyscache.h"
@@ -263,6 +264,39 @@ write_field(Writing *writing, const ResultField *field)
 	write_word(writing, field->property != NULL ? field->property->words : 1);
 }
 
+static void
+write_grouping(Writing *writing, const WantedRows *wanted)
+{
+	const MatchPlan *plan = writing->plan;
+	int ranked = wanted->first_column > 0 && wanted->count > 0 && wanted->count <= PG_INT32_MAX
+					 ? aggregate_of_item(plan, wanted->first_column - 1)
+					 : -1;
+	ListCell *cell;
+
+	write_word(writing, plan->engine_aggregates != NIL);
+	if (plan->engine_aggregates == NIL)
+		return;
+	write_word(writing, list_length(plan->group_fields));
+	foreach (cell, plan->group_fields)
+		write_word(writing, lfirst_int(cell));
+	write_word(writing, list_length(plan->engine_aggregates));
+	foreach (cell, plan->engine_aggregates)
+	{
+		const EngineAggregate *aggregate = lfirst(cell);
+
+		write_word(writing, aggregate->kind);
+		write_word(writing, aggregate->field);
+		write_word(writing, aggregate->values);
+	}
+	write_word(writing, ranked >= 0);
+	if (ranked < 0)
+		return;
+	write_word(writing, ranked);
+	write_word(writing, wanted->is_descending);
+	write_word(writing, wanted->nulls_come_first);
+	write_word(writing, wanted->count);
+}
+
 static Writing
 write_pattern(const MatchPlan *plan, const MatchInputs *inputs, ExprContext *context)
 {
@@ -299,13 +333,14 @@ write_pattern(const MatchPlan *plan, const MatchInputs *inputs, ExprContext *con
 }
 
 const MatchPlan *
-pass_pattern(Call *call, Prepared prepared, ExprContext *context)
+pass_pattern(Call *call, Prepared prepared, const WantedRows *wanted, ExprContext *context)
 {
 	Writing writing = write_pattern(prepared.plan, prepared.inputs, context);
 	ListCell *cell;
 
 	if (!writing.is_exact)
 		writing = write_pattern(plan_match(prepared.plan->pattern, false), NULL, context);
+	write_grouping(&writing, wanted);
 	foreach (cell, writing.inputs->inputs)
 	{
 		const LabelInput *label = lfirst(cell);

@@ -3,6 +3,7 @@
 #define GPUGRAPH_MATCH_REQUEST_H
 
 #include "call/call.h"
+#include "call/stream.h"
 #include "match/prepared.h"
 #include "nodes/execnodes.h"
 
@@ -10,6 +11,7 @@
  * `context` has the parameters. Returns the plan that the engine's result will follow, which is
  * another than the prepared one if some value has no exact code.
  */
-extern const MatchPlan *pass_pattern(Call *call, Prepared prepared, ExprContext *context);
+extern const MatchPlan *pass_pattern(Call *call, Prepared prepared, const WantedRows *wanted,
+									 ExprContext *context);
 
 #endif

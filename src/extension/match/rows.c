@@ -7,6 +7,7 @@
 #include "match/derived.h"
 #include "match/groups.h"
 #include "match/rows.h"
+#include "match/totals.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
@@ -33,6 +34,9 @@ struct MatchRows
 	List *aggregates;
 	Groups *groups; /* NULL until the first row is wanted */
 	ProjectionInfo *grouped_items;
+	/* If the engine has finished the aggregates, `row` is a group, and has them after its fields.
+	 */
+	List *totals;
 };
 
 /* The items' names, made distinct, with their types. */
@@ -131,6 +135,22 @@ row_of_fields(const MatchPlan *plan)
 	return ExecStoreAllNullTuple(MakeSingleTupleTableSlot(columns, &TTSOpsVirtual));
 }
 
+static TupleTableSlot *
+row_of_totals(const MatchPlan *plan)
+{
+	int key_count = list_length(plan->group_fields);
+	TupleDesc columns = CreateTemplateTupleDesc(list_length(plan->items));
+
+	for (int i = 0; i < columns->natts; i++)
+		TupleDescInitEntry(
+			columns, (AttrNumber) (i + 1), NULL,
+			i < key_count
+				? exprType(list_nth(plan->items, i))
+				: ((EngineAggregate *) list_nth(plan->engine_aggregates, i - key_count))->type,
+			-1, 0);
+	return ExecStoreAllNullTuple(MakeSingleTupleTableSlot(columns, &TTSOpsVirtual));
+}
+
 static bool
 items_are_the_words(const MatchPlan *plan, const FieldReader *reader)
 {
@@ -153,12 +173,14 @@ begin_rows(const MatchPlan *plan, FieldReader reader, bool is_grouped, List *cas
 		   ExprContext *context)
 {
 	MatchRows *rows = palloc(sizeof(MatchRows));
+	bool has_totals = reader.method == METHOD_TOTALS;
 
 	*rows = (MatchRows){
 		.reader = reader,
 		.first_position = reader.position,
 		.context = context,
-		.row = row_of_fields(plan),
+		.row = has_totals ? row_of_totals(plan) : row_of_fields(plan),
+		.totals = has_totals ? plan->engine_aggregates : NIL,
 		.filter = ExecInitQual(plan->filter, NULL),
 		.items = projection_of(plan->items, context),
 		.casts = casts != NIL ? projection_of(casts, context) : NULL,
@@ -234,8 +256,34 @@ group_all_rows(MatchRows *rows)
 }
 
 static TupleTableSlot *
+next_finished_group(MatchRows *rows)
+{
+	FieldReader *reader = &rows->reader;
+	TupleTableSlot *group = rows->context->ecxt_scantuple = rows->row;
+
+	ResetExprContext(rows->context);
+
+	MemoryContext caller = MemoryContextSwitchTo(rows->context->ecxt_per_tuple_memory);
+	bool has_group = read_fields(reader);
+
+	for (int i = 0; has_group && i < group->tts_nvalid; i++)
+	{
+		NullableDatum value = i < reader->count
+								  ? reader->fields[i].values[0]
+								  : read_total(reader, list_nth(rows->totals, i - reader->count));
+
+		group->tts_values[i] = value.value;
+		group->tts_isnull[i] = value.isnull;
+	}
+	MemoryContextSwitchTo(caller);
+	return has_group ? ExecProject(rows->grouped_items) : NULL;
+}
+
+static TupleTableSlot *
 next_grouped_items(MatchRows *rows)
 {
+	if (rows->totals != NIL)
+		return next_finished_group(rows);
 	if (rows->groups == NULL)
 		group_all_rows(rows);
 	ResetExprContext(rows->context);

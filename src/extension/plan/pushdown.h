@@ -46,6 +46,12 @@ extern List *pushdown_conditions(Pushdown *pushdown, PlannerInfo *root, RelOptIn
  */
 extern bool pushdown_limit(Pushdown *pushdown, PlannerInfo *root, RelOptInfo *rel, bool is_ordered);
 
+/*
+ * As pushdown_limit, for a scan whose rows PostgreSQL will still sort. It takes only the first key
+ * of the ORDER BY, which may have any type.
+ */
+extern bool pushdown_leading_rows(Pushdown *pushdown, PlannerInfo *root, RelOptInfo *rel);
+
 typedef struct PushdownState
 {
 	Pushdown plan;

@@ -246,3 +246,21 @@ pushdown_limit(Pushdown *pushdown, PlannerInfo *root, RelOptInfo *rel, bool is_o
 	pushdown->limit = limit;
 	return true;
 }
+
+bool
+pushdown_leading_rows(Pushdown *pushdown, PlannerInfo *root, RelOptInfo *rel)
+{
+	SortGroupClause *clause = linitial(root->parse->sortClause);
+	const Var *column = (Var *) get_sortgroupclause_expr(clause, root->processed_tlist);
+
+	if (!IsA(column, Var) || column->varno != rel->relid || column->varattno <= 0)
+		return false;
+
+	int accepts = accepted_outcomes(clause->sortop, column->vartype);
+
+	if (accepts == 0 || !pushdown_limit(pushdown, root, rel, true))
+		return false;
+	pushdown->sort_keys = list_make1(
+		list_make3_int(column->varattno, accepts == COMPARES_GREATER, clause->nulls_first));
+	return true;
+}

@@ -162,6 +162,18 @@ expressions_read_settings(const ScanPlan *plan)
 	return contain_mutable_functions(expressions) && !contain_volatile_functions(expressions);
 }
 
+static WantedRows
+wanted_rows(const PushdownState *pushdown)
+{
+	List *key = pushdown->plan.sort_keys != NIL ? linitial(pushdown->plan.sort_keys) : NIL;
+
+	if (key == NIL)
+		return (WantedRows){pushdown_rows_needed(pushdown)};
+	return (WantedRows){pushdown_rows_needed(pushdown), list_nth_int(key, SORT_KEY_COLUMN),
+						list_nth_int(key, SORT_KEY_DESCENDING),
+						list_nth_int(key, SORT_KEY_NULLS_FIRST)};
+}
+
 static CallResult *
 call_function(GpugraphScan *scan)
 {
@@ -172,8 +184,8 @@ call_function(GpugraphScan *scan)
 		return result_open(function_run(scan->function, scan->fcinfo, scan->plan.columns, &extra,
 										scan->info.fn_mcxt),
 						   columns, scan->plan.columns);
-	scan->stream = scan->function->stream->open(
-		scan->fcinfo, columns, pushdown_rows_needed(&scan->pushdown), &extra, scan->info.fn_mcxt);
+	scan->stream = scan->function->stream->open(scan->fcinfo, columns, wanted_rows(&scan->pushdown),
+												&extra, scan->info.fn_mcxt);
 	return scan->stream->result;
 }
 

@@ -327,9 +327,13 @@ limited_path(PlannerInfo *root, const CustomPath *whole, List *orders, Choices *
 
 	foreach (cell, orders)
 		is_ordered |= pathkeys_contained_in(root->sort_pathkeys, lfirst(cell));
-	if (!choices->plan.call->funcretset || (choices->is_stream && root->parse->sortClause != NIL) ||
-		list_length(choices->engine_conditions) < list_length(rel->baserestrictinfo) ||
-		!pushdown_limit(&choices->plan.pushdown, root, rel, is_ordered))
+	if (!choices->plan.call->funcretset ||
+		list_length(choices->engine_conditions) < list_length(rel->baserestrictinfo))
+		return NULL;
+	if (choices->is_stream && root->parse->sortClause != NIL)
+		return pushdown_leading_rows(&choices->plan.pushdown, root, rel) ? vary_path(whole, NIL, 1)
+																		 : NULL;
+	if (!pushdown_limit(&choices->plan.pushdown, root, rel, is_ordered))
 		return NULL;
 	return vary_path(whole, root->sort_pathkeys,
 					 root->limit_tuples > 0 ? Min(root->limit_tuples / rel->rows, 1) : 1);

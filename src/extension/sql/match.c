@@ -72,7 +72,7 @@ run_for_words(Call *call)
 }
 
 static void
-run_pattern(MatchStream *match, Call *call, TupleDesc columns, int64 most_rows,
+run_pattern(MatchStream *match, Call *call, TupleDesc columns, WantedRows wanted,
 			const ExtraArguments *extra)
 {
 	Parameters parameters = parameters_of(call->fcinfo);
@@ -81,30 +81,37 @@ run_pattern(MatchStream *match, Call *call, TupleDesc columns, int64 most_rows,
 	const Pattern *pattern = prepared.plan->pattern;
 	List *casts = casts_to_columns(pattern, columns);
 	ExprContext *context = context_with(&parameters);
-	const MatchPlan *plan = pass_pattern(call, prepared, context);
-	bool keeps_all_rows = plan->filter == NIL && pattern->aggregates == NIL &&
+
+	/* A cast may round, and so make the later columns decide the order. DISTINCT merges groups. */
+	if (wanted.first_column > 0 &&
+		(pattern->is_distinct ||
+		 (casts != NIL && !IsA(list_nth(casts, wanted.first_column - 1), Var))))
+		wanted = (WantedRows){PG_INT64_MAX};
+
+	const MatchPlan *plan = pass_pattern(call, prepared, &wanted, context);
+	bool keeps_all_rows = wanted.first_column == 0 && plan->filter == NIL &&
+						  pattern->aggregates == NIL &&
 						  (!pattern->is_distinct || plan->search_is_distinct);
 
-	call_add_integer(call, "most_rows", keeps_all_rows ? most_rows : PG_INT64_MAX);
+	call_add_integer(call, "most_rows", keeps_all_rows ? wanted.count : PG_INT64_MAX);
 	call->is_random = plan->is_volatile;
 	if (extra != NULL)
 		extra->pass(extra->state, call);
 
 	FieldReader reader = open_fields(plan, run_for_words(call));
-	MatchMethod method = (MatchMethod) read_word(&reader);
 
 	match->stream = (RowStream){reader.result, plan->is_mutable,
-								describe_method(pattern, method, (int) read_word(&reader))};
+								describe_method(pattern, reader.method, reader.first_element)};
 	match->rows = begin_rows(
 		plan, reader,
 		pattern->aggregates != NIL ||
-			(pattern->is_distinct && !(plan->search_is_distinct && method == METHOD_SEARCH)),
+			(pattern->is_distinct && !(plan->search_is_distinct && reader.method == METHOD_SEARCH)),
 		casts, context);
 }
 
 static RowStream *
-open_match(FunctionCallInfo fcinfo, TupleDesc columns, int64 most_rows, const ExtraArguments *extra,
-		   MemoryContext parent)
+open_match(FunctionCallInfo fcinfo, TupleDesc columns, WantedRows wanted,
+		   const ExtraArguments *extra, MemoryContext parent)
 {
 	Call *call = call_create("match", fcinfo, parent);
 	MemoryContext caller = MemoryContextSwitchTo(call->memory);
@@ -114,7 +121,7 @@ open_match(FunctionCallInfo fcinfo, TupleDesc columns, int64 most_rows, const Ex
 	if (call->is_null)
 		match->stream.result = run_for_words(call);
 	else
-		run_pattern(match, call, columns, most_rows, extra);
+		run_pattern(match, call, columns, wanted, extra);
 	MemoryContextSwitchTo(caller);
 	return &match->stream;
 }
@@ -174,7 +181,7 @@ gpugraph_match(PG_FUNCTION_ARGS)
 	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
 
 	RowStream *stream =
-		open_match(fcinfo, result->setDesc, PG_INT64_MAX, NULL, CurrentMemoryContext);
+		open_match(fcinfo, result->setDesc, (WantedRows){PG_INT64_MAX}, NULL, CurrentMemoryContext);
 	Datum *values = palloc(result->setDesc->natts * sizeof(Datum));
 	bool *nulls = palloc(result->setDesc->natts * sizeof(bool));
 
