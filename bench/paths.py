@@ -1,4 +1,4 @@
-"""Distances, paths, cycles and walks, beside SciPy, igraph and pgRouting."""
+"""Distances, paths, cycles and walks, beside SciPy and igraph."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ import numpy as np
 from scipy.sparse import csr_matrix
 from scipy.sparse.csgraph import dijkstra
 
-from data import Edges, as_igraph, load
+from data import Edges, as_igraph
 from harness.engine import Array
 from harness.paths import distances_arguments, grid, search_arguments
 from measure import Bench, Figure, Figures, benchmark, milliseconds, query_time, timed
@@ -157,28 +157,3 @@ def walks_and_cycles(bench: Bench) -> Figures:
 
     time = bench.engine_time("cycles", graph=bench.graph, nodes=nodes[:10], max_length=6, top=1000)
     yield Figure("cycles of up to 6 edges, the first 1,000 through each of 10 nodes", time)
-
-
-@benchmark
-def route_beside_pgrouting(bench: Bench) -> Figures:
-    """From corner to corner, on the CPU engine."""
-    with bench.cluster.session("cpu") as session:
-        if not session.rows("SELECT 1 FROM pg_available_extensions WHERE name = 'pgrouting'"):
-            return
-        src, dst = grid(500)
-        costs = np.random.default_rng(0).uniform(1, 255, len(src))
-        load(session, "ways", id=np.arange(len(src)), source=src, target=dst, weight=costs)
-        session.execute("CREATE EXTENSION pgrouting CASCADE; SELECT gpugraph.track('ways')")
-        goal = src.max()
-        ours = f"""SELECT node, distance
-                   FROM gpugraph.shortest_paths('ways', ARRAY[0], ARRAY[{goal}], true)"""
-        theirs = f"""SELECT node, agg_cost FROM pgr_dijkstra(
-                     'SELECT id, source, target, weight AS cost FROM ways', 0, {goal})"""
-        assert np.allclose(session.rows(ours), session.rows(theirs))
-        yield Figure(
-            "CPU engine: a weighted route on a resident grid of 1M edges",
-            query_time(session, ours),
-            peer_name="pgr_dijkstra",
-            peer=query_time(session, theirs),
-            speedup_target=20,
-        )

@@ -1,24 +1,22 @@
-"""Patterns over the whole graph, at the client, beside the same joins in DuckDB or else in PostgreSQL."""
+"""Patterns over the whole graph, at the client, beside the same joins in DuckDB and PostgreSQL."""
 
 from __future__ import annotations
 
-import importlib
-import importlib.util
+import os
 import statistics
-from collections.abc import Callable
-from functools import partial
-from typing import Any
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from data import load
-from harness.cluster import Cluster, Session
+from data import Edges, load, rmat
+from harness.cluster import Cluster
 from harness.engine import Array
 from harness.social_network import QUESTIONS, VIEWS
-from measure import SERVER_SETTINGS, Bench, Figure, Figures, benchmark, query_time, timed
+from measure import SERVER_SETTINGS, Bench, Figure, Figures, benchmark, two_core_cluster
+from sql_peers import Tables, compare, duckdb, postgresql
 
-Tables = dict[str, dict[str, Array]]
-Peer = Callable[[str], list[Any]]
+# PostgreSQL would take minutes over some of the queries.
+POSTGRESQL_SECONDS, DUCKDB_SECONDS = 1.5, 15
 
 
 def social_network(people: int) -> Tables:
@@ -59,76 +57,125 @@ def social_network(people: int) -> Tables:
     }
 
 
-def load_both(session: Session, tables: Tables) -> tuple[str, Peer]:
-    for name, columns in tables.items():
-        load(session, name, **columns)
-        session.execute(f"SELECT gpugraph.track('{name}')")
-    if importlib.util.find_spec("duckdb") is None:
+def load_all(cluster: Cluster, tables: Tables) -> None:
+    def load_one(name: str) -> None:
+        with cluster.connect() as session:
+            load(session, name, **tables[name])
+            session.execute(f"SELECT gpugraph.track('{name}')")
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        list(pool.map(load_one, tables))
+
+
+def nine_queries(cluster: Cluster, device: str, people: int, threads: int) -> Figures:
+    tables = social_network(people)
+    edge_count = sum(len(columns["src"]) for columns in tables.values())
+    with cluster.session(device) as session:
+        load_all(cluster, tables)
         session.execute(VIEWS)
-        return "PostgreSQL", session.rows
-    duckdb = importlib.import_module("duckdb").connect()
-    for name, columns in tables.items():
-        duckdb.register("loaded", columns)
-        duckdb.execute(f"CREATE TABLE {name} AS FROM loaded")
-    duckdb.execute(VIEWS)
-    return "DuckDB", lambda sql: duckdb.execute(sql).fetchall()
-
-
-FEATURES = [
-    (
-        "Directed triangles in rising time within a window, counted for each edge",
-        """SELECT count(*), sum(n), max(n) FROM gpugraph.match('
-             MATCH (a)-[t:payments]->()-[u:payments]->()-[v:payments]->(a)
-             WHERE u.sent > t.sent AND v.sent > u.sent AND u.sent <= t.sent + 100000 AND v.sent <= t.sent + 100000
-             RETURN t.id, count(*)') AS m(id bigint, n bigint)""",
-        """SELECT count(*), sum(n), max(n) FROM (
-             SELECT t.id, count(*) n FROM payments t JOIN payments u ON u.src = t.dst
-             JOIN payments v ON v.src = u.dst AND v.dst = t.src
-             WHERE u.sent > t.sent AND v.sent > u.sent AND u.sent <= t.sent + 100000 AND v.sent <= t.sent + 100000
-             GROUP BY 1) m""",
-        30,
-    ),
-    (
-        "The number of payments to the payer before each payment",
-        """SELECT count(*), sum(n), max(n) FROM gpugraph.match('
-             MATCH (a)-[t:payments]->() OPTIONAL MATCH ()-[u:payments WHERE u.sent < t.sent]->(a)
-             RETURN t.id, count(u.sent)') AS m(id bigint, n bigint)""",
-        """SELECT count(*), sum(n), max(n) FROM (
-             SELECT t.id, count(u.sent) n FROM payments t LEFT JOIN payments u ON u.dst = t.src AND u.sent < t.sent
-             GROUP BY 1) m""",
-        20,
-    ),
-]
+        peers = [
+            duckdb(tables, DUCKDB_SECONDS, f"SET threads = {threads}; {VIEWS}"),
+            postgresql(session, POSTGRESQL_SECONDS),
+        ]
+        for question in QUESTIONS:
+            session.execute(question.call)
+        each_target, mean_target = (5, 50) if device == "cuda" else (None, 2)
+        firsts = []
+        for number, question in enumerate(QUESTIONS, 1):
+            work = f"LSQB's query {number}"
+            figures = [*compare(session, work, question.call, question.sql, peers, each_target)]
+            firsts.append(figures[0])
+            yield from figures
+        yield Figure(
+            f"Their geometric mean, on {edge_count:,} edges",
+            statistics.geometric_mean(figure.ours for figure in firsts),
+            "ms",
+            "DuckDB" if peers[0] else "PostgreSQL",
+            statistics.geometric_mean(figure.peer or 0 for figure in firsts),
+            mean_target if peers[0] else None,
+        )
 
 
 @benchmark
 def pattern_counts(bench: Bench) -> Figures:
-    """The network has about 8 << scale edges. The targets are for DuckDB."""
-    tables = social_network(1 << (bench.scale - 7))
-    count = len(tables["knows"]["src"])
-    sent = np.random.default_rng(6).integers(0, 1000000, count)
-    edge_count = sum(len(columns["src"]) for columns in tables.values())
-    tables["payments"] = {**tables["knows"], "id": np.arange(count), "sent": sent}
+    """The network has about 8 << scale edges."""
+    with Cluster(SERVER_SETTINGS) as cluster:
+        yield from nine_queries(cluster, bench.device, 1 << (bench.scale - 7), os.cpu_count() or 1)
+
+
+@benchmark
+def pattern_counts_on_two_cores(bench: Bench) -> Figures:
+    """On the CPU engine, with a tenth of that network."""
+    with two_core_cluster() as cluster:
+        yield from nine_queries(cluster, "cpu", (1 << (bench.scale - 7)) // 10, 2)
+
+
+LAST_TIME = 1000 * 86400
+IN_ORDER = f"""u.sent > t.sent AND v.sent > u.sent
+               AND u.sent <= t.sent + {LAST_TIME // 10} AND v.sent <= t.sent + {LAST_TIME // 10}"""
+TRIANGLES = (
+    f"""SELECT count(*), sum(n), max(n) FROM gpugraph.match('
+          MATCH (a)-[t:transfers]->()-[u:transfers]->()-[v:transfers]->(a) WHERE {IN_ORDER}
+          RETURN t.id, count(*)') AS m(id bigint, n bigint)""",
+    f"""SELECT count(*), sum(n), max(n) FROM (
+          SELECT t.id, count(*) n FROM transfers t JOIN transfers u ON u.src = t.dst
+          JOIN transfers v ON v.src = u.dst AND v.dst = t.src WHERE {IN_ORDER} GROUP BY 1) m""",
+)
+# A label is an edge from its own number to its account.
+FEATURES = (
+    " UNION ALL ".join(
+        f"""SELECT count(*), sum(n), max(n), sum(total) FROM gpugraph.match('
+              MATCH (label)-[l:labels]->(a) OPTIONAL MATCH (a){edge}() WHERE p.sent < l.sent
+              RETURN label, count(p.amount), sum(p.amount)') AS m(label bigint, n bigint, total float8)"""
+        for edge in ("<-[p:payments]-", "-[p:payments]->")
+    ),
+    " UNION ALL ".join(
+        f"""SELECT count(*), sum(n), max(n), sum(total) FROM (
+              SELECT l.src, count(p.amount) n, sum(p.amount) total FROM labels l
+              LEFT JOIN payments p ON p.{end} = l.dst AND p.sent < l.sent GROUP BY 1) m"""
+        for end in ("dst", "src")
+    ),
+)
+HEAVIEST = (
+    """SELECT * FROM gpugraph.match('MATCH (a)-[p:payments]->() RETURN a, sum(p.amount)')
+       AS m(account bigint, total float8) ORDER BY total DESC LIMIT 10""",
+    "SELECT src, sum(amount) FROM payments GROUP BY 1 ORDER BY 2 DESC LIMIT 10",
+)
+
+
+def timed_edges(edges: Edges) -> dict[str, Array]:
+    sent = np.random.default_rng(6).integers(0, LAST_TIME, len(edges))
+    return {"src": edges.src, "dst": edges.dst, "sent": sent}
+
+
+@benchmark
+def pattern_features(bench: Bench) -> Figures:
+    """Each label is of a payment's payer, at its time. Triangles have a graph that DuckDB can finish."""
+    payments = {**timed_edges(bench.edges), "amount": bench.edges.weights}
+    count = len(bench.edges) // 64
+    labels = {
+        "src": np.arange(count),
+        "dst": payments["src"][:count],
+        "sent": payments["sent"][:count],
+    }
+    transfers = timed_edges(rmat(bench.scale - 5, 16 << (bench.scale - 5)))
+    transfers["id"] = np.arange(len(transfers["src"]))
+    tables = {"payments": payments, "labels": labels, "transfers": transfers}
+    on_gpu = bench.device == "cuda"
     with Cluster(SERVER_SETTINGS) as cluster, cluster.session(bench.device) as session:
-        name, peer = load_both(session, tables)
+        load_all(cluster, tables)
+        peers = [duckdb(tables, DUCKDB_SECONDS), postgresql(session, POSTGRESQL_SECONDS)]
+        for call, _ in HEAVIEST, TRIANGLES, FEATURES:
+            session.execute(call)
 
-        def compare(work: str, call: str, sql: str, target: int | None) -> Figure:
-            expected, theirs = timed(partial(peer, sql))
-            assert session.rows(call) == expected
-            target = target if name == "DuckDB" and bench.device == "cuda" else None
-            return Figure(work, query_time(session, call), "ms", name, theirs, target)
-
-        nine = []
-        for number, question in enumerate(QUESTIONS, 1):
-            nine.append(compare(f"LSQB's query {number}", question.call, question.sql, 5))
-            yield nine[-1]
-        yield Figure(
-            f"Their geometric mean, on {edge_count:,} edges",
-            statistics.geometric_mean(figure.ours for figure in nine),
-            "ms",
-            name,
-            statistics.geometric_mean(figure.peer or 0 for figure in nine),
-            {"cuda": 50, "cpu": 2}[bench.device] if name == "DuckDB" else None,
+        for figure in compare(
+            session, "The ten nodes with the most weight", *HEAVIEST, peers, None
+        ):
+            figure.at_most = 10 if on_gpu else None
+            yield figure
+        work = (
+            f"Triangles in rising time within a window, for each of {len(transfers['id']):,} edges"
         )
-        for work, call, sql, target in FEATURES:
-            yield compare(f"{work}, of {count:,}", call, sql, target)
+        yield from compare(session, work, *TRIANGLES, peers, 30 if on_gpu else None)
+        work = f"Fan-in, fan-out and sums before its time, for each of {count:,} labels"
+        yield from compare(session, work, *FEATURES, peers, 20 if on_gpu else None)

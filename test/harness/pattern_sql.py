@@ -216,5 +216,3 @@ class Part:
             f" CROSS JOIN LATERAL (SELECT {self.name}.{node} AS key) {node}" for node in nodes
         )
         return f" LEFT JOIN LATERAL (SELECT {', '.join(columns)} {rest}) {self.name} ON true{keys}"
-
-

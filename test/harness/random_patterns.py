@@ -386,5 +386,3 @@ class RandomPattern:
                 assert len(costs) >= len(best_costs) and all(
                     a <= b for a, b in zip(costs, best_costs)
                 ), call
-
-

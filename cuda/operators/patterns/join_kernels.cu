@@ -81,7 +81,7 @@ DEVICE inline bool take_candidate(const Extension &extension, Offset place, Join
     return ids == nullptr || ids[place] != (place == 0 ? no_node : ids[place - 1]);
   }
   const Way &way = extension.way;
-  const EdgeLists lists = way.values == nullptr ? way.by_target : way.by_value;
+  const OrderedLists lists = way.values == nullptr ? way.by_target : way.by_value;
   match.node = way.to_id(lists.targets[place]);
   match.edge = held_edge(way.label, lists.edge(place));
   return true;

@@ -42,9 +42,8 @@ struct Extend {
   }
 
   DEVICE bool make(int64_t i, Entry &entry) const {
-    return candidates.make(machine, first + i, entry) &&
-           (machine.steps[entry.step].counts || machine.passes_tests(entry)) &&
-           machine.keeps_mode(entry) && machine.goes_on_in_part(entry);
+    return candidates.make(machine, first + i, entry) && machine.accepts(entry) &&
+           machine.goes_on_in_part(entry);
   }
 };
 

@@ -242,7 +242,7 @@ struct Machine : Tester {
 
   struct Edges {
     Span span;
-    EdgeLists lists;
+    OrderedLists lists;
   };
 
   // The edges of one way that might extend a partial match. `next` is the entry that would take
@@ -327,6 +327,11 @@ struct Machine : Tester {
     }
     if (step.kind == Step::Kind::stay) entry.node = start_of(parent, step);
     return true;
+  }
+
+  // For a candidate that has been made. A step that counts has tested its edges already.
+  DEVICE bool accepts(const Entry &entry) const {
+    return (steps[entry.step].counts || passes_tests(entry)) && keeps_mode(entry);
   }
 
   // For an entry that has passed: notes a match of its part. Returns whether to go on from it.

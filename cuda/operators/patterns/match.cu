@@ -93,12 +93,14 @@ Result find_matches(Program &program, int64_t most_rows) {
     most_rows = INT64_MAX;
   const Machine machine = program.upload();
   Answer answer(program, machine, most_rows);
-  if (approach.method == METHOD_LISTING && program.pattern.parts.size() == 1) {
-    const Array<int64_t> few = try_small_listing(answer.writer(), approach.wish.first);
-    if (!few.empty()) {
-      program.check_comparisons(machine);
-      return table_of({few});
-    }
+  Array<int64_t> few;
+  if (approach.method != METHOD_SEARCH && program.pattern.parts.size() == 1)
+    few = try_small_listing(answer.writer(), approach.wish.first);
+  if (approach.method == METHOD_SEARCH)
+    few = try_near_pair(program, answer.writer(), approach.wish);
+  if (!few.empty()) {
+    program.check_comparisons(machine);
+    return table_of({few});
   }
   if (approach.method != METHOD_SEARCH) {
     list_matches(program, machine, answer);

@@ -4,6 +4,8 @@
 
 #include "primitives/sort.h"
 #include "search/search_terms.h"
+#include "small/call.h"
+#include "small/pair_search.h"
 
 namespace gpugraph::patterns {
 namespace {
@@ -81,22 +83,98 @@ bool convert_tests(const Program &program, EdgeTest &converted) {
   return true;
 }
 
-// The first edge to this position that passes.
-DEVICE Entry entry_toward(const Machine &machine, const Entry *parent, Node position) {
+DEVICE bool edge_passes(const Machine &machine, uint32_t edge) {
   const Step &step = machine.steps[edge_step];
-  Entry entry = Machine::after(*parent, parent, step, edge_step);
-  for (int32_t i = 0; i < step.way_count; i++) {
-    const Way &way = machine.ways[step.first_way + i];
-    entry.node = way.to_id(position);
-    entry.label = way.label;
-    const Span span = way.edges_to(way.edges_of(parent->node), entry.node);
-    for (Offset place = span.first; place < span.last; place++) {
-      entry.edge = way.by_target.edge(place);
-      if (machine.passes_tests(entry)) return entry;
+  return machine.passes(step.first_test,
+                        LoneElement{held_edge(machine.ways[step.first_way].label, edge)});
+}
+
+// A path's entries: one for each node, and then the match.
+struct PathEntries {
+  Entry *entries;
+
+  // Makes the entry of node i, with the first edge that leads there and passes. Each node may have
+  // a thread of its own. `from` is the position of the node before, unless i is 0.
+  DEVICE void make(const Machine &machine, int32_t i, Node from, Node position) const {
+    if (i == 0) {
+      machine.make_candidate(machine.root, 0, entries[0]);
+      return;
     }
+    const Step &step = machine.steps[edge_step];
+    const Way *way = machine.ways + step.first_way;
+    Entry &entry = entries[i];
+    entry = {&entries[i - 1], entries, {}, way->to_id(position), 0, i, edge_step, way->label};
+    for (; way < machine.ways + step.first_way + step.way_count; way++) {
+      const Span span = way->edges_to({way->offsets[from], way->offsets[from + 1]}, entry.node);
+      for (Offset place = span.first; place < span.last; place++) {
+        entry.edge = way->by_target.edge(place);
+        if (edge_passes(machine, entry.edge)) return;
+      }
+    }
+    INVARIANT(false);
   }
-  INVARIANT(false);
-  return entry;
+
+  // Once all the nodes have their entries. The match has no step if a condition on the ends fails.
+  DEVICE const Entry &finish(const Machine &machine, int64_t nodes) const {
+    const Entry &last = entries[nodes - 1];
+    Entry &match = entries[nodes];
+    match = Machine::after(last, &last, machine.steps[leave_step], leave_step);
+    match.node = last.node;
+    if (!machine.passes_tests(entries[0]) || !machine.passes_tests(match)) match.step = no_step;
+    return match;
+  }
+};
+
+// The whole call as one job of a team, for a pair that is near. It returns the result's size.
+struct NearPair {
+  static constexpr int most_nodes = 255, most_words = 1 << 12;
+
+  RowWriter writer;
+  PairSearch search;
+  const Node *start_id, *goal_id;
+  PathEntries path;
+  int64_t *words;
+  int first_element;
+
+  DEVICE int32_t operator()(Team &team) const {
+    const Machine &machine = writer.machine;
+    const Way &way = machine.ways[0];
+    const Node start = way.from_position(*start_id), goal = way.from_position(*goal_id);
+    if (start == goal) team.give_up();
+    Levels forward(true);
+    auto follows = [&](EdgeRef edge) { return edge_passes(machine, static_cast<uint32_t>(edge)); };
+    const bool is_found = start != goal && start != no_node && goal != no_node &&
+                          search.find_path(team, start, goal, forward, follows);
+    const int nodes = is_found ? forward.depth() + 1 : 0;
+    if (nodes > most_nodes) team.give_up();
+    team.for_each(nodes, [&](int i) {
+      int row = forward.row_of(nodes - 1, goal);
+      while (forward.depth(row) > i) row = forward.parent(row);
+      path.make(machine, i, i > 0 ? forward.node(forward.parent(row)) : no_node, forward.node(row));
+    });
+    team.for_each(1, [&](int) {
+      words[0] = METHOD_SEARCH;
+      words[1] = first_element;
+      if (!is_found || path.finish(machine, nodes).step == no_step) return;
+      const int64_t size = writer.write_row(path.entries + nodes, nullptr);
+      if (size <= most_words) writer.write_row(path.entries + nodes, words + RESULT_HEADER_WORDS);
+      team.count(static_cast<uint32_t>(size));
+    });
+    const int size = team.end_count();
+    if (size > most_words) team.give_up();
+    return RESULT_HEADER_WORDS + size;
+  }
+};
+
+EdgeLists lists_for_team(const Graph &graph, Direction direction) {
+  const Adjacency all = lists_of(graph, direction);
+  return {direction, all.csr.offsets.data(), all.csr.targets.data(),
+          all.edges.empty() ? nullptr : all.edges.data()};
+}
+
+bool is_one_pair(const Program &program, const Wish &wish) {
+  return is_one_plain_edge(program, wish) && has_one_id(program, wish.first) &&
+         has_one_id(program, wish.last);
 }
 
 DEVICE Place place_of_goal(const Reached &reached, Node goal) {
@@ -115,23 +193,20 @@ int64_t count_nodes(const Reached &reached, Node goal) {
   return tabulate<int64_t>(1, count).read(0);
 }
 
-// An entry for each node of the path, and then the match, unless a condition on the ends fails.
 Array<Entry> entries_along(const Machine &machine, const Reached &reached, Node goal,
                            int64_t nodes) {
   Array<Entry> entries(nodes + 1);
+  const Array<Node> positions(nodes);
   for_each(1, [=] DEVICE(int64_t) {
     Place place = place_of_goal(reached, goal);
     for (int64_t i = nodes - 1; i >= 0; i--, place = reached.parent_place(place))
-      entries[i].node = reached.places.at(place).node;
-    machine.make_candidate(machine.root, 0, entries[0]);
-    for (int64_t i = 1; i < nodes; i++)
-      entries[i] = entry_toward(machine, &entries[i - 1], entries[i].node);
-    Entry &match = entries[nodes];
-    match = Machine::after(entries[nodes - 1], &entries[nodes - 1], machine.steps[leave_step],
-                           leave_step);
-    match.node = entries[nodes - 1].node;
-    if (!machine.passes_tests(entries[0]) || !machine.passes_tests(match)) match.step = no_step;
+      positions[i] = reached.places.at(place).node;
   });
+  const PathEntries path{entries.data()};
+  for_each(nodes, [=] DEVICE(int64_t i) {
+    path.make(machine, static_cast<int32_t>(i), i > 0 ? positions[i - 1] : no_node, positions[i]);
+  });
+  for_each(1, [=] DEVICE(int64_t) { path.finish(machine, nodes); });
   return entries;
 }
 
@@ -188,11 +263,30 @@ Array<Entry> matches_at(const Machine &machine, const Entry *start, Array<uint64
 
 }  // namespace
 
+Array<int64_t> try_near_pair(const Program &program, const RowWriter &writer, const Wish &wish) {
+  if (!is_one_pair(program, wish) || small_budget() == 0) return {};
+  const PropertyGraph &graph = *program.inputs[program.pattern.elements[the_edge].labels[0].input];
+  if (graph.nodes.size() == 0) return {};
+  const SearchTerms terms = terms_of(program.pattern, wish);
+  const Array<Entry> entries(NearPair::most_nodes + 1);
+  const Array<int64_t> words(RESULT_HEADER_WORDS + NearPair::most_words);
+  const NearPair job{writer,
+                     {{SmallInput{&graph}.overlay(), {}, {}, {}},
+                      lists_for_team(graph, terms.direction),
+                      lists_for_team(graph, opposite(terms.direction)),
+                      terms.max_distance},
+                     program.steps[scan_step].ids,
+                     program.ids_of(wish.last)->data(),
+                     {entries.data()},
+                     words.data(),
+                     wish.first};
+  const int32_t size = run_team(job, {small_budget(), small_budget() / 2 + 16 * Team::least_steps});
+  return size < 0 ? Array<int64_t>() : words.slice(0, size);
+}
+
 bool try_pair_search(const Program &program, const Machine &machine, const Wish &wish,
                      Answer &answer) {
-  if (!is_one_plain_edge(program, wish) || !has_one_id(program, wish.first) ||
-      !has_one_id(program, wish.last))
-    return false;
+  if (!is_one_pair(program, wish)) return false;
   const Pattern::Element &edge = program.pattern.elements[the_edge];
   PropertyGraph graph = *program.inputs[edge.labels[0].input];
   if (!convert_tests(program, graph.test)) return false;

@@ -32,7 +32,7 @@ struct SmallListing {
     };
     const int kept = team.offsets_from_sizes(ranks, total, [&](int i) {
       Entry entry;
-      return make(i, entry) && machine.passes_tests(entry) && machine.keeps_mode(entry);
+      return make(i, entry) && machine.accepts(entry);
     });
     if (made - entries + kept > most_candidates) team.give_up();
     team.for_each(total, [&](int i) {
@@ -57,7 +57,7 @@ struct SmallListing {
     if (size > most_words) team.give_up();
     team.for_each(used + 1, [&](int i) {
       if (i == used) {
-        words[0] = METHOD_LISTING;
+        words[0] = writer.machine.is_folded ? METHOD_FOLDING : METHOD_LISTING;
         words[1] = first_element;
       } else if (offsets[i + 1] > offsets[i]) {
         writer.write_row(entries + i, words + RESULT_HEADER_WORDS + offsets[i]);

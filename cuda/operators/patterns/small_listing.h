@@ -5,8 +5,8 @@
 
 namespace gpugraph::patterns {
 
-// The operator's whole result, with the rows that list_matches would give. Empty if there are too
-// many candidates or words.
+// The operator's whole result, with the matches that list_matches would give, though it merges
+// none. Empty if there are too many candidates or words.
 Array<int64_t> try_small_listing(const RowWriter &writer, int first_element);
 
 }  // namespace gpugraph::patterns

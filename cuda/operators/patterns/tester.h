@@ -76,7 +76,7 @@ struct Span {
 };
 
 // The edges of each node, in some order.
-struct EdgeLists {
+struct OrderedLists {
   const Node *targets;
   const uint32_t *edges;  // null if an entry's place is its edge
 
@@ -88,13 +88,13 @@ struct EdgeLists {
 // One label of an edge, in one direction.
 struct Way {
   const Offset *offsets;
-  EdgeLists by_target;
+  OrderedLists by_target;
   Renumbering from_position, to_position, to_id;
   int16_t label;
   bool skips_loops;  // another way has them
   // The same lists in the order of the property that a Window bounds, and that property's values in
   // that order. They are null until sorting has become worth its cost; see windows.h.
-  EdgeLists by_value = {};
+  OrderedLists by_value = {};
   const int64_t *values = nullptr;
 
   DEVICE Span edges_of(Node id) const {
