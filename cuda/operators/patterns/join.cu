@@ -27,7 +27,7 @@ constexpr double worth_sorting = 48;
 constexpr int64_t most_rows_merged = 1 << 23;
 
 // The totals of some rows, which are rows `sources` of `totals`.
-struct Found {
+struct RowTotals {
   Totals totals;
   RowList sources;
 };
@@ -50,7 +50,7 @@ JoinBatch pick_batch(const JoinBatch &batch, const Selection &kept) {
   return {with_words(batch.rows, picked.rows), picked.totals, gather(batch.parents, list)};
 }
 
-Selection rows_where(const Found &found, int64_t count, bool has_matches) {
+Selection rows_where(const RowTotals &found, int64_t count, bool has_matches) {
   const Array<uint64_t> counts = found.totals.counts;
   const RowList sources = found.sources;
   return select(count, [=] DEVICE(int64_t i) {
@@ -292,7 +292,7 @@ class Join {
       }
       for (size_t i = 0; i < remainder.totalled.size() && batch.rows.count > 0; i++) {
         const Branch branch = remainder.totalled[i];
-        const Found found = total(*branch.task, batch.rows);
+        const RowTotals found = total(*branch.task, batch.rows);
         multiply_totals(batch.totals, branch.kind, found.totals, found.sources);
         if (branch.kind != PART_OPTIONAL && (lists || i + 1 < remainder.totalled.size()))
           batch = without_failures(batch);
@@ -330,7 +330,7 @@ class Join {
         total_by_routes(task, rows_of_domain(task.domain.value(), first_of(task.context)));
   }
 
-  Found total(const Task &task, const JoinRows &rows) {
+  RowTotals total(const Task &task, const JoinRows &rows) {
     if (task.is_edge_count) {
       const Factor factor = edges_as_factor(task.routes[0].reach, task.unlike, PART_MATCH, rows);
       return {{counts_of_factor(tester_, rows, factor), no_totals(0).summaries}, {}};
