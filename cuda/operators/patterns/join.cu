@@ -79,7 +79,7 @@ JoinRows only_columns(const JoinRows &rows, ElementSet columns) {
   for_each(rows.count, [=] DEVICE(int64_t row) {
     Held *cell = narrow[row];
     for (ElementSet left = columns; left != 0; left &= left - 1)
-      *cell++ = rows[row][column_of(rows.columns, 63 - leading_zeros(left & -left))];
+      *cell++ = rows[row][column_of(rows.columns, first_column_of(left))];
   });
   return {narrow, columns, columns};
 }

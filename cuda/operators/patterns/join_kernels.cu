@@ -206,7 +206,7 @@ struct AddCounts {
 
 Array<uint8_t> choose_routes(const std::vector<Extension> &extensions) {
   const int64_t rows = extensions[0].rows.count;
-  const Array<uint8_t> choices(rows);
+  Array<uint8_t> choices(rows);
   const Array<uint64_t> fewest(rows), counts = zeros<uint64_t>(rows);
   for (size_t i = 0; i < extensions.size(); i++) {
     const uint8_t route = extensions[i].route;
@@ -272,8 +272,8 @@ Children make_children(const Extension &extension, const RowCandidates &candidat
   };
   const Selection passing = extension.takes_all() ? Selection{{}, count} : select(count, passes);
 
-  const Children children{WordRows::uninitialized(passing.count, size_of(columns)),
-                          Array<uint32_t>(passing.count), Array<uint64_t>(passing.count)};
+  Children children{WordRows::uninitialized(passing.count, size_of(columns)),
+                    Array<uint32_t>(passing.count), Array<uint64_t>(passing.count)};
   auto make = [=] DEVICE(int64_t i, int64_t rank) {
     const int64_t row = spread.owner(first + i);
     JoinMatch match = match_of(extension, row);
@@ -282,7 +282,7 @@ Children make_children(const Extension &extension, const RowCandidates &candidat
     children.parents[rank] = static_cast<uint32_t>(row);
     Held *cell = children.rows[rank];
     for (ElementSet left = columns; left != 0; left &= left - 1)
-      *cell++ = match.of(63 - leading_zeros(left & -left));
+      *cell++ = match.of(first_column_of(left));
   };
   if (passing.count == count) {
     for_each(count, [=] DEVICE(int64_t i) { make(i, i); });

@@ -24,6 +24,15 @@ HOST_DEVICE inline int column_of(ElementSet columns, int variable) {
 #endif
 }
 
+// As first_of, for kernels.
+DEVICE inline int first_column_of(ElementSet columns) {
+#ifdef __CUDACC__
+  return __ffsll(static_cast<long long>(columns)) - 1;
+#else
+  return first_of(columns);
+#endif
+}
+
 // A branch whose count a thread finds by itself: from a table, or else as a number of edges. Here
 // and below, nodes are given by their column in the rows.
 struct Factor {

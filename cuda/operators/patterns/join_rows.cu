@@ -75,7 +75,7 @@ Batch concatenated(const std::vector<Batch> &batches) {
 }  // namespace
 
 WordRows pick_rows(const WordRows &rows, const Array<uint32_t> &list) {
-  const WordRows picked = WordRows::uninitialized(list.size(), rows.width);
+  WordRows picked = WordRows::uninitialized(list.size(), rows.width);
   for_each(rows.width > 0 ? list.size() : 0, [=] DEVICE(int64_t i) {
     for (int k = 0; k < rows.width; k++) picked[i][k] = rows[list[i]][k];
   });
