@@ -26,9 +26,9 @@ DistinctKeys distinct_keys(const KeyList &list) {
     return {{list.type, {}, distinct.keys, {}}, distinct.numbers[0]};
   }
   const Numbering numbering = number_by_first_occurrence({list.integers, list.nulls});
-  return {{list.type, numbering.keys, {}, {}}, tabulate<Node>(list.size(), [=] DEVICE(int64_t i) {
-            return numbering.number_of_item(i);
-          })};
+  const Array<Node> numbers =
+      tabulate<Node>(list.size(), [=] DEVICE(int64_t i) { return numbering.number_of_item(i); });
+  return {{list.type, numbering.keys, {}, {}}, numbers};
 }
 
 KeyList KeyIndex::keys_at(const Array<Node> &positions) const {
