@@ -19,7 +19,7 @@ def one_type(graph: Handle, features: Handle | None, nodes: Any, **changes: Any)
     """The operator's arguments for one node type and one edge type, as the extension passes them."""
     flags = "disjoint replace with_keys is_timed reverse holds_labels triplets foreign_key"
     numbers = "input_type key_type src_type dst_type node_time_scale edge_time_scale clock_epoch"
-    more = "negative_count feature_time_scale inherits_time edge_ids"
+    more = "negative_count feature_time_scale inherits_time edge_ids induced now"
     return {
         **dict.fromkeys(f"{flags} {numbers} {more}".split(), 0),
         **dict.fromkeys(["feature_times", "edge_sources"]),
@@ -32,6 +32,8 @@ def one_type(graph: Handle, features: Handle | None, nodes: Any, **changes: Any)
         "strategy": "uniform",
         "dtype": "float32",
         "clock_scale": 1,
+        "inclusive": 1,
+        "columns": np.zeros(5, np.int64),
         **changes,
     }
 

@@ -4,6 +4,7 @@
 #include "conditions/derive.h"
 
 #include "conditions/attribute_index.h"
+#include "graph/edge_columns.h"
 #include "graph/features.h"
 #include "graph/word_rows.h"
 #include "keys/map_build.h"
@@ -93,6 +94,11 @@ void take_keys(const SharedCopy &copy, const Array<Node> &nodes, Graph &graph) {
   graph.dictionary = gather(copy.dictionary, nodes);
 }
 
+Column values_of(const SharedCopy &copy, const Array<Offset> &rows) {
+  if (!column_has_values(&copy.values.info)) return copy.values;
+  return pick_values(copy.values, copy.values, rows);
+}
+
 std::unique_ptr<Input> derive_graph(const SharedCopy &copy, const Array<Offset> &rows) {
   const NamedNodes named = nodes_per_sorted_edge * rows.size() < copy.nodes.size()
                                ? name_by_sorting(copy.out, rows)
@@ -110,14 +116,14 @@ std::unique_ptr<Input> derive_graph(const SharedCopy &copy, const Array<Offset> 
   graph->verify();
   if (copy.kind == SharedCopy::Kind::label)
     return std::make_unique<PropertyGraph>(*graph, copy.texts);
+  if (copy.kind == SharedCopy::Kind::edge_columns)
+    return std::make_unique<EdgeColumns>(*graph, values_of(copy, edges));
   return graph;
 }
 
 std::unique_ptr<Input> build_from_loops(const SharedCopy &copy, const Array<Offset> &rows) {
   const Nullable<Key> keys{gather(copy.nodes.keys, gather(copy.out.targets, rows)), {}};
-  const Column values = column_has_values(&copy.values.info)
-                            ? pick_values(copy.values, copy.values, rows)
-                            : copy.values;
+  const Column values = values_of(copy, rows);
   if (copy.kind == SharedCopy::Kind::map) return build_map(keys, values);
   return build_features(keys, values);
 }
@@ -127,7 +133,7 @@ std::unique_ptr<Input> build_from_loops(const SharedCopy &copy, const Array<Offs
 std::unique_ptr<Input> derive_input(const Filter &filter) {
   const SharedCopy &copy = filter.copy;
   const Array<Offset> rows = passing_edges(filter);
-  if (copy.kind == SharedCopy::Kind::graph || copy.kind == SharedCopy::Kind::label)
+  if (copy.kind != SharedCopy::Kind::map && copy.kind != SharedCopy::Kind::features)
     return derive_graph(copy, rows);
   if (!type_has_words(copy.key_type)) return build_from_loops(copy, rows);
 

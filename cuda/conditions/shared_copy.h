@@ -5,7 +5,8 @@
 //
 // - A graph's rows are its edges. Those that pass a condition are already in the order of their own
 //   graph, which therefore needs no sort. A row with a NULL end is a self-loop that is marked.
-// - A label is a graph with properties. No other kind has any.
+// - A label is a graph with properties.
+// - EdgeColumns are a graph whose features lie beside it, with their hashes as its properties.
 // - Any other kind's rows are self-loops, and their values lie beside the graph. An edge's id is a
 //   secret hash of its value, by which a merge tells apart rows that are otherwise equal.
 //
@@ -18,7 +19,7 @@
 namespace gpugraph {
 
 struct SharedCopy : PropertyGraph {
-  enum class Kind { graph, map, features, label };
+  enum class Kind { graph, map, features, label, edge_columns };
 
   Kind kind;
   ColumnType key_type;

@@ -57,11 +57,12 @@ Array<Node> Arrivals::add(const Array<uint64_t> &arriving) {
   const Array<uint64_t> all = items_;
   const int64_t settled = count_;
 
-  const Array<uint32_t> slots = tabulate<uint32_t>(
-      arriving.size(), [=] DEVICE(int64_t i) { return table.insert(settled + i); });
+  const Array<uint32_t> slots = tabulate<uint32_t>(arriving.size(), [=] DEVICE(int64_t i) {
+    return arriving[i] == padding ? vacant : table.insert(settled + i);
+  });
   Array<Node> numbers(arriving.size());
   const Marks is_new = mark(arriving.size(), [=] DEVICE(int64_t i) {
-    numbers[i] = static_cast<Node>(table.slots[slots[i]]);
+    numbers[i] = arriving[i] == padding ? no_node : static_cast<Node>(table.slots[slots[i]]);
     return numbers[i] == settled + i;
   });
   for_each(arriving.size(), [=] DEVICE(int64_t i) {
@@ -71,13 +72,8 @@ Array<Node> Arrivals::add(const Array<uint64_t> &arriving) {
     all[numbers[i]] = arriving[i];
     table.slots[slots[i]] = numbers[i];
   });
-  unsettled_ = is_new;
+  new_count_ = is_new.ranks.slice(is_new.words.size(), 1);
   return numbers;
-}
-
-void Arrivals::settle() {
-  if (unsettled_.candidates > 0) count_ += counted(unsettled_).count;
-  unsettled_ = {};
 }
 
 }  // namespace gpugraph

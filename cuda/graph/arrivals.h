@@ -8,6 +8,9 @@ namespace gpugraph {
 
 class Arrivals {
  public:
+  // Pads a list of arriving items whose length the host does not know. It gets no_node.
+  static constexpr uint64_t padding = UINT64_MAX;
+
   // These take the first numbers, repeats included. A later equal gets the first one's number.
   explicit Arrivals(const Array<uint64_t> &first) : items_(first), count_(first.size()) {}
 
@@ -18,8 +21,10 @@ class Arrivals {
   // Returns each one's number. Call settle() before anything else. There may be at most max_nodes,
   // with those that are already here.
   Array<Node> add(const Array<uint64_t> &arriving);
-  // Counts the new items, and waits for the device. Apart, so that several can share one wait.
-  void settle();
+  // One number on the device: how many items of the last add() were new. The caller reads it, so
+  // that several can share one wait, and passes it to settle().
+  const Array<int64_t> &new_count() const { return new_count_; }
+  void settle(int64_t new_count) { count_ += new_count; }
 
  private:
   void make_room(int64_t count);
@@ -28,7 +33,7 @@ class Arrivals {
   int64_t count_;
   Array<uint32_t> slots_;  // a hash table of numbers, at most half full
   uint64_t seed_ = random_seed();
-  Marks unsettled_;
+  Array<int64_t> new_count_;
 };
 
 }  // namespace gpugraph

@@ -64,6 +64,7 @@ void TensorFile::write_data(uint8_t *data) const {
     tensor.writer(data);
     data += tensor.bytes;
   }
+  for (const auto &check : checks_) check();
 }
 
 }  // namespace gpugraph

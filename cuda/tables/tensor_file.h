@@ -25,6 +25,8 @@ class TensorFile {
            Writer writer);
   void add_integers(const std::string &name, const std::vector<int64_t> &shape,
                     const std::function<void(int64_t *)> &writer);
+  // Runs after all the writers, so that it may wait for what they found, and throw.
+  void add_check(std::function<void()> check) { checks_.push_back(std::move(check)); }
   // For `__metadata__`.
   void note(const std::string &name, const std::string &text);
 
@@ -42,6 +44,7 @@ class TensorFile {
   };
 
   std::vector<Tensor> tensors_;  // in the order of their data
+  std::vector<std::function<void()>> checks_;
   std::string notes_;
 };
 

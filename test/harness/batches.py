@@ -13,7 +13,7 @@ import numpy as np
 
 from harness.cluster import Session
 
-DTYPES = {"I64": "<i8", "U8": "u1", "F32": "<f4", "F16": "<f2", "BF16": "<u2"}
+DTYPES = {"I64": "<i8", "U8": "u1", "BOOL": "?", "F32": "<f4", "F16": "<f2", "BF16": "<u2"}
 
 
 @dataclass

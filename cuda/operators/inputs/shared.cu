@@ -2,15 +2,13 @@
 // operators, and conditions/shared_copy.h how the rows of each kind become edges.
 #include "conditions/attribute_index.h"
 #include "dispatch/deferring.h"
-#include "graph/word_rows.h"
-#include "operators/inputs/graph_merge.h"
+#include "operators/inputs/edge_values.h"
 #include "operators/inputs/merge.h"
-#include "primitives/dense.h"
 
 namespace gpugraph {
 namespace {
 
-GPUGRAPH_CHOICE(KindName, graph, map, vector, features, times, label)
+GPUGRAPH_CHOICE(KindName, graph, map, vector, features, times, label, edge_columns)
 
 using Kind = SharedCopy::Kind;
 
@@ -18,6 +16,7 @@ Kind kind_of(const Arguments &arguments) {
   const auto name = arguments.choice<KindName>("kind");
   if (name == KindName::graph) return Kind::graph;
   if (name == KindName::label) return Kind::label;
+  if (name == KindName::edge_columns) return Kind::edge_columns;
   return name == KindName::map ? Kind::map : Kind::features;
 }
 
@@ -43,26 +42,16 @@ RowsAsEdges edges_of_graph(const std::vector<Column> &own, const Attributes &att
     is_skipped[row] = src.is_null(row) && dst.is_null(row);
     is_edge[row] = !src.is_null(row) && !dst.is_null(row);
   });
-  return {{sources, is_skipped},
-          {targets, is_skipped},
-          attributes,
-          {zeros<int64_t>(count), is_edge},
-          Column::absent(0)};
+  const Attribute lone_marks{zeros<int64_t>(count), is_edge};
+  return {{sources, is_skipped}, {targets, is_skipped}, attributes, lone_marks, Column::absent(0)};
 }
 
-// If two values with the same hash met under one key and equal attributes, a merge might remove the
-// wrong one. With a secret seed, the chance of that is 2^-64 for each such pair.
-Array<int64_t> hashes_of(const Column &values) {
-  static const uint64_t secret = random_seed();
-  const uint64_t seed = secret;
-  const WordRows rows = word_rows(values);
-  Array<int64_t> hashes(values.rows());
-  for_each_costly(hashes.size(), greater<int64_t>(rows.width, 1), [=] DEVICE(int64_t row) {
-    uint64_t hash = seed;
-    for (int64_t k = 0; k < rows.width; k++) hash = mix(hash + rows[row][k]);
-    hashes[row] = static_cast<int64_t>(hash);
-  });
-  return hashes;
+// The hashes of the features count as properties, so that a derived graph keeps them.
+RowsAsEdges edges_with_columns(const std::vector<Column> &own, PropertyGraph &base) {
+  RowsAsEdges rows = edges_of_graph(own, attributes_with_hashes(own));
+  rows.values = own[edge_features_column];
+  base.texts.resize(rows.attributes.columns.size() - Attributes::first_extra);
+  return rows;
 }
 
 // A row with a NULL is skipped, as in a build.
@@ -74,7 +63,8 @@ RowsAsEdges loops_of(const Nullable<Key> &keys, const Column &values) {
     ends.nulls = tabulate<uint8_t>(keys.size(), [=] DEVICE(int64_t row) {
       return keys.is_null(row) || value_nulls[row] != 0;
     });
-  return {ends, ends, {{}, {hashes_of(values), {}}, {}}, {}, values};
+  const Attribute hashes = secret_hashes(values);
+  return {ends, ends, {{}, hashes, {}}, {}, values};
 }
 
 // `base` is as for attributes_of_properties.
@@ -87,7 +77,8 @@ RowsAsEdges rows_as_edges(const Arguments &arguments, PropertyGraph &base) {
 
   const std::vector<Column> own(columns.begin(), first_attribute);
   const Kind kind = kind_of(arguments);
-  RowsAsEdges rows = kind == Kind::graph ? edges_of_graph(own, attributes_of_rows(own))
+  RowsAsEdges rows = kind == Kind::graph          ? edges_of_graph(own, attributes_of_rows(own))
+                     : kind == Kind::edge_columns ? edges_with_columns(own, base)
                      : kind == Kind::label
                          ? edges_of_graph(own, attributes_of_properties(own, base))
                          : loops_of(columns[0].as<Key>(), columns[1]);
@@ -104,30 +95,14 @@ std::unique_ptr<SharedCopy> shared_copy_of(PropertyGraph graph, const Arguments 
   return std::make_unique<SharedCopy>(graph, kind_of(arguments), arguments.key_type());
 }
 
-Column merge_values(const SharedCopy &base, const Column &changed, const GraphEdits &edits) {
-  if (!edits.edges.changes || !column_has_values(&changed.info)) return base.values;
-  if (base.out.edge_count() > 0) require_same_shape(base.values.info, changed.info);
-  const Order rows = edits.rows;
-  const Array<int64_t> origins = spliced<int64_t>(
-      edits.edges, [] DEVICE(Offset edge) { return edge; },
-      [=] DEVICE(int64_t edit) { return ~int64_t{rows[edit]}; });
-  return pick_values(base.values, changed, origins);
-}
-
 }  // namespace
 
 OPERATOR(build_shared)(const Arguments &arguments) {
   PropertyGraph empty({}, {});
   RowsAsEdges rows = rows_as_edges(arguments, empty);
-  // Each row's number travels as a last attribute, and so tells which value an edge has.
-  const bool has_values = column_has_values(&rows.values.info);
-  if (has_values) rows.attributes.columns.push_back({sequence<int64_t>(rows.src.size()), {}});
-  auto copy =
-      shared_copy_of({*build_graph(rows.src, rows.dst, rows.attributes), empty.texts}, arguments);
-  if (has_values) {
-    copy->values = pick_values(rows.values, rows.values, copy->extras.back().values);
-    copy->extras.pop_back();
-  }
+  const auto graph = build_graph_with(rows.values, rows.src, rows.dst, rows.attributes);
+  auto copy = shared_copy_of({*graph, empty.texts}, arguments);
+  copy->values = rows.values;
   return copy;
 }
 
@@ -142,7 +117,7 @@ OPERATOR(merge_shared)(const Arguments &arguments) {
       merge_graph(base, rows.src, rows.dst, rows.attributes, removed_rows(arguments));
   if (!merged.edits) return base.clone();
   auto copy = shared_copy_of({*merged.graph, base.texts}, arguments);
-  copy->values = merge_values(base, rows.values, *merged.edits);
+  copy->values = merge_edge_values(base.values, rows.values, *merged.edits);
   merge_indexes(base, *copy, *merged.edits);
   return copy;
 }

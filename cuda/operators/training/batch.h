@@ -1,6 +1,6 @@
 // The steps of a mini-batch: from its inputs to the seeds of its sample (batch_seeds.cu), how each
-// edge type is drawn (batch_rules.cu), and the tensors that docs/batches.md lists (batch_tensors.cu
-// and edge_keys.cu).
+// edge type is drawn (batch_rules.cu), and the tensors that docs/batches.md lists
+// (batch_tensors.cu, batch_features.cu and edge_keys.cu).
 #pragma once
 
 #include "operators/training/batch_types.h"
@@ -33,7 +33,7 @@ struct Labels {
 
 // `labels` is null for a node batch.
 EdgeRule edge_rule(const BatchTypes &types, const EdgeType &edge, const BatchSeeds &seeds,
-                   const Labels *labels);
+                   const Labels *labels, bool is_induced);
 
 struct Batch {
   BatchTypes types;

@@ -9,6 +9,7 @@
 #include <algorithm>
 
 #include "forms/timeline.h"
+#include "operators/training/draw_plan.h"
 
 namespace gpugraph {
 namespace {
@@ -148,24 +149,40 @@ RowOrder row_order(const EdgeType &type, const NodeTimes &neighbours) {
           graph.ids};
 }
 
+struct WeightSums {
+  Array<double> sums;
+};
+
+// The sums follow the order of the entries, so they depend on all that row_order does.
+Array<double> weight_sums_of(const EdgeType &type, const NodeTimes &neighbours,
+                             const Adjacency &adjacency) {
+  std::vector<const Input *> sources = neighbours.sources;
+  sources.push_back(type.graph);
+  const int variant = (type.is_reversed ? 2 : 0) + (type.time_scale != 0 ? 1 : 0);
+  auto build = [&] { return WeightSums{sum_weights(*type.graph, adjacency)}; };
+  return derived_jointly<WeightSums>(sources, variant, build).sums;
+}
+
 }  // namespace
 
 EdgeRule edge_rule(const BatchTypes &types, const EdgeType &edge, const BatchSeeds &seeds,
-                   const Labels *labels) {
+                   const Labels *labels, bool is_induced) {
   EdgeRule rule;
   rule.drawing_type = edge.dst;
   rule.reached_type = edge.src;
   rule.drawing_keys = types.dst_keys(edge);
   rule.reached_keys = types.src_keys(edge);
   rule.fanouts = edge.fanouts;
-  if (std::all_of(edge.fanouts.begin(), edge.fanouts.end(), [](int64_t n) { return n == 0; }))
-    return rule;
+  const bool draws =
+      std::any_of(edge.fanouts.begin(), edge.fanouts.end(), [](int64_t n) { return n != 0; });
+  if (!draws && !is_induced) return rule;
 
   const NodeTimes &neighbours = types.nodes[edge.src].times;
   const RowOrder order = row_order(edge, neighbours);
   rule.adjacency = order.adjacency;
   rule.times = order.times;
   rule.time_scale = neighbours.exist() ? 1 : edge.time_scale;
+  if (edge.is_weighted) rule.weight_sums = weight_sums_of(edge, neighbours, order.adjacency);
   if (labels != nullptr && edge.holds_labels)
     rule.excluded =
         exclude_labels(edge, order, ways_of(edge, rule, *labels), seeds, labels->sources.size());

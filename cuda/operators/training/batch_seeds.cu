@@ -1,4 +1,6 @@
 // The seeds of node batches and of link batches, laid out as PyG's samplers lay them out.
+#include <set>
+
 #include "operators/training/batch.h"
 #include "operators/training/negatives.h"
 
@@ -37,24 +39,48 @@ struct End {
   }
 };
 
+// For a link that the graph lacks: the one end of one relation that has the type's keys.
+Candidates only_end_of(const BatchTypes &types, size_t type) {
+  std::set<std::pair<const Graph *, Direction>> ends;
+  for (const EdgeType &edge : types.edges) {
+    if (edge.stored_src() == type) ends.emplace(edge.graph, Direction::out);
+    if (edge.stored_dst() == type) ends.emplace(edge.graph, Direction::in);
+  }
+  const ColumnType key_type = types.nodes[type].key_type;
+  if (ends.empty() || ends.begin()->first != ends.rbegin()->first)
+    throw Error(sqlstate::invalid_argument,
+                "node type \"%.64s\" has no one relation to draw negatives from",
+                types.nodes[type].name.c_str())
+        .with_hint("Give it a relation of its keys, or features.");
+  const auto [graph, direction] = *ends.begin();
+  return ends.size() == 1 ? end_candidates(*graph, direction, key_type)
+                          : all_candidates(key_index(*graph, key_type));
+}
+
 // `direction` is that of this end's edges in the graph.
-Candidates candidates_for(const NodeType &type, const EdgeType &edge, Direction direction) {
+Candidates candidates_for(const BatchTypes &types, size_t number, const EdgeType &edge,
+                          Direction direction) {
+  const NodeType &type = types.nodes[number];
   if (type.times.exist()) return timed_candidates(type.times);
   const Input *listed = type.keys != nullptr ? type.keys : type.features;
   if (listed != nullptr) return all_candidates(key_index(*listed, type.key_type));
+  if (edge.graph == nullptr) return only_end_of(types, number);
   if (edge.src == edge.dst) return all_candidates(key_index(*edge.graph, type.key_type));
   return end_candidates(*edge.graph, direction, type.key_type);
+}
+
+RealEdges real_edges(const BatchTypes &types, const EdgeType &edge) {
+  if (edge.graph == nullptr) return {{}, {}, {}, false, edge.src == edge.dst};
+  return {pair_edges(*edge.graph, edge.time_scale), types.src_keys(edge), types.dst_keys(edge),
+          edge.is_reversed, edge.src == edge.dst};
 }
 
 NegativeRules negative_rules(const BatchTypes &types, const EdgeType &edge,
                              const Positives &positives, const Array<int64_t> &until,
                              uint64_t seed) {
-  return {{pair_edges(*edge.graph, edge.time_scale), types.src_keys(edge), types.dst_keys(edge),
-           edge.is_reversed, edge.src == edge.dst},
-          positives,
-          candidates_for(types.nodes[edge.dst], edge, edge.direction()),
-          until,
-          seed};
+  const RealEdges edges = real_edges(types, edge);
+  const Candidates targets = candidates_for(types, edge.dst, edge, edge.direction());
+  return {edges, positives, targets, until, seed};
 }
 
 void add_triplets(const NegativeRules &rules, const EdgeType &edge, const Array<Node> &inputs,
@@ -95,8 +121,7 @@ void add_negatives(const BatchTypes &types, const EdgeType &edge, const Argument
     add_triplets(rules, edge, inputs, sources, targets);
   } else {
     Direction outwards = edge.is_reversed ? Direction::in : Direction::out;
-    add_pairs(rules, candidates_for(types.nodes[edge.src], edge, outwards), inputs, sources,
-              targets);
+    add_pairs(rules, candidates_for(types, edge.src, edge, outwards), inputs, sources, targets);
   }
 }
 
@@ -118,7 +143,7 @@ BatchSeeds node_seeds(const BatchTypes &types, const Arguments &arguments) {
 }
 
 BatchSeeds link_seeds(const BatchTypes &types, const Arguments &arguments, uint64_t seed) {
-  const EdgeType &edge = types.edges[arguments.integer("input_type")];
+  const EdgeType &edge = types.link_type(arguments);
   const bool disjoint = arguments.flag("disjoint");
   BatchSeeds seeds = no_seeds(types, arguments);
   const Array<Node> inputs = sequence<Node>(arguments.column("nodes").rows());

@@ -1,24 +1,14 @@
 // Describing a mini-batch as tensors. Each is computed straight into its place in the file, by a
 // writer that runs once all their sizes are known.
-#include "operators/training/batch.h"
-
 #include <numeric>
-#include <optional>
 
-#include "keys/key_codes.h"
-#include "operators/training/gather.h"
-#include "primitives/dense.h"
+#include "operators/training/batch_features.h"
 
 namespace gpugraph {
 namespace {
 
 constexpr ElementType byte_type{"U8", 1};
 constexpr int64_t uuid_bytes = 16;
-
-ElementType element_type(Dtype dtype) {
-  if (dtype == Dtype::float32) return {"F32", 4};
-  return {dtype == Dtype::float16 ? "F16" : "BF16", 2};
-}
 
 // A tensor of value_of(i).
 template <class ValueOf>
@@ -43,20 +33,6 @@ Array<Node> rows_in(const KeyIndex &index, const SampledNodes &sampled) {
 Nullable<int64_t> ticks_of(const NodeTimes &times, const SampledNodes &sampled) {
   return times.exist() ? times.ticks_of(rows_in(times.index(), sampled)) : Nullable<int64_t>();
 }
-
-// What keeps a row out of a tree that it comes after. No such node is drawn, but a seed may be one,
-// and a row of features may have a later time than its node.
-struct Horizon {
-  TreeNodes nodes;
-  Array<int64_t> until;  // by tree
-  Nullable<int64_t> node_ticks;
-  Nullable<int64_t> feature_ticks;
-
-  DEVICE bool hides_node(int64_t i) const { return is_after(node_ticks, i, until, nodes.tree(i)); }
-  DEVICE bool hides_features(int64_t i) const {
-    return hides_node(i) || is_after(feature_ticks, i, until, nodes.tree(i));
-  }
-};
 
 DEVICE uint8_t byte_of(WordKey key, int64_t i) {
   return static_cast<uint8_t>(key[i / 8] >> i % 8 * 8);
@@ -117,34 +93,6 @@ void add_keys(TensorFile &file, const std::string &name, const std::string &offs
            [keys, offsets](uint8_t *to) { write_key_bytes(to, keys, offsets); });
 }
 
-// A batch has no codes of its own, so an error takes the node's key from the features' dictionary.
-FeatureMatrix matrix_of(const NodeType &type, Dtype dtype) {
-  const KeyCodes codes{type.features->dictionary, {}};
-  std::optional<CodesInMessages> in_messages;
-  if (type_has_words(type.key_type)) in_messages.emplace(codes, type.key_type);
-  return feature_matrix(*type.features, dtype);
-}
-
-Array<Node> feature_rows(const NodeType &type, const SampledNodes &sampled,
-                         const Horizon &horizon) {
-  const IdTranslation input = sampled.space.translation(key_index(*type.features, type.key_type));
-  return tabulate<Node>(horizon.nodes.size(), [=] DEVICE(int64_t i) {
-    return horizon.hides_features(i) ? no_node : input.position(horizon.nodes.id(i));
-  });
-}
-
-void add_features(TensorFile &file, const NodeType &type, const SampledNodes &sampled,
-                  const Horizon &horizon, Dtype dtype) {
-  const FeatureMatrix matrix = matrix_of(type, dtype);
-  const Shape row = type.features->values.info.shape;
-  std::vector<int64_t> shape{sampled.arrivals.count()};
-  shape.insert(shape.end(), row.dims, row.dims + row.ndims);
-  file.add(type.name + ".x", element_type(dtype), shape,
-           [&type, &sampled, horizon, matrix](uint8_t *to) {
-             copy_rows(to, matrix.bytes, feature_rows(type, sampled, horizon), matrix.row_bytes);
-           });
-}
-
 void add_node_times(TensorFile &file, const NodeType &type, const Horizon &horizon, Clock clock) {
   const Nullable<int64_t> ticks = horizon.node_ticks;
   add_list(file, type.name + ".time", ticks.size(), [=] DEVICE(int64_t i) {
@@ -157,10 +105,11 @@ void add_node_type(TensorFile &file, const Batch &batch, size_t index, const Arg
   const SampledNodes &sampled = batch.sample.nodes[index];
   const TreeNodes nodes = sampled.nodes();
   const Array<Node> inputs = batch.seeds.tree_inputs;
-  const Horizon horizon{nodes, batch.rules.spans.until, ticks_of(type.times, sampled),
+  const Horizon horizon{nodes, batch.rules.spans, ticks_of(type.times, sampled),
                         ticks_of(type.feature_times, sampled)};
   if (type.features != nullptr)
-    add_features(file, type, sampled, horizon, arguments.choice<Dtype>("dtype"));
+    add_node_features(file, type, sampled, horizon, arguments.choice<Dtype>("dtype"),
+                      arguments.integer("now"));
   if (type.key_type == TYPE_INT64 || arguments.flag("with_keys"))
     add_keys(file, type.name + (type.key_type == TYPE_INT64 ? ".n_id" : ".keys"),
              type.name + ".key_offsets", type.key_type, KeysOfNodes{nodes, sampled.space.ids()});
@@ -222,15 +171,24 @@ void write_edge_times(int64_t *to, const std::vector<HopEdges> &hops, const Adja
   });
 }
 
-void add_edge_type(TensorFile &file, const Batch &batch, size_t index) {
+Array<int64_t> edge_positions(const std::vector<HopEdges> &hops, const Adjacency &adjacency,
+                              int64_t count) {
+  Array<int64_t> edges(count);
+  write_by_hop(edges.data(), hops, [=] DEVICE(const HopEdges &hop, int64_t i) {
+    return adjacency.edge(hop.entries[i]);
+  });
+  return edges;
+}
+
+void add_edge_type(TensorFile &file, const Batch &batch, size_t index, Dtype dtype) {
   const EdgeType &type = batch.types.edges[index];
   const std::vector<HopEdges> &hops = batch.sample.edges[index];
   const Adjacency &adjacency = batch.rules.edges[index].adjacency;
-  std::vector<int64_t> counts(batch.types.hops);
+  std::vector<int64_t> counts(batch.rules.induced ? 1 : batch.types.hops);
   for (size_t hop = 0; hop < hops.size(); hop++) counts[hop] = hops[hop].size();
   const int64_t count = std::accumulate(counts.begin(), counts.end(), int64_t{0});
 
-  file.note(type.name + ".num_sampled_edges", json_list(counts));
+  if (!batch.rules.induced) file.note(type.name + ".num_sampled_edges", json_list(counts));
   file.add_integers(type.name + ".edge_index", {2, count},
                     [&](int64_t *to) { write_edge_index(to, hops); });
   if (type.ids != EdgeIds::other)
@@ -239,6 +197,8 @@ void add_edge_type(TensorFile &file, const Batch &batch, size_t index) {
   if (type.keys.to_sources != nullptr)
     add_keys(file, type.name + ".edge_keys", type.name + ".edge_key_offsets", type.keys.type,
              keys_of_edges(batch.types, type, hops, adjacency, count));
+  if (type.feature_width > 0)
+    add_edge_features(file, type, edge_positions(hops, adjacency, count), dtype);
   if (type.time_scale != 0)
     file.add_integers(type.name + ".edge_time", {count}, [&](int64_t *to) {
       write_edge_times(to, hops, adjacency, type, batch.types.clock);
@@ -267,7 +227,8 @@ void add_seed_times(TensorFile &file, const Batch &batch, const Arguments &argum
 TensorFile batch_tensors(const Batch &batch, const Arguments &arguments) {
   TensorFile file;
   for (size_t i = 0; i < batch.types.nodes.size(); i++) add_node_type(file, batch, i, arguments);
-  for (size_t i = 0; i < batch.types.edges.size(); i++) add_edge_type(file, batch, i);
+  for (size_t i = 0; i < batch.types.edges.size(); i++)
+    add_edge_type(file, batch, i, arguments.choice<Dtype>("dtype"));
   if (arguments.flag("is_timed")) add_seed_times(file, batch, arguments);
   const BatchSeeds &seeds = batch.seeds;
   if (!arguments.is_null("targets"))

@@ -7,6 +7,14 @@
 
 namespace gpugraph {
 
+// Which elements of a features row are not plain numbers, by their ascending positions in the row.
+struct ElementRoles {
+  Array<int64_t> categories;
+  Array<int64_t> ages;
+  int64_t last = -1;  // the highest of those positions
+  bool wants_missing = false;
+};
+
 // Names are escaped for JSON. Any of a node type's inputs may be null.
 struct NodeType {
   std::string name;
@@ -16,6 +24,7 @@ struct NodeType {
   NodeTimes times;
   NodeTimes feature_times;  // of the rows of `features`, where those differ from the nodes'
   bool inherits_time;
+  ElementRoles roles;
 };
 
 // What a relation's column `id` holds. The extension sends these numbers.
@@ -31,7 +40,7 @@ struct EdgeKeys {
 
 struct EdgeType {
   std::string name;
-  const Graph *graph;
+  const Graph *graph;  // null only for BatchTypes::outside_link
   size_t src;
   size_t dst;
   bool is_reversed;     // the graph's edges go from `dst` to `src`
@@ -41,6 +50,8 @@ struct EdgeType {
   EdgeIds ids;
   EdgeKeys keys;
   std::vector<int64_t> fanouts;
+  bool is_weighted;
+  int64_t feature_width;  // 0 without features; otherwise the graph is an EdgeColumns
 
   // The direction in which a `dst` node finds its edges in the graph.
   Direction direction() const { return is_reversed ? Direction::out : Direction::in; }
@@ -52,10 +63,17 @@ struct EdgeType {
 struct BatchTypes {
   std::vector<NodeType> nodes;
   std::vector<EdgeType> edges;
+  EdgeType outside_link{};  // the type of a link batch's inputs, if the graph lacks it
   size_t hops = 0;
   Clock clock{};
 
   explicit BatchTypes(const Arguments &arguments);
+
+  // The type of a link batch's inputs.
+  const EdgeType &link_type(const Arguments &arguments) const {
+    const int64_t number = arguments.integer("input_type");
+    return number < 0 ? outside_link : edges[number];
+  }
 
   KeyIndex src_keys(const EdgeType &edge) const {
     return key_index(*edge.graph, nodes[edge.src].key_type);

@@ -1,7 +1,8 @@
 // Matching a graph's edges with their ids. Each id has an edge to its source in one graph and to
 // its target in another. Sorted by source, target and time, the ids line up with the graph's own
-// edges in that order. Edges that tie in all three look alike in a batch, so any match among them
-// is right.
+// edges in that order. Where the graph has weights or features, the ids are read with those too,
+// and sorted by them as the graph is. Edges that still tie look alike in a batch, so any match
+// among them is right.
 #include "forms/timeline.h"
 #include "operators/training/batch.h"
 
@@ -55,6 +56,12 @@ Rows rows_of(const BatchTypes &types, const EdgeType &type) {
   return rows;
 }
 
+Order by_attributes(const Order &rows, const Graph &graph) {
+  const Array<Offset> edges =
+      tabulate<Offset>(rows.size(), [=] DEVICE(int64_t i) { return Offset{rows[i]}; });
+  return gather(rows, order_by_attributes(graph.attributes(), edges));
+}
+
 struct KeyPositions {
   Array<Node> by_edge;
 };
@@ -66,7 +73,8 @@ KeyPositions match_ids(const BatchTypes &types, const EdgeType &type) {
   Order order = positions_of<uint32_t>(select(rows.ids.size(), [=] DEVICE(int64_t row) {
     return rows.sources[row] != no_node && rows.targets[row] != no_node;
   }));
-  const PairEdges edges = pair_edges(*type.graph, type.time_scale);
+  const bool has_columns = type.is_weighted || type.feature_width > 0;
+  const PairEdges edges = pair_edges(*type.graph, has_columns ? 0 : type.time_scale);
   if (order.size() != edges.out.edge_count())
     throw Error(sqlstate::null_not_allowed, "column \"id\" of edge type \"%.64s\" has a NULL",
                 type.name.c_str())
@@ -74,6 +82,7 @@ KeyPositions match_ids(const BatchTypes &types, const EdgeType &type) {
 
   const PairPacking ends(edges.out.node_count(), edges.out.node_count());
   if (edges.is_timed()) sort_by_time(order, type.keys.to_sources->times);
+  if (has_columns) order = by_attributes(order, *type.keys.to_sources);
   sort_order_by(order, ends.bits(), [=] DEVICE(uint32_t row) {
     return ends.pack(rows.sources[row], rows.targets[row]);
   });

@@ -16,6 +16,8 @@ Batch sample_batch(const Arguments &arguments) {
   SampleRules &rules = batch.rules;
   rules.disjoint = arguments.flag("disjoint");
   rules.replace = arguments.flag("replace");
+  rules.induced = arguments.flag("induced");
+  rules.spans.includes_until = arguments.flag("inclusive");
   rules.strategy = arguments.choice<Strategy>("strategy");
   rules.seed = arguments.seed();
 
@@ -23,7 +25,7 @@ Batch sample_batch(const Arguments &arguments) {
   if (arguments.is_null("targets")) {
     batch.seeds = node_seeds(types, arguments);
   } else {
-    const EdgeType &edge = types.edges[arguments.integer("input_type")];
+    const EdgeType &edge = types.link_type(arguments);
     // The negatives get the random streams of one more edge type.
     batch.seeds = link_seeds(types, arguments, rules.seed ^ mix(types.edges.size()));
     labels =
@@ -33,7 +35,7 @@ Batch sample_batch(const Arguments &arguments) {
   rules.seeds = batch.seeds.by_type;
   rules.spans.until = gather(batch.seeds.input_ticks, batch.seeds.tree_inputs);
   for (const EdgeType &edge : types.edges)
-    rules.edges.push_back(edge_rule(types, edge, batch.seeds, labels.get()));
+    rules.edges.push_back(edge_rule(types, edge, batch.seeds, labels.get(), rules.induced));
   batch.sample = sample_typed(rules);
   return batch;
 }
@@ -53,8 +55,8 @@ OPERATOR(mini_batch)(const Arguments &arguments) {
   const int64_t size = start_bytes + file.data_bytes();
   const int64_t piece = lesser(size, piece_bytes), pieces = divide_up(size, piece);
   const Array<uint8_t> bytes(pieces * piece);
-  bytes.slice(0, start_bytes).copy_from(reinterpret_cast<const uint8_t *>(start.data()));
   file.write_data(bytes.data() + start_bytes);
+  bytes.slice(0, start_bytes).copy_from(reinterpret_cast<const uint8_t *>(start.data()));
   bytes.slice(size, bytes.size() - size).set_bytes(0);
   const Array<Node> lengths = tabulate<Node>(
       pieces, [=] DEVICE(int64_t i) { return static_cast<Node>(lesser(piece, size - i * piece)); });
@@ -72,8 +74,9 @@ OPERATOR(lend_mini_batch)(const Arguments &arguments) {
   uint8_t *buffer = loan.with_room_for(file.data_bytes());
   file.note("gpu", backend::device_uuid());
   file.note("buffer_bytes", std::to_string(loan.buffer_bytes()));
-  Result result = table_of({to_device(bytes_of(file.header())), to_device(loan.handle())});
+  // The data is queued first, so that the copies of the header and the handle share its wait.
   file.write_data(buffer);
+  Result result = table_of({to_device(bytes_of(file.header())), to_device(loan.handle())});
   loan.hand_over();
   return result;
 }

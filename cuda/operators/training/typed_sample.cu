@@ -2,85 +2,40 @@
 // range of its entries that it may draw from, by binary search in time. Each draw is then a
 // thread's own work, whatever the degree. The nodes that the draws lead to are numbered by first
 // arrival, and the new ones are the next frontier.
+//
+// Where another process shares the GPU, as a trainer does, each wait for the device lasts for one
+// of that process's time slices. So a hop waits only once if its fan-outs bound its draws to a few
+// million: it then works on lists of that length, whose ends are padding.
 #include "operators/training/typed_sample.h"
 
-#include "graph/times.h"
+#include "operators/training/draw_plan.h"
 #include "primitives/random.h"
 
 namespace gpugraph {
 namespace {
 
-// What a node draws from: the `choices` entries from `first` on that are not excluded.
-struct Window {
-  uint64_t first;  // tagged, as in Exclusions
-  int64_t choices;
-};
+// A CPU gains nothing by padding. It pads small hops so that both ways run on both engines.
+constexpr int64_t most_padded_draws = on_gpu ? 1 << 21 : 1 << 8;
 
-// One edge type's part in a hop, before the host knows how many edges it draws.
-struct Plan {
-  TreeNodes frontier{};
-  int64_t first_number = 0;
-  bool replace = false;
-  Array<Window> windows;
-  Array<Offset> offsets;  // of each node's draws; empty if the type sits this hop out
-};
-
-// Narrows [first, last) to the entries within the tree's span of time.
-DEVICE void narrow_to_span(const Array<int64_t> &times, int64_t scale, const TimeSpans &spans,
-                           int64_t tree, Offset &first, Offset &last) {
-  const int64_t until = from_ticks(spans.until[tree], scale);
-  last = partition_point(first, last, [&](int64_t entry) {
-    return times[entry] < until || (times[entry] == until && spans.includes_until);
-  });
-  if (spans.since.size() == 0 || spans.since.is_null(tree)) return;
-  const int64_t since = from_ticks(spans.since[tree], scale);
-  first = partition_point(first, last, [&](int64_t entry) { return times[entry] <= since; });
-}
-
-Plan plan_draws(const SampleRules &rules, const EdgeRule &rule, const SampledNodes &drawing,
-                size_t hop) {
-  const int64_t first_number = hop == 0 ? 0 : drawing.hop_ends[hop - 1];
-  const int64_t count = drawing.hop_ends[hop] - first_number, asked = rule.fanouts[hop];
-  if (count == 0 || asked == 0) return {};
-  // More than this is refused in any case, and the sum of them cannot overflow.
-  const int64_t fanout = asked < 0 ? max_nodes : lesser(asked, max_nodes);
-  const bool replace = rules.replace && asked > 0;
-  const bool only_latest = rules.strategy == Strategy::last && !rule.times.empty();
-
-  const TreeNodes frontier{drawing.nodes().items.slice(first_number, count), drawing.id_bits};
-  const IdTranslation in_graph = drawing.space.translation(rule.drawing_keys);
-  const Array<Offset> rows = rule.adjacency.csr.offsets;
-  const Array<int64_t> times = rule.times;
-  const int64_t scale = rule.time_scale;
-  const TimeSpans spans = rules.spans;
-  const Exclusions excluded = rule.excluded;
-  const Nullable<int64_t> seed_times = hop == 0 ? rule.seed_times : Nullable<int64_t>();
-  const Array<Window> windows(count);
-  Array<Offset> offsets = offsets_from_sizes(count, [=] DEVICE(int64_t i) {
-    const Node node = in_graph.position(frontier.id(i));
-    const int64_t tree = frontier.tree(i);
-    if (node == no_node || is_after(seed_times, i, spans.until, tree)) return int64_t{0};
-    Offset first = rows[node], last = rows[node + 1];
-    if (!times.empty()) narrow_to_span(times, scale, spans, tree, first, last);
-    const uint64_t start = excluded.tag(tree, first);
-    const int64_t choices = last - first - excluded.count_before(excluded.tag(tree, last)) +
-                            excluded.count_before(start);
-    windows[i] = only_latest && choices > fanout
-                     ? Window{excluded.skip(start, choices - fanout), fanout}
-                     : Window{start, choices};
-    return replace && choices > 0 ? fanout : lesser(fanout, choices);
-  });
-  return {frontier, first_number, replace, windows, offsets};
+// Reads numbers that lie apart on the device, with one wait. An empty array counts as 0.
+std::vector<int64_t> read_together(const std::vector<Array<int64_t>> &places) {
+  std::vector<Array<int64_t>> present;
+  for (const Array<int64_t> &place : places)
+    if (!place.empty()) present.push_back(place);
+  std::vector<int64_t> numbers(places.size());
+  if (present.empty()) return numbers;
+  const std::vector<int64_t> read = concatenate(present).read_all();
+  for (size_t i = 0, next = 0; i < places.size(); i++)
+    if (!places[i].empty()) numbers[i] = read[next++];
+  return numbers;
 }
 
 // Fills in the edges' entries, and the nodes that they lead to.
-void draw(const EdgeRule &rule, const Plan &plan, const SampledNodes &reached, uint64_t seed,
+void draw(const EdgeRule &rule, const DrawPlan &plan, const SampledNodes &reached, uint64_t seed,
           const HopEdges &edges, const Array<uint64_t> &arriving) {
-  const IdTranslation from_graph = reached.space.translation(rule.reached_keys);
-  const Array<Node> targets = rule.adjacency.csr.targets;
   const Exclusions excluded = rule.excluded;
-  const int id_bits = reached.id_bits;
   for_each(edges.size(), [=] DEVICE(int64_t i) {
+    if (i >= plan.total()) return;
     const int64_t owner = edges.segments.owner(i), first = plan.offsets[owner];
     const Window window = plan.windows[owner];
     const Random random(seed, plan.first_number + owner);
@@ -89,70 +44,89 @@ void draw(const EdgeRule &rule, const Plan &plan, const SampledNodes &reached, u
                      : random.distinct(window.choices, plan.offsets[owner + 1] - first, i - first);
     edges.entries[i] = excluded.untag(excluded.skip(window.first, rank));
   });
+  if (!rule.weight_sums.empty()) redraw_by_weight(rule, plan, seed, edges);
   // Apart from the draws, so that a CPU has many of these scattered reads under way at once.
+  const ReachedItems item_of(rule, reached);
   for_each(edges.size(), [=] DEVICE(int64_t i) {
-    auto tree = static_cast<uint64_t>(plan.frontier.tree(edges.segments.owner(i)));
-    arriving[i] = tree << id_bits | static_cast<uint64_t>(from_graph.id(targets[edges.entries[i]]));
+    arriving[i] = i < plan.total()
+                      ? item_of(plan.frontier.tree(edges.segments.owner(i)), edges.entries[i])
+                      : Arrivals::padding;
   });
 }
 
-[[noreturn]] void throw_too_large() {
-  throw Error(sqlstate::past_limit,
-              "a sample is limited to %" PRId64 " nodes and draws of one type", max_nodes - 1)
-      .with_hint("Pass fewer seeds, or lower the fan-outs.");
-}
-
-// Draws the hop's edges of every type that leads to this node type, and numbers their ends.
-void draw_towards(size_t type, const SampleRules &rules, const std::vector<Plan> &plans,
-                  const std::vector<int64_t> &totals, TypedSample &sample) {
+// Draws the hop's edges of every type that leads to this node type, and numbers their ends. Each
+// type gets `room` for its draws. Returns the count of new nodes, or nothing if no type drew.
+Array<int64_t> draw_towards(size_t type, const SampleRules &rules,
+                            const std::vector<DrawPlan> &plans, const std::vector<int64_t> &room,
+                            TypedSample &sample) {
   SampledNodes &reached = sample.nodes[type];
   std::vector<size_t> leading;
   int64_t count = 0;
   for (size_t e = 0; e < plans.size(); e++) {
-    if (rules.edges[e].reached_type != type || totals[e] == 0) continue;
+    if (rules.edges[e].reached_type != type || room[e] == 0) continue;
     leading.push_back(e);
-    count += totals[e];
-    if (reached.arrivals.count() + count >= max_nodes) throw_too_large();
+    count += room[e];
+    if (reached.arrivals.count() + count >= max_nodes) throw_sample_too_large();
   }
+  if (count == 0) return {};
 
   const Array<uint64_t> arriving(count);
   int64_t first = 0;
   for (size_t e : leading) {
     HopEdges &edges = sample.edges[e].back();
-    edges = {segments_from_offsets(plans[e].offsets, totals[e]),
-             plans[e].first_number,
-             Array<Offset>(totals[e]),
-             {}};
+    edges.segments = segments_from_offsets(plans[e].offsets, room[e]);
+    edges.first_number = plans[e].first_number;
+    edges.entries = Array<Offset>(room[e]);
     draw(rules.edges[e], plans[e], reached, rules.seed ^ mix(e), edges,
-         arriving.slice(first, totals[e]));
-    first += totals[e];
+         arriving.slice(first, room[e]));
+    first += room[e];
   }
   const Array<Node> numbers = reached.arrivals.add(arriving);
   first = 0;
   for (size_t e : leading) {
-    sample.edges[e].back().reached_numbers = numbers.slice(first, totals[e]);
-    first += totals[e];
+    sample.edges[e].back().reached_numbers = numbers.slice(first, room[e]);
+    first += room[e];
   }
+  return reached.arrivals.new_count();
+}
+
+// For each plan, the most that it can draw. Empty if that is too much to pad to.
+std::vector<int64_t> bounds_of(const std::vector<DrawPlan> &plans) {
+  std::vector<int64_t> bounds;
+  int64_t sum = 0;
+  for (const DrawPlan &plan : plans) {
+    bounds.push_back(plan.frontier.size() * plan.fanout);
+    sum += bounds.back();
+    if (sum > most_padded_draws) return {};
+  }
+  return bounds;
 }
 
 // Each step is queued for all types before its counts are read. Returns whether any node is new.
 bool take_hop(const SampleRules &rules, size_t hop, TypedSample &sample) {
-  std::vector<Plan> plans;
-  plans.reserve(rules.edges.size());
-  for (const EdgeRule &rule : rules.edges)
-    plans.push_back(plan_draws(rules, rule, sample.nodes[rule.drawing_type], hop));
-  std::vector<int64_t> totals(plans.size());
-  for (size_t e = 0; e < plans.size(); e++) {
-    if (!plans[e].offsets.empty()) totals[e] = plans[e].offsets.read(plans[e].frontier.size());
-    sample.edges[e].emplace_back();
+  std::vector<DrawPlan> plans;
+  std::vector<Array<int64_t>> places;  // of each edge type's draws, then each node type's new nodes
+  for (const EdgeRule &rule : rules.edges) {
+    const SampledNodes &drawing = sample.nodes[rule.drawing_type];
+    const DrawPlan plan = plan_draws(rules, rule, drawing, hop == 0 ? 0 : drawing.hop_ends[hop - 1],
+                                     drawing.hop_ends[hop], rule.fanouts[hop]);
+    sample.edges[plans.size()].emplace_back();
+    plans.push_back(plan);
+    places.push_back(plan.offsets.empty() ? Array<int64_t>()
+                                          : plan.offsets.slice(plan.frontier.size(), 1));
   }
+  std::vector<int64_t> room = bounds_of(plans);
+  if (room.empty()) room = read_together(places);
   for (size_t type = 0; type < sample.nodes.size(); type++)
-    draw_towards(type, rules, plans, totals, sample);
+    places.push_back(draw_towards(type, rules, plans, room, sample));
 
+  const std::vector<int64_t> counts = read_together(places);
+  auto count = counts.begin();
+  for (std::vector<HopEdges> &hops : sample.edges) hops.back().segments.total = *count++;
   bool has_grown = false;
   for (SampledNodes &nodes : sample.nodes) {
-    nodes.arrivals.settle();
-    has_grown |= nodes.arrivals.count() > nodes.hop_ends.back();
+    has_grown |= *count > 0;
+    nodes.arrivals.settle(*count++);
     nodes.hop_ends.push_back(nodes.arrivals.count());
   }
   return has_grown;
@@ -161,7 +135,7 @@ bool take_hop(const SampleRules &rules, size_t hop, TypedSample &sample) {
 SampledNodes plant_seeds(const NodeSpace &space, bool disjoint, int64_t first_tree, int64_t trees) {
   const NodeIds ids = space.ids();
   const int id_bits = bits_for(ids.count());
-  if (ids.seeds.size() >= max_nodes || id_bits + bits_for(trees) > 64) throw_too_large();
+  if (ids.seeds.size() >= max_nodes || id_bits + bits_for(trees) >= 64) throw_sample_too_large();
   Array<uint64_t> items = tabulate<uint64_t>(ids.seeds.size(), [=] DEVICE(int64_t i) {
     auto tree = static_cast<uint64_t>(disjoint ? first_tree + i : 0);
     return tree << id_bits | static_cast<uint64_t>(ids.of_seed(i));
@@ -194,6 +168,8 @@ TypedSample sample_typed(const SampleRules &rules) {
     check_cancelled();
     if (!take_hop(rules, hop, sample)) break;
   }
+  for (size_t e = 0; rules.induced && e < rules.edges.size(); e++)
+    sample.edges[e] = {induced_edges(rules, rules.edges[e], sample)};
   return sample;
 }
 

@@ -9,6 +9,7 @@
 #include "catalog.h"
 #include "catalog/pg_type.h"
 #include "columns/columns.h"
+#include "columns/edge_features.h"
 #include "columns/hints.h"
 #include "utils/builtins.h"
 #include "utils/rel.h"
@@ -33,8 +34,9 @@ typedef struct Subject
 const char *
 input_kind_name(InputKind kind)
 {
-	static const char *const names[] = {"graph", "map",			 "vector",		 "features",
-										"times", "edge_sources", "edge_targets", "label"};
+	static const char *const names[] = {
+		"graph",		"map",			"vector",		"features",	  "times",
+		"edge_sources", "edge_targets", "edge_columns", "id_columns", "label"};
 
 	return names[kind];
 }
@@ -42,12 +44,20 @@ input_kind_name(InputKind kind)
 static bool
 has_ids_as_keys(InputKind kind)
 {
-	return kind == INPUT_EDGE_SOURCES || kind == INPUT_EDGE_TARGETS;
+	return kind == INPUT_EDGE_SOURCES || kind == INPUT_EDGE_TARGETS || kind == INPUT_ID_COLUMNS;
+}
+
+bool
+has_named_columns(InputKind kind)
+{
+	return kind == INPUT_EDGE_COLUMNS || kind == INPUT_ID_COLUMNS;
 }
 
 const char *
 engine_kind_name(InputKind kind)
 {
+	if (has_named_columns(kind))
+		return input_kind_name(INPUT_EDGE_COLUMNS);
 	return input_kind_name(has_ids_as_keys(kind) ? INPUT_GRAPH : kind);
 }
 
@@ -140,7 +150,7 @@ project_field(const Subject *subject, const Field *field, Oid *type)
 	Form_pg_attribute column = find_column(subject->relation, field->name, &rival);
 
 	/* Otherwise the log would not keep the column, and writes could not be merged. */
-	Assert(is_input_column_name(field->name));
+	Assert(is_input_column_name(field->usual_name) || field->name[0] == '\0');
 	if (column == NULL && field->need == REQUIRED)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
 				errmsg("relation \"%s\" has no column \"%s\"", relation_name, field->name),
@@ -255,6 +265,15 @@ project_fields(const Subject *subject)
 		if (field->content == CONTENT_TIME)
 			projection.time_type = type;
 	}
+	if (has_named_columns(projection.kind))
+	{
+		List *features = subject->wanted.features;
+
+		items[projection.format.upload.column_count] =
+			features != NIL ? edge_features_item(subject->relation, features) : "false";
+		format_add_column(&projection.format, features != NIL ? FLOAT4ARRAYOID : ABSENT_COLUMN_TYPE,
+						  false);
+	}
 	check_key_types(subject, projection.keys);
 	projection.sql = subject->is_two_way ? select_both_ways(subject, &projection.format, items)
 										 : select_items(subject->relation, items,
@@ -295,23 +314,39 @@ use_routing_costs(Subject *graph, int count)
 		graph->fields[3].name = "gid";
 }
 
+static Field
+weight_field(Wanted wanted)
+{
+	static const Need needs[] = {[WEIGHT_UNUSED] = NULL_IF_UNUSABLE,
+								 [WEIGHT_OPTIONAL] = OPTIONAL,
+								 [WEIGHT_REQUIRED] = REQUIRED};
+
+	return (Field){wanted.weight_column != NULL ? wanted.weight_column : "weight", "weight",
+				   CONTENT_NUMBER, needs[wanted.weight]};
+}
+
 static Projection
 project_graph(Relation relation, Wanted wanted)
 {
-	static const Need weight_needs[] = {[WEIGHT_UNUSED] = NULL_IF_UNUSABLE,
-										[WEIGHT_OPTIONAL] = OPTIONAL,
-										[WEIGHT_REQUIRED] = REQUIRED};
 	bool long_names = !has_pair(relation, "src", "dst") && has_pair(relation, "source", "target");
 	Subject graph = {relation,
 					 wanted,
 					 {{long_names ? "source" : "src", "src", CONTENT_KEY, REQUIRED},
 					  {long_names ? "target" : "dst", "dst", CONTENT_KEY, REQUIRED},
-					  {"weight", "weight", CONTENT_NUMBER, weight_needs[wanted.weight]},
+					  weight_field(wanted),
 					  {"id", "id", CONTENT_ID, ABSENT_IF_UNUSABLE}}};
 	int count = 4;
 
-	if (wanted.with_time)
-		graph.fields[count++] = (Field){"time", "time", CONTENT_TIME, REQUIRED};
+	/* A copy with named columns has any times, so that calls with and without time share it. */
+	if (wanted.with_time || has_named_columns(wanted.kind))
+		graph.fields[count++] =
+			(Field){"time", "time", CONTENT_TIME, wanted.with_time ? REQUIRED : ABSENT_IF_UNUSABLE};
+	if (has_routing_costs(relation) && has_named_columns(wanted.kind))
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("relation \"%s\" has pgRouting's \"reverse_cost\", so a batch cannot take "
+					   "weights or features from it",
+					   RelationGetRelationName(relation)),
+				errhint("Pass a view with a row for each edge, and without reverse_cost."));
 	if (has_routing_costs(relation))
 		use_routing_costs(&graph, count);
 	return project_fields(&graph);
@@ -373,13 +408,14 @@ project_edge_ends(Relation relation, Wanted wanted)
 	bool is_target = wanted.kind == INPUT_EDGE_TARGETS;
 	const char *end = ends[is_target][!has_pair(relation, "src", "dst")];
 
-	return project_fields(&(Subject){relation,
-									 wanted,
-									 {{"id", "id", CONTENT_KEY, REQUIRED},
-									  {end, ends[is_target][0], CONTENT_KEY, REQUIRED},
-									  absent,
-									  absent,
-									  is_target ? absent : time}});
+	return project_fields(
+		&(Subject){relation,
+				   wanted,
+				   {{"id", "id", CONTENT_KEY, REQUIRED},
+					{end, ends[is_target][0], CONTENT_KEY, REQUIRED},
+					has_named_columns(wanted.kind) ? weight_field(wanted) : absent,
+					absent,
+					is_target ? absent : time}});
 }
 
 Projection
@@ -390,7 +426,7 @@ project_relation(Relation relation, Wanted wanted)
 		[INPUT_FEATURES] = {"features", "features", CONTENT_ARRAY, REQUIRED},
 		[INPUT_TIMES] = {"time", "time", CONTENT_TIME, REQUIRED}};
 
-	if (wanted.kind == INPUT_GRAPH)
+	if (wanted.kind == INPUT_GRAPH || wanted.kind == INPUT_EDGE_COLUMNS)
 		return project_graph(relation, wanted);
 	if (wanted.kind == INPUT_MAP)
 		return project_map(relation, wanted);

@@ -4,6 +4,7 @@
 
 #include "columns/rows.h"
 #include "key_types.h"
+#include "nodes/pg_list.h"
 #include "utils/relcache.h"
 
 /* The kinds of input, each with the columns that are uploaded for it. */
@@ -17,6 +18,9 @@ typedef enum InputKind
 	/* Timed graphs from the ids of a graph's edges, where those are keys, to the edges' ends. */
 	INPUT_EDGE_SOURCES, /* id, src, -, -, time */
 	INPUT_EDGE_TARGETS, /* id, dst, -, -, - */
+	/* As a graph and as INPUT_EDGE_SOURCES, but with the weights and features that Wanted names. */
+	INPUT_EDGE_COLUMNS, /* src, dst, weight, id, time, features */
+	INPUT_ID_COLUMNS,	/* id, src, weight, -, time, features */
 	INPUT_LABEL			/* src, dst, and a pattern's properties; match/ makes the Projection */
 } InputKind;
 
@@ -35,6 +39,9 @@ typedef struct Wanted
 	const KeyType *keys; /* NULL takes any, and then a graph's ends may differ in type */
 	WeightRule weight;
 	bool with_time; /* of a graph: the column `time` is needed too */
+	/* For the kinds with named columns. Either may be empty. */
+	const char *weight_column;
+	List *features; /* of EdgeFeature */
 } Wanted;
 
 /* How a relation is read as an input. */
@@ -63,6 +70,9 @@ extern bool is_input_column_name(const char *name);
  * relation with `id` could, as a map. Takes no lock.
  */
 extern bool names_an_input(List *column_names);
+
+/* Whether a call names the columns of this kind, so that one relation may have several copies. */
+extern bool has_named_columns(InputKind kind);
 
 /* The name that the view `resident` shows for the kind. */
 extern const char *input_kind_name(InputKind kind);

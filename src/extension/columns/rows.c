@@ -142,12 +142,11 @@ shape_text(Shape shape)
 						   : psprintf("%d", shape.dims[0]);
 }
 
-/* `node` is the row's first value. */
+/* `node` is the key that a message names the row by. */
 static void
-check_features(RowWriter *rows, ArrayType *array, Datum node)
+check_features(RowWriter *rows, ArrayType *array, Datum node, Oid node_type)
 {
 	ColumnInfo *column = &rows->format.upload.columns[rows->array_column];
-	Oid node_type = rows->format.types[0];
 	int ndims = ARR_NDIM(array);
 	Shape shape = {Max(ndims, 1),
 				   {ndims > 0 ? ARR_DIMS(array)[0] : 0, ndims > 1 ? ARR_DIMS(array)[1] : 0}};
@@ -264,12 +263,15 @@ rows_write(RowWriter *rows, const Datum *values, const bool *nulls)
 
 	if (rows->array_column >= 0)
 	{
-		if (nulls[0] || nulls[rows->array_column])
+		/* An edge with features may lack its source, and still names its target. */
+		int key = nulls[0] && rows->array_column > 1 ? 1 : 0;
+
+		if (nulls[key] || nulls[rows->array_column])
 			return false;
 
 		ArrayType *array = DatumGetArrayTypeP(values[rows->array_column]);
 
-		check_features(rows, array, values[0]);
+		check_features(rows, array, values[key], rows->format.types[key]);
 		if (!rows->has_begun)
 			begin_writer(rows);
 

@@ -65,10 +65,11 @@ assess_acquisition(Acquisition *acquisition)
 {
 	const Input *input = acquisition->input;
 
-	acquisition->label = (Label){.database = MyDatabaseId,
-								 .relation = input->relid,
-								 .role = GetUserId(),
-								 .is_wide = input->wanted.with_time};
+	acquisition->label =
+		(Label){.database = MyDatabaseId,
+				.relation = input->relid,
+				.role = GetUserId(),
+				.is_wide = input->wanted.with_time && !has_named_columns(input->projection.kind)};
 	strlcpy(acquisition->label.kind, input_kind_name(input->projection.kind),
 			sizeof acquisition->label.kind);
 	/* First, since the values may call gpugraph themselves, and that may replace an assessment. */

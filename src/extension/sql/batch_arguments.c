@@ -8,8 +8,10 @@
 #include <math.h>
 
 #include "access/relation.h"
+#include "access/xact.h"
 #include "call/arguments.h"
 #include "catalog/pg_type.h"
+#include "columns/edge_features.h"
 #include "columns/fields.h"
 #include "datatype/timestamp.h"
 #include "mb/pg_wchar.h"
@@ -78,6 +80,24 @@ note_key_column(Batch *batch, const NodeType *node, Input *input, int column)
 	note_key_type(batch, node, type, describe_relation(input));
 }
 
+static bool
+name_same_columns(const Wanted *a, const Wanted *b)
+{
+	ListCell *left, *right;
+
+	if (a->weight != b->weight || list_length(a->features) != list_length(b->features) ||
+		(a->weight_column != NULL && strcmp(a->weight_column, b->weight_column) != 0))
+		return false;
+	forboth(left, a->features, right, b->features)
+	{
+		const EdgeFeature *own = lfirst(left), *other = lfirst(right);
+
+		if (own->length != other->length || strcmp(own->column, other->column) != 0)
+			return false;
+	}
+	return true;
+}
+
 /* Types that read a relation alike, as an edge type and its reverse do, share one input. */
 static Input *
 add_wanted(Call *call, const char *name, Oid relid, Wanted wanted)
@@ -94,7 +114,8 @@ add_wanted(Call *call, const char *name, Oid relid, Wanted wanted)
 		Input *input = lfirst(cell);
 
 		if (input->relid != relid || input->wanted.kind != wanted.kind ||
-			input->wanted.with_time != wanted.with_time)
+			input->wanted.with_time != wanted.with_time ||
+			!name_same_columns(&input->wanted, &wanted))
 			continue;
 		call_add(call, name, ARGUMENT_OBJECT);
 		call->attachments[call->operation.argument_count - 1].input = input;
@@ -205,8 +226,12 @@ pass_edge_ids(const Batch *batch, Input *graph)
 								  : IDS_ABSENT);
 	relation_close(relation, NoLock);
 
-	Input *sources = add_relation(call, "edge_sources", has_keys ? graph->relid : InvalidOid,
-								  INPUT_EDGE_SOURCES);
+	Wanted by_id = graph->wanted;
+
+	by_id.kind = has_named_columns(by_id.kind) ? INPUT_ID_COLUMNS : INPUT_EDGE_SOURCES;
+	by_id.with_time = false;
+
+	Input *sources = add_wanted(call, "edge_sources", has_keys ? graph->relid : InvalidOid, by_id);
 
 	if (sources == NULL)
 		return;
@@ -218,8 +243,14 @@ static void
 pass_edge_type(Batch *batch, const EdgeType *edge, bool excludes_labels)
 {
 	Call *call = batch->call;
-	Input *graph = add_wanted(call, "edges", edge->relation,
-							  (Wanted){.kind = INPUT_GRAPH, .with_time = edge->timed});
+	bool names_columns = edge->weight != NULL || edge->features != NIL;
+	Input *graph =
+		add_wanted(call, "edges", edge->relation,
+				   (Wanted){.kind = names_columns ? INPUT_EDGE_COLUMNS : INPUT_GRAPH,
+							.weight = edge->weight != NULL ? WEIGHT_REQUIRED : WEIGHT_UNUSED,
+							.with_time = edge->timed,
+							.weight_column = edge->weight,
+							.features = edge->features});
 
 	note_key_column(batch, edge->src, graph, edge->reverse ? 1 : 0);
 	note_key_column(batch, edge->dst, graph, edge->reverse ? 0 : 1);
@@ -256,6 +287,57 @@ pass_fanouts(Call *call, List *edges)
 					(Elements){(const char *) fanouts});
 }
 
+static void
+append_number(StringInfo list, int64 number)
+{
+	appendBinaryStringInfo(list, (const char *) &number, sizeof number);
+}
+
+static void
+append_positions(StringInfo list, List *positions)
+{
+	ListCell *cell;
+
+	append_number(list, list_length(positions));
+	foreach (cell, positions)
+		append_number(list, lfirst_int(cell));
+}
+
+/* One list for all types, laid out as batch_types.cu says. */
+static void
+pass_columns(const Batch *batch)
+{
+	StringInfoData list;
+	ListCell *cell;
+
+	initStringInfo(&list);
+	foreach (cell, batch->graph.nodes)
+	{
+		const NodeType *node = lfirst(cell);
+
+		if (node->ages != NIL && batch->first_timed != NULL &&
+			has_integer_times(batch->first_timed))
+			ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+					errmsg("node type \"%s\" has ages in days, but the times of %s are integers",
+						   node->name, describe_relation(batch->first_timed)),
+					errhint("Use dates or timestamps for the times."));
+		append_number(&list, node->missing);
+		append_positions(&list, node->categories);
+		append_positions(&list, node->ages);
+	}
+	foreach (cell, batch->graph.edges)
+	{
+		const EdgeType *edge = lfirst(cell);
+
+		append_number(&list, edge->weight != NULL);
+		append_number(&list, edge_features_width(edge->features));
+	}
+	call_add_column(batch->call, "columns",
+					(ColumnInfo){.type = TYPE_INT64, .rows = list.len / (int64) sizeof(int64)},
+					(Elements){list.data});
+	call_add_integer(batch->call, "now", GetCurrentStatementStartTimestamp());
+}
+
 /* Appends the name as it will stand between quotes in the UTF-8 header, and then a newline. */
 static void
 append_name(StringInfo names, const char *name)
@@ -286,6 +368,8 @@ pass_names_and_key_types(const Batch *batch)
 	}
 	foreach (cell, batch->graph.edges)
 		append_name(&names, ((EdgeType *) lfirst(cell))->name);
+	if (batch->labels != NULL && batch->labels->number < 0)
+		append_name(&names, batch->labels->name);
 	call_add_column(batch->call, "names", (ColumnInfo){.type = TYPE_BYTE, .rows = names.len},
 					(Elements){names.data});
 }
@@ -363,10 +447,12 @@ pass_inputs(Batch *batch)
 		call_add_integer(call, "input_type", batch->seeds->number);
 		return;
 	}
-	batch->labels = edge_type_named(&batch->graph, type);
+	batch->labels = link_type_named(&batch->graph, type);
 	batch->input_count = pass_keys(batch, "nodes", batch->labels->src);
 	require_one_for_each_input(batch, "targets", pass_keys(batch, "targets", batch->labels->dst));
 	call_add_integer(call, "input_type", batch->labels->number);
+	call_add_integer(call, "link_src", batch->labels->src->number);
+	call_add_integer(call, "link_dst", batch->labels->dst->number);
 }
 
 /* Returns how many negatives there are to be. */
@@ -469,5 +555,8 @@ pass_batch_arguments(Call *call)
 		pass_edge_type(&batch, lfirst(cell), excludes_labels);
 	pass_fanouts(call, batch.graph.edges);
 	pass_times(&batch);
+	pass_columns(&batch);
+	call_add_integer(call, "inclusive", batch.graph.inclusive);
+	call_add_integer(call, "induced", batch.graph.induced);
 	pass_names_and_key_types(&batch);
 }

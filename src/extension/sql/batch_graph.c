@@ -4,7 +4,9 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "call/call.h"
+#include "columns/edge_features.h"
 #include "sql/batch_graph.h"
 #include "utils/builtins.h"
 #include "utils/fmgrprotos.h"
@@ -97,36 +99,112 @@ relation_in(const Member *member)
 	return relid;
 }
 
-/* Returns less than -1 if the element is no fan-out. */
+static bool
+is_array(const JsonbValue *value)
+{
+	return value->type == jbvBinary && JsonContainerIsArray(value->val.binary.data);
+}
+
+static int
+length_of(const Member *member)
+{
+	if (!is_array(&member->value))
+		reject(member, "must be an array");
+	return (int) JsonContainerSize(member->value.val.binary.data);
+}
+
+static JsonbValue *
+element_of(const JsonbValue *array, int i)
+{
+	return getIthJsonbValueFromContainer(array->val.binary.data, i);
+}
+
+/* Returns -1 for null, and -2 for anything else that is no whole number. */
 static int64
-fanout_in(const JsonbValue *element)
+whole_number_in(const JsonbValue *element)
 {
 	if (element->type != jbvNumeric)
 		return element->type == jbvNull ? -1 : -2;
 
-	int64 fanout =
+	int64 number =
 		DatumGetInt64(DirectFunctionCall1(numeric_int8, NumericGetDatum(element->val.numeric)));
 	bool is_whole =
 		DatumGetBool(DirectFunctionCall2(numeric_eq, NumericGetDatum(element->val.numeric),
-										 NumericGetDatum(int64_to_numeric(fanout))));
+										 NumericGetDatum(int64_to_numeric(number))));
 
-	return is_whole ? fanout : -2;
+	return is_whole ? number : -2;
+}
+
+static List *
+positions_in(const Member *member)
+{
+	List *positions = NIL;
+
+	for (int i = 0, count = length_of(member); i < count; i++)
+	{
+		int64 position = whole_number_in(element_of(&member->value, i));
+
+		if (position <= (i == 0 ? -1 : llast_int(positions)) || position >= MAX_ROW_ELEMENTS)
+			reject(member, "must hold ascending positions in a row of the features, from 0");
+		positions = lappend_int(positions, (int) position);
+	}
+	return positions;
+}
+
+static bool
+share_a_position(List *first, List *second)
+{
+	for (int i = 0, j = 0; i < list_length(first) && j < list_length(second);)
+	{
+		int difference = list_nth_int(first, i) - list_nth_int(second, j);
+
+		if (difference == 0)
+			return true;
+		i += difference < 0;
+		j += difference > 0;
+	}
+	return false;
+}
+
+/* Each is a column's name, or for an array [name, length]. */
+static List *
+edge_features_in(const Member *member)
+{
+	List *features = NIL;
+	int count = length_of(member);
+
+	for (int i = 0; i < Min(count, MaxHeapAttributeNumber); i++)
+	{
+		JsonbValue *element = element_of(&member->value, i);
+		bool is_pair = is_array(element) && JsonContainerSize(element->val.binary.data) == 2;
+		JsonbValue *name = is_pair ? element_of(element, 0) : element;
+		int64 length = is_pair ? whole_number_in(element_of(element, 1)) : 0;
+		EdgeFeature *feature = palloc(sizeof(EdgeFeature));
+
+		if (name->type != jbvString || (is_pair && length < 1))
+			reject(member, "must hold names of columns, and for an array [name, length]");
+		*feature = (EdgeFeature){pnstrdup(name->val.string.val, name->val.string.len),
+								 (int) Min(length, MAX_ROW_ELEMENTS + 1)};
+		features = lappend(features, feature);
+	}
+	if (count > MaxHeapAttributeNumber || edge_features_width(features) > MAX_ROW_ELEMENTS)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("the features of %s have more than %d columns or %d elements", member->owner,
+					   MaxHeapAttributeNumber, MAX_ROW_ELEMENTS));
+	return features;
 }
 
 static void
 read_fanouts(const Member *member, EdgeType *edge)
 {
-	if (member->value.type != jbvBinary || !JsonContainerIsArray(member->value.val.binary.data))
-		reject(member, "must be an array");
-	edge->hops = (int) JsonContainerSize(member->value.val.binary.data);
+	edge->hops = length_of(member);
 	if (edge->hops > MAX_HOPS)
 		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
 				errmsg("%s has more than %d fan-outs", member->owner, MAX_HOPS));
 	edge->fanouts = palloc(edge->hops * sizeof(int64));
 	for (int hop = 0; hop < edge->hops; hop++)
 	{
-		edge->fanouts[hop] =
-			fanout_in(getIthJsonbValueFromContainer(member->value.val.binary.data, hop));
+		edge->fanouts[hop] = whole_number_in(element_of(&member->value, hop));
 		if (edge->fanouts[hop] < -1)
 			reject(member, "must hold whole numbers of at least -1");
 	}
@@ -135,7 +213,8 @@ read_fanouts(const Member *member, EdgeType *edge)
 static void
 require_room_for_type(const BatchGraph *graph)
 {
-	if (list_length(graph->nodes) + list_length(graph->edges) == MAX_TYPES)
+	if (list_length(graph->nodes) + list_length(graph->edges) + list_length(graph->links) ==
+		MAX_TYPES)
 		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
 				errmsg("the graph has more than %d node and edge types", MAX_TYPES));
 }
@@ -176,16 +255,22 @@ node_type_named(const BatchGraph *graph, const char *name)
 	return node;
 }
 
-EdgeType *
-edge_type_named(const BatchGraph *graph, const char *name)
+static EdgeType *
+edge_type_named(List *types, const char *name)
 {
 	ListCell *cell;
 
-	foreach (cell, graph->edges)
+	foreach (cell, types)
 		if (strcmp(((EdgeType *) lfirst(cell))->name, name) == 0)
 			return lfirst(cell);
 	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 			errmsg("the graph has no edge type \"%s\"", name));
+}
+
+EdgeType *
+link_type_named(const BatchGraph *graph, const char *name)
+{
+	return edge_type_named(list_concat_copy(graph->edges, graph->links), name);
 }
 
 static void
@@ -209,9 +294,21 @@ read_node_type(BatchGraph *graph, const Member *description)
 			node->timed_features = flag_in(member);
 		else if (is_named(member, "inherits_time"))
 			node->inherits_time = flag_in(member);
+		else if (is_named(member, "categories"))
+			node->categories = positions_in(member);
+		else if (is_named(member, "ages"))
+			node->ages = positions_in(member);
+		else if (is_named(member, "missing"))
+			node->missing = flag_in(member);
 		else
-			reject(member, "is not one of features, times, keys, timed_features, inherits_time");
+			reject(member, "is not one of features, times, keys, timed_features, inherits_time, "
+						   "categories, ages, missing");
 	}
+	if ((node->categories != NIL || node->ages != NIL || node->missing) &&
+		!OidIsValid(node->features))
+		reject(description, "has categories, ages or missing, which need features");
+	if (share_a_position(node->categories, node->ages))
+		reject(description, "has one position in both categories and ages");
 	if (node->timed_features && !OidIsValid(node->features))
 		reject(description, "has timed_features, which needs features");
 	if (node->inherits_time && (!OidIsValid(node->keys) || OidIsValid(node->times)))
@@ -236,10 +333,14 @@ read_edge_member(BatchGraph *graph, const Member *member, EdgeType *edge)
 	else if (is_named(member, "foreign_key"))
 		edge->foreign_key = flag_in(member);
 	else if (is_named(member, "reverse_of"))
-		edge->reverse_of = edge_type_named(graph, string_in(member));
+		edge->reverse_of = edge_type_named(graph->edges, string_in(member));
+	else if (is_named(member, "weight"))
+		edge->weight = string_in(member);
+	else if (is_named(member, "features"))
+		edge->features = edge_features_in(member);
 	else
 		reject(member, "is not one of src, dst, relation, fanouts, reverse, timed, foreign_key, "
-					   "reverse_of");
+					   "reverse_of, weight, features");
 }
 
 static void
@@ -270,6 +371,22 @@ read_edge_types(BatchGraph *graph, List *descriptions)
 	}
 	foreach (cell, descriptions)
 		read_edge_type(graph, lfirst(cell), list_nth(graph->edges, foreach_current_index(cell)));
+}
+
+static void
+read_link_type(BatchGraph *graph, const Member *description)
+{
+	EdgeType *link = palloc(sizeof(EdgeType));
+	List *members = object_in(description, psprintf("link type \"%s\"", description->name));
+	ListCell *cell;
+
+	require_room_for_type(graph);
+	*link = (EdgeType){description->name, -1};
+	graph->links = lappend(graph->links, link);
+	foreach (cell, members)
+		read_edge_member(graph, lfirst(cell), link);
+	if (link->src == NULL || link->dst == NULL || list_length(members) != 2)
+		reject(description, "must have src and dst, and nothing else");
 }
 
 /* Whether foreign keys lead from the type to one with `times`. `seen` is by the types' numbers. */
@@ -313,9 +430,10 @@ require_times_to_inherit(const BatchGraph *graph)
 BatchGraph
 parse_batch_graph(Jsonb *json)
 {
-	BatchGraph graph = {0};
+	BatchGraph graph = {.inclusive = true};
 	List *nodes = NIL;
 	List *edges = NIL;
+	List *links = NIL;
 	ListCell *cell;
 
 	if (!JB_ROOT_IS_OBJECT(json))
@@ -332,12 +450,20 @@ parse_batch_graph(Jsonb *json)
 			nodes = object_in(member, "\"nodes\"");
 		else if (is_named(member, "edges"))
 			edges = object_in(member, "\"edges\"");
+		else if (is_named(member, "links"))
+			links = object_in(member, "\"links\"");
+		else if (is_named(member, "inclusive"))
+			graph.inclusive = flag_in(member);
+		else if (is_named(member, "induced"))
+			graph.induced = flag_in(member);
 		else
-			reject(member, "is not one of nodes, edges");
+			reject(member, "is not one of nodes, edges, links, inclusive, induced");
 	}
 	foreach (cell, nodes)
 		read_node_type(&graph, lfirst(cell));
 	read_edge_types(&graph, edges);
+	foreach (cell, links)
+		read_link_type(&graph, lfirst(cell));
 	require_times_to_inherit(&graph);
 	return graph;
 }

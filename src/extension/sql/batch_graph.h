@@ -15,6 +15,10 @@ typedef struct NodeType
 	Oid keys;
 	bool timed_features;
 	bool inherits_time;
+	bool missing;
+	/* Ascending positions in a row of the features, from 0. No position is in both lists. */
+	List *categories;
+	List *ages;
 } NodeType;
 
 typedef struct EdgeType
@@ -30,17 +34,23 @@ typedef struct EdgeType
 	struct EdgeType *reverse_of;
 	int64 *fanouts; /* -1 for no limit */
 	int hops;
+	char *weight;	/* the name of a column, or NULL to draw evenly */
+	List *features; /* of EdgeFeature */
 } EdgeType;
 
 typedef struct BatchGraph
 {
 	List *nodes;
 	List *edges;
+	List *links; /* edge types that have only their ends, and the number -1 */
+	bool inclusive;
+	bool induced;
 } BatchGraph;
 
 /* These raise 22023 for a description that is wrong, or a name that it lacks. */
 extern BatchGraph parse_batch_graph(Jsonb *json);
 extern NodeType *node_type_named(const BatchGraph *graph, const char *name);
-extern EdgeType *edge_type_named(const BatchGraph *graph, const char *name);
+/* Of the edges, or of the links. */
+extern EdgeType *link_type_named(const BatchGraph *graph, const char *name);
 
 #endif

@@ -148,9 +148,12 @@ assess_freshness(Source *source, ParamListInfo values, Label *label)
 		return freshness;
 
 	StringInfoData facts = facts_of_call(source, values);
-	/* A pattern's label has a copy for each set of properties. */
+	/* A pattern's label has a copy for each set of properties, and a batch for each of its columns.
+	 */
 	bool has_variants = facts.len > 0 || source->stability.has_policies ||
-						strcmp(label->kind, input_kind_name(INPUT_LABEL)) == 0;
+						strcmp(label->kind, input_kind_name(INPUT_LABEL)) == 0 ||
+						strcmp(label->kind, input_kind_name(INPUT_EDGE_COLUMNS)) == 0 ||
+						strcmp(label->kind, input_kind_name(INPUT_ID_COLUMNS)) == 0;
 
 	label->variant =
 		has_variants

@@ -48,3 +48,20 @@ OVERLOADS.append(
         f"'{json.dumps(NAMED)}', 'n', keys(1, 4), with_keys => true, random_seed => 1",
     )
 )
+COLUMNS = {
+    "nodes": {"n": {"features": "coded", "categories": [1], "ages": [2], "missing": True}},
+    "edges": {"e": NAMED["edges"]["e"] | {"weight": "price", "features": ["price"]}},
+    "links": {"l": {"src": "n", "dst": "n"}},
+    "induced": True,
+}
+COLUMNS["edges"]["e"]["relation"] = "priced"
+TABLES += """
+    CREATE TABLE priced AS SELECT src, dst, md5(id::text) id, id % 5 AS price FROM timed;
+    CREATE TABLE coded AS SELECT node, ARRAY[time, time % 3, 1e11] AS features FROM born;"""
+OVERLOADS.append(
+    (
+        "mini_batch",
+        f"""'{json.dumps(COLUMNS)}', 'l', keys(1, 4), keys(2, 3), negatives => 1, with_keys => true,
+            random_seed => 1""",
+    )
+)

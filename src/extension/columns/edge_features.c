@@ -1,0 +1,77 @@
+/* Finding and checking the columns of edge features. See edge_features.h. */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "columns/edge_features.h"
+#include "columns/fields.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+
+static Form_pg_attribute
+feature_column(Relation relation, const char *name)
+{
+	Form_pg_attribute rival;
+	Form_pg_attribute column = find_column(relation, name, &rival);
+
+	if (column == NULL)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+				errmsg("relation \"%s\" has no column \"%s\"", RelationGetRelationName(relation),
+					   name));
+	if (rival != NULL)
+		ereport(ERROR, errcode(ERRCODE_AMBIGUOUS_COLUMN),
+				errmsg("column \"%s\" of relation \"%s\" could be \"%s\" or \"%s\"", name,
+					   RelationGetRelationName(relation), NameStr(rival->attname),
+					   NameStr(column->attname)));
+	return column;
+}
+
+static char *
+feature_array(Relation relation, const EdgeFeature *feature)
+{
+	Form_pg_attribute column = feature_column(relation, feature->column);
+	const char *name = quote_identifier(NameStr(column->attname));
+	Oid type = getBaseType(column->atttypid);
+	bool is_array = OidIsValid(upload_type(column, CONTENT_ARRAY));
+
+	if (feature->length > 0 ? !is_array : !is_number_type(type) && type != BOOLOID)
+		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+				errmsg("column \"%s\" of relation \"%s\" has type %s, but must be %s",
+					   NameStr(column->attname), RelationGetRelationName(relation),
+					   format_type_be(column->atttypid),
+					   feature->length > 0 ? "an array of numbers" : "a number or a boolean"),
+				is_array ? errhint("Give an array with its length, as [\"name\", length].") : 0);
+	if (is_array)
+		return psprintf("COALESCE(%s::real[], pg_catalog.array_fill(NULL::real, ARRAY[%d]))", name,
+						feature->length);
+	/* The cast raises an error for a number that is too close to 0. */
+	if (type == FLOAT8OID)
+		return psprintf("ARRAY[CASE WHEN pg_catalog.abs(%s) OPERATOR(pg_catalog.<) 1e-44 "
+						"THEN 0 ELSE %s::real END]",
+						name, name);
+	return psprintf("ARRAY[%s%s::real]", name, type == BOOLOID ? "::integer" : "");
+}
+
+char *
+edge_features_item(Relation relation, List *features)
+{
+	StringInfoData item;
+	ListCell *cell;
+
+	initStringInfo(&item);
+	foreach (cell, features)
+		appendStringInfo(&item, "%s%s", item.len > 0 ? " OPERATOR(pg_catalog.||) " : "",
+						 feature_array(relation, lfirst(cell)));
+	return item.data;
+}
+
+int64
+edge_features_width(List *features)
+{
+	int64 width = 0;
+	ListCell *cell;
+
+	foreach (cell, features)
+		width += Max(((const EdgeFeature *) lfirst(cell))->length, 1);
+	return width;
+}

@@ -1,0 +1,20 @@
+/* The columns that a mini-batch names as its edges' features, read as one array. */
+#ifndef GPUGRAPH_EDGE_FEATURES_H
+#define GPUGRAPH_EDGE_FEATURES_H
+
+#include "nodes/pg_list.h"
+#include "utils/relcache.h"
+
+typedef struct EdgeFeature
+{
+	const char *column;
+	int length; /* of an array, so that a NULL can stand for that many elements; 0 for a number */
+} EdgeFeature;
+
+/* An item of a select list that gives a real[], which is never NULL although its elements may be.
+ */
+extern char *edge_features_item(Relation relation, List *features);
+
+extern int64 edge_features_width(List *features);
+
+#endif
