@@ -10,8 +10,7 @@ from uuid import UUID
 import torch
 from torch_geometric.data import Data, HeteroData
 
-from gpugraph.graph import Graph
-from gpugraph.schema import EdgeType, edge_name
+from gpugraph.schema import EdgeType, Schema, edge_name
 from gpugraph.transport import Received
 
 
@@ -20,45 +19,53 @@ def store_of(batch: Data | HeteroData, type_name: str | EdgeType) -> Any:
     return batch[type_name] if isinstance(batch, HeteroData) else batch
 
 
-def _unpack_keys(graph: Graph, keys: torch.Tensor, offsets: torch.Tensor | None) -> list[Any]:
+def _unpack_keys(schema: Schema, keys: torch.Tensor, offsets: torch.Tensor | None) -> list[Any]:
     if keys.dtype == torch.int64:
         return keys.tolist()
     packed = keys.cpu().numpy().tobytes()
     if offsets is None:
         return [UUID(bytes=packed[start : start + 16]) for start in range(0, len(packed), 16)]
-    return [packed[start:end].decode(graph.codec) for start, end in pairwise(offsets.tolist())]
+    return [packed[start:end].decode(schema.codec) for start, end in pairwise(offsets.tolist())]
 
 
 def assemble(
-    graph: Graph, received: Received, with_keys: bool, dtype: torch.dtype, device: torch.device
+    schema: Schema, received: Received, with_keys: bool, dtype: torch.dtype, device: torch.device
 ) -> Data | HeteroData:
     """The sampled nodes and edges. The loaders add what concerns their inputs."""
-    batch = HeteroData() if graph.is_typed else Data()
+    batch = HeteroData() if schema.is_typed else Data()
     tensors = received.tensors
 
     def fill(store: Any, name: str, attributes: tuple[str, ...], counts: str) -> None:
         for attribute in attributes:
             if (tensor := tensors.get(f"{name}.{attribute}")) is not None:
                 store[attribute] = tensor
-        store[counts] = json.loads(received.metadata[f"{name}.{counts}"])
+        if (listed := received.metadata.get(f"{name}.{counts}")) is not None:
+            store[counts] = json.loads(listed)
 
-    for node_type, nodes in graph.schema.nodes.items():
+    for node_type, nodes in schema.nodes.items():
         store = store_of(batch, node_type)
-        fill(store, node_type, ("x", "n_id", "batch", "time"), "num_sampled_nodes")
+        fill(
+            store,
+            node_type,
+            ("x", "x_missing", "x_category", "n_id", "batch", "time"),
+            "num_sampled_nodes",
+        )
+        count = sum(store.num_sampled_nodes)
         if nodes.features is None:
-            store.num_nodes = sum(store.num_sampled_nodes)
-        if nodes.features is None and nodes.table is not None:
+            store.num_nodes = count
+        has_numbers = nodes.layout is not None and nodes.layout.has_numbers
+        if (nodes.table or nodes.layout) and not has_numbers:
             # Layers, and so to_hetero, need an x for every type.
-            store.x = torch.ones(store.num_nodes, 1, dtype=dtype, device=device)
+            store.x = torch.ones(count, 1, dtype=dtype, device=device)
         if with_keys:
             keys = tensors[f"{node_type}.{'n_id' if nodes.key_type == 'bigint' else 'keys'}"]
-            store.node_keys = _unpack_keys(graph, keys, tensors.get(f"{node_type}.key_offsets"))
+            store.node_keys = _unpack_keys(schema, keys, tensors.get(f"{node_type}.key_offsets"))
 
-    for edge_type, edges in graph.schema.edges.items():
+    for edge_type, edges in schema.edges.items():
         store, name = store_of(batch, edge_type), edge_name(edge_type)
-        fill(store, name, ("edge_index", "e_id", "edge_time"), "num_sampled_edges")
+        fill(store, name, ("edge_index", "e_id", "edge_time", "edge_attr"), "num_sampled_edges")
         if (packed := tensors.get(f"{name}.edge_keys")) is not None:
-            store.edge_keys = _unpack_keys(graph, packed, tensors.get(f"{name}.edge_key_offsets"))
+            store.edge_keys = _unpack_keys(schema, packed, tensors.get(f"{name}.edge_key_offsets"))
         elif edges.is_foreign_key and not edges.relation.find("id"):
             # The edge's id is its row's key, which is no integer, and the server has sent positions.
             del store.e_id

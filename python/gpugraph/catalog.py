@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
-from gpugraph.session import Connection
+from gpugraph.session import Connection, cursor_of
 
 KeyType = Literal["bigint", "uuid", "text"]
 
@@ -13,6 +13,7 @@ INTEGERS = frozenset({"int2", "int4", "int8"})
 NUMBERS = INTEGERS | {"numeric", "float4", "float8"}
 TEXTS = frozenset({"text", "varchar", "bpchar"})
 DATES = frozenset({"date", "timestamp", "timestamptz"})
+VECTORS = frozenset({"vector", "halfvec"})
 
 RELATION = """
     SELECT c.oid, c.relname, format('%%I.%%I', n.nspname, c.relname), c.relkind IN ('v', 'm')
@@ -27,6 +28,9 @@ COLUMNS = """
         WHERE typtype = 'd')
     SELECT attnum, attname, quote_ident(attname), typname
     FROM typed JOIN pg_type t ON t.oid = atttypid WHERE typtype <> 'd' ORDER BY attnum"""
+TYPE_MODIFIERS = """
+    SELECT atttypmod, format_type(atttypid, CASE atttypid WHEN 'numeric'::regtype THEN atttypmod ELSE -1 END)
+    FROM pg_attribute WHERE attrelid = %s::oid AND attnum = %s"""
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,21 @@ class Column:
         if self.type in NUMBERS:
             return "bigint"
         return "uuid" if self.type == "uuid" else "text" if self.type in TEXTS else None
+
+    @property
+    def is_scalar(self) -> bool:
+        """Whether it holds one number. A boolean counts as one."""
+        return self.type in NUMBERS or self.type == "bool"
+
+    @property
+    def is_array(self) -> bool:
+        """Whether it holds several numbers."""
+        return self.type in VECTORS or (self.type.startswith("_") and self.type[1:] in NUMBERS)
+
+    def as_key(self) -> str:
+        """An expression that compares as the server's keys do."""
+        collation = ' COLLATE "C"' if self.key_type == "text" else ""
+        return f"{self.quoted}::{self.key_type}{collation}"
 
 
 @dataclass(frozen=True)
@@ -67,6 +86,10 @@ class Relation:
             )
         return column
 
+    def dates(self) -> str:
+        """The names of its date and timestamp columns, for a message."""
+        return ", ".join(column.quoted for column in self.columns if column.type in DATES)
+
     def ends(self) -> tuple[Column, Column]:
         for first, second in (("src", "dst"), ("source", "target")):
             if self.find(first) and self.find(second):
@@ -78,12 +101,26 @@ def find_relation(connection: Connection, name: str) -> Relation:
     """`name` is written as in SQL: with a schema or on the search path, and quoted for its case."""
     if not isinstance(name, str):
         raise TypeError(f"a relation is given by its name, not as {name!r}")
-    found = connection.execute(RELATION, [name]).fetchone()
+    found = cursor_of(connection).execute(RELATION, [name]).fetchone()
     if found is None:
         raise ValueError(f"relation {name!r} does not exist")
     oid, bare_name, quoted, is_view = found
-    columns = tuple(Column(*row) for row in connection.execute(COLUMNS, [oid]))
+    columns = tuple(Column(*row) for row in cursor_of(connection).execute(COLUMNS, [oid]))
     return Relation(oid, bare_name, quoted, is_view, columns)
+
+
+def array_width(connection: Connection, relation: Relation, column: Column) -> int:
+    ((modifier, _),) = connection.execute(TYPE_MODIFIERS, [relation.oid, column.number])
+    if column.type in VECTORS and modifier > 0:
+        return int(modifier)
+    width = f"cardinality({column.quoted}::real[])"
+    query = f"SELECT {width} FROM {relation.quoted} WHERE {width} > 0 LIMIT 1"
+    if (row := connection.execute(query.encode()).fetchone()) is None:
+        raise ValueError(
+            f"column {column.quoted} of {relation.quoted} has no array yet, so it is unknown how "
+            "many zeros stand for a NULL; store one first, or leave the column out of features"
+        )
+    return int(row[0])
 
 
 def database_codec(connection: Connection) -> str:
@@ -91,6 +128,6 @@ def database_codec(connection: Connection) -> str:
     encoding = connection.info.parameter_status("server_encoding")
     if encoding in ("UTF8", "SQL_ASCII"):
         return "utf-8"
-    with connection.transaction():
+    with connection.transaction(force_rollback=True):
         connection.execute("SELECT set_config('client_encoding', %s, true)", [encoding])
         return connection.info.encoding

@@ -6,22 +6,37 @@ where they can, because others keep a view from staying resident.
 
 from __future__ import annotations
 
-import hashlib
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TypeVar
+from functools import partial
+from typing import Any, TypeVar
 
-from gpugraph.catalog import DATES, INTEGERS, NUMBERS, TEXTS, Column, Relation, find_relation
-from gpugraph.schema import CompositeKey, EdgeType, Schema, edge_name, reverse_type
+from gpugraph.catalog import (
+    DATES,
+    INTEGERS,
+    NUMBERS,
+    TEXTS,
+    TYPE_MODIFIERS,
+    Column,
+    Relation,
+    find_relation,
+)
+from gpugraph.encoding import Columns, encode
+from gpugraph.fitting import Fits, Source, is_until, moment_text
+from gpugraph.schema import (
+    CompositeKey,
+    EdgeType,
+    Layout,
+    Schema,
+    edge_name,
+    reverse_type,
+    unused_dates_error,
+)
 from gpugraph.session import Connection
+from gpugraph.views import GraphSchema
 
 T = TypeVar("T")
-
-LONGEST_NAME = 63
-VECTORS = ("vector", "halfvec")
-# A view's comment marks it as one that may be replaced, and ends in a digest of its definition.
-MARK = "made by gpugraph.Graph.from_foreign_keys: "
 
 # The primary key, or else a unique index on columns that are never NULL.
 ROW_KEY = """
@@ -42,20 +57,19 @@ FOREIGN_KEYS = """
         SELECT array_agg(attname::text ORDER BY place) FROM unnest(conkey) WITH ORDINALITY k (number, place)
         JOIN pg_attribute ON attrelid = conrelid AND attnum = number) own (names)
     WHERE contype = 'f' AND conrelid IN (TABLE family) GROUP BY 1, 2, 3"""
-TYPE_MODIFIERS = """
-    SELECT atttypmod, format_type(atttypid, CASE atttypid WHEN 'numeric'::regtype THEN atttypmod ELSE -1 END)
-    FROM pg_attribute WHERE attrelid = %s::oid AND attnum = %s"""
-VIEW = """
-    SELECT format('%%I.%%I', %(schema)s::text, %(name)s::text), c.oid IS NOT NULL,
-           obj_description(c.oid, 'pg_class')
-    FROM pg_namespace n LEFT JOIN pg_class c ON relnamespace = n.oid AND relname = %(name)s::name
-    WHERE nspname = %(schema)s::name"""
 
 
 @dataclass
 class Table:
     relation: Relation
     key: list[Column]
+    time: Column | None = None
+    is_static: bool = False
+    inherits_time: bool = False
+
+    @property
+    def key_type(self) -> str:
+        return (self.key[0].key_type if len(self.key) == 1 else None) or "text"
 
     def numbered(self, numbers: Sequence[int]) -> list[Column]:
         by_number = {column.number: column for column in self.relation.columns}
@@ -77,21 +91,62 @@ class Views:
     features: dict[str, str] = field(default_factory=dict)
     edges: dict[EdgeType, str] = field(default_factory=dict)
     static: list[str | EdgeType] = field(default_factory=list)
-    tables: dict[str, Relation] = field(default_factory=dict)
+    tables: dict[str, Table] = field(default_factory=dict)
     composite_keys: dict[str, CompositeKey | None] = field(default_factory=dict)
+    layouts: dict[str, Layout] = field(default_factory=dict)
 
     def complete(self, schema: Schema) -> None:
         for name, nodes in schema.nodes.items():
-            nodes.table, nodes.composite_key = self.tables[name], self.composite_keys[name]
+            table = self.tables[name]
+            nodes.table, nodes.inherits_time = table.relation, table.inherits_time
+            nodes.composite_key, nodes.layout = self.composite_keys[name], self.layouts.get(name)
         for edges in schema.edges.values():
             edges.is_foreign_key = True
-        # A time passes from parents to children, at least one foreign key further in each round.
-        links = [edge_type for edge_type in self.edges if not schema.edges[edge_type].is_static]
-        for _ in schema.nodes:
-            for source, _name, target in links:
-                child, parent = schema.nodes[source], schema.nodes[target]
-                if (parent.times or parent.inherits_time) and not (child.times or child.is_static):
-                    child.inherits_time = True
+
+    def links_in_time(self) -> list[EdgeType]:
+        """The foreign keys that pass a time on, from a parent to a child that has none."""
+        return [
+            link
+            for link in self.edges
+            if link not in self.static and reverse_type(link) not in self.static
+            if not (self.tables[link[0]].time or self.tables[link[0]].is_static)
+            if self.tables[link[2]].time or self.tables[link[2]].inherits_time
+        ]
+
+    def rows_until(self, name: str, moment: str) -> str:
+        """The rows of a table that a batch at this moment could draw, as a FROM item."""
+        table = self.tables[name]
+        rows = f"SELECT * FROM {table.relation.quoted} t"
+        if table.time:
+            return f"({rows} WHERE {is_until(table.time, 't', moment)}) t"
+        if not table.inherits_time:
+            if not table.is_static and table.relation.dates():
+                advice = "name the right one in time="
+                raise unused_dates_error(table.relation, "the fit", advice, name)
+            return f"({rows}) t"
+
+        def row(of: Table, key: str) -> str:
+            return f'{of.relation.oid}::oid, ({key})::{of.key_type}::text COLLATE "C"'
+
+        links = self.links_in_time()
+        references = " UNION ALL ".join(
+            f"SELECT {row(self.tables[link[0]], 'src')}, {row(self.tables[link[2]], 'dst')} "
+            f"FROM {self.edges[link]}"
+            for link in links
+        )
+        later = " UNION ".join(
+            f"SELECT {row(parent, _key(parent.key, 't'))} FROM {parent.relation.quoted} t "
+            f"WHERE ({is_until(parent.time, 't', moment)}) IS NOT TRUE"
+            for parent in map(self.tables.__getitem__, {link[2] for link in links})
+            if parent.time
+        )
+        # A row is later if it refers to one that is. Foreign keys may form cycles.
+        return f"""(WITH RECURSIVE
+            reference (child_table, child, parent_table, parent) AS MATERIALIZED ({references}),
+            later (of_table, key) AS ({later} UNION SELECT child_table, child FROM reference
+                                      JOIN later ON (parent_table, parent) = (of_table, key))
+            {rows} WHERE NOT EXISTS (
+                SELECT FROM later WHERE (later.of_table, later.key) = ({row(table, _key(table.key, "t"))}))) t"""
 
 
 def _as_text(column: Column, row: str) -> str:
@@ -135,53 +190,6 @@ def _spell_alike(referencing: Column, referenced: Column) -> bool:
     if types <= INTEGERS or types <= TEXTS - {"bpchar"}:
         return True
     return len(types) == 1 and types <= DATES | {"uuid", "bpchar"}
-
-
-def _array_width(connection: Connection, relation: Relation, column: Column) -> int:
-    ((modifier, _),) = connection.execute(TYPE_MODIFIERS, [relation.oid, column.number])
-    if column.type in VECTORS and modifier > 0:
-        return int(modifier)
-    width = f"cardinality({column.quoted}::real[])"
-    query = f"SELECT {width} FROM {relation.quoted} WHERE {width} > 0 LIMIT 1"
-    if (row := connection.execute(query.encode()).fetchone()) is None:
-        raise ValueError(
-            f"column {column.quoted} of {relation.quoted} has no array yet, so it is unknown how "
-            "many zeros stand for a NULL; store one first, or leave the column out of features"
-        )
-    return int(row[0])
-
-
-def _features(connection: Connection, relation: Relation, names: Sequence[str]) -> str:
-    """A NULL counts as zeros. The server itself sees to NULL elements, and to a row that is NULL."""
-    parts = []
-    columns = [relation.require(name) for name in ([names] if isinstance(names, str) else names)]
-    for column in columns:
-        value = f"t.{column.quoted}"
-        if column.type in NUMBERS or column.type == "bool":
-            number = f"{value}::int" if column.type == "bool" else value
-            parts.append(f"ARRAY[coalesce({number}::real, 0::real)]")
-        elif column.type.removeprefix("_") in NUMBERS or column.type in VECTORS:
-            if len(columns) == 1:
-                return f"{value}::real[]"
-            zeros = f"array_fill(0::real, ARRAY[{_array_width(connection, relation, column)}])"
-            parts.append(f"coalesce({value}::real[], {zeros})")
-        else:
-            raise TypeError(
-                f"column {column.quoted} of {relation.quoted} is {column.type}, but a feature "
-                "must be a number, a boolean, an array of numbers or a vector"
-            )
-    return " || ".join(parts)
-
-
-def _node_query(
-    connection: Connection, table: Table, time: str | None, features: Sequence[str]
-) -> str:
-    columns = [f"{_key(table.key, 't')} AS id"]
-    if time is not None:
-        columns.append(f"t.{table.relation.require(time).quoted} AS time")
-    if features:
-        columns.append(f"{_features(connection, table.relation, features)} AS features")
-    return f"SELECT {', '.join(columns)} FROM {table.relation.quoted} t"
 
 
 def _foreign_keys(
@@ -229,32 +237,6 @@ def _edge_query(table: Table, foreign_key: ForeignKey) -> str:
     )
 
 
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:16]
-
-
-def _create_view(
-    connection: Connection, schema: str, name: str, query: str, tables: Sequence[Table]
-) -> str:
-    """Returns the view's quoted name. A view that is already right keeps its grants and its copies."""
-    if len(name.encode()) > LONGEST_NAME:
-        suffix = f"_{_digest(name)}"
-        name = name.encode()[: LONGEST_NAME - len(suffix)].decode(errors="ignore") + suffix
-    ((view, exists, comment),) = connection.execute(VIEW, {"schema": schema, "name": name})
-    if exists and not (comment or "").startswith(MARK):
-        raise ValueError(f"relation {view} is in the way; give the graph a schema of its own")
-    wanted = MARK + _digest(f"{query} {[table.relation.oid for table in tables]}")
-    if comment != wanted:
-        drop = f"DROP VIEW {view};" if exists else ""
-        # With security_invoker, a view shows nobody more than its tables would.
-        connection.execute(
-            f"""{drop} CREATE VIEW {view} WITH (security_invoker) AS {query};
-                COMMENT ON VIEW {view} IS '{wanted}'""".encode()
-        )
-    connection.execute("SELECT gpugraph.track(%s::regclass)", [view])
-    return str(view)
-
-
 def _find_tables(connection: Connection, names: Sequence[str]) -> dict[int, Table]:
     if isinstance(names, str):
         raise TypeError(f"tables must be a list of names, not the string {names!r}")
@@ -294,56 +276,80 @@ def _by_table(
     return by_oid
 
 
-def _create_schema(connection: Connection, schema: str) -> None:
-    # The processes of a distributed job all get here at once.
-    connection.execute("SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))", [MARK + schema])
-    ((quoted, is_missing),) = connection.execute(
-        "SELECT name, to_regnamespace(name) IS NULL FROM quote_ident(%s) name", [schema]
-    )
-    if is_missing:
-        connection.execute(f"CREATE SCHEMA {quoted}".encode())
+def _add_edge_views(views: Views, schema: GraphSchema, tables: Mapping[int, Table]) -> None:
+    for table in tables.values():
+        for foreign_key in _foreign_keys(schema.connection, table, tables):
+            label = "f2p_" + "_".join(column.name for column in foreign_key.columns.values())
+            parent = foreign_key.parent.relation
+            edge_type = table.relation.name, label, parent.name
+            views.edges[edge_type] = schema.view(
+                edge_name(edge_type),
+                _edge_query(table, foreign_key),
+                [table.relation.quoted, parent.quoted],
+            )
+    # A time passes from parents to children, at least one foreign key further in each round.
+    for _ in tables:
+        for child, _label, _parent in views.links_in_time():
+            views.tables[child].inherits_time = True
+
+
+def _add_node_views(
+    views: Views, schema: GraphSchema, fits: Fits, table: Table, columns: Columns
+) -> None:
+    name, quoted, key = table.relation.name, table.relation.quoted, _key(table.key, "t")
+    items = f"{key} AS id" + (f", t.{table.time.quoted} AS time" if table.time else "")
+    source = Source(name, table.relation, partial(views.rows_until, name))
+    encoded = encode(schema, fits, source, columns) if columns else None
+    if encoded and not encoded.joins:
+        items += f", {encoded.features} AS features"
+    views.nodes[name] = schema.view(name, f"SELECT {items} FROM {quoted} t", [quoted])
+    views.composite_keys[name] = _composite_key(schema.connection, table)
+    if encoded is None:
+        return
+    views.layouts[name], views.features[name] = encoded.layout, views.nodes[name]
+    if encoded.joins:
+        # Apart, so that the type's keys and times take in writes without the joins.
+        query = f"SELECT {key} AS id, {encoded.features} AS features FROM {quoted} t{encoded.joins}"
+        views.features[name] = schema.view(
+            f"{name}__features", query, [quoted, *encoded.code_tables]
+        )
 
 
 def create_views(
     connection: Connection,
     names: Sequence[str],
-    schema: str,
+    schema_name: str,
     time: Mapping[str, str],
-    features: Mapping[str, Sequence[str]],
+    features: Mapping[str, Columns],
     static: Sequence[str | EdgeType],
+    fit_until: Any,
+    refit: bool,
 ) -> Views:
-    """Creates and tracks all the views, or on an error none."""
+    """Fits the columns and creates and tracks all the views, or on an error does none of that."""
     tables = _find_tables(connection, names)
-    time_of = _by_table(connection, time, tables, "time")
+    for oid, column in _by_table(connection, time, tables, "time").items():
+        tables[oid].time = tables[oid].relation.require(column)
     features_of = _by_table(connection, features, tables, "features")
     views = Views(static=[name for name in static if not isinstance(name, str)])
+    views.tables = {table.relation.name: table for table in tables.values()}
     static_names = dict.fromkeys(name for name in static if isinstance(name, str))
     for oid in _by_table(connection, static_names, tables, "static"):
-        if oid in time_of:
+        if tables[oid].time:
             raise ValueError(f"table {tables[oid].relation.quoted} is in both time and static")
+        tables[oid].is_static = True
         views.static.append(tables[oid].relation.name)
+    moment = moment_text(fit_until, [table.time for table in tables.values() if table.time])
 
     with connection.transaction():
-        _create_schema(connection, schema)
-        for oid, table in tables.items():
-            name = table.relation.name
-            query = _node_query(connection, table, time_of.get(oid), features_of.get(oid, ()))
-            views.nodes[name] = _create_view(connection, schema, name, query, [table])
-            views.tables[name] = table.relation
-            views.composite_keys[name] = _composite_key(connection, table)
-            if features_of.get(oid):
-                views.features[name] = views.nodes[name]
-
-            for foreign_key in _foreign_keys(connection, table, tables):
-                label = "f2p_" + "_".join(column.name for column in foreign_key.columns.values())
-                edge_type = name, label, foreign_key.parent.relation.name
-                query = _edge_query(table, foreign_key)
-                views.edges[edge_type] = _create_view(
-                    connection, schema, edge_name(edge_type), query, [table, foreign_key.parent]
-                )
-        known = {*views.nodes, *views.edges, *map(reverse_type, views.edges)}
+        schema = GraphSchema(connection, schema_name)
+        schema.create()
+        _add_edge_views(views, schema, tables)
+        known = {*views.tables, *views.edges, *map(reverse_type, views.edges)}
         for unknown in set(views.static) - known:
             raise ValueError(f"static has {unknown!r}, which is no edge type of the graph")
         if not views.edges:
             raise ValueError(f"there is no foreign key among the tables {', '.join(names)}")
+        fits = Fits(schema, moment, refit)
+        for oid, table in tables.items():
+            _add_node_views(views, schema, fits, table, features_of.get(oid, ()))
     return views

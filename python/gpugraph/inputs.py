@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import closing
 from dataclasses import dataclass
 from datetime import datetime, timezone
 from typing import Any
@@ -13,7 +12,7 @@ import psycopg
 
 from gpugraph.catalog import Column, Relation
 from gpugraph.schema import CompositeKey, EdgeType, Nodes, Schema
-from gpugraph.session import Session, connect
+from gpugraph.session import Session
 from gpugraph.values import Array, Keys, as_array
 
 # An array of this many keys stays well below PostgreSQL's limit on a value.
@@ -65,7 +64,7 @@ def _is_pair(value: Any) -> bool:
     return isinstance(value, tuple | list) and len(value) == 2
 
 
-def node_inputs(conninfo: str, schema: Schema, given: Any) -> Inputs:
+def node_inputs(session: Session, schema: Schema, given: Any) -> Inputs:
     """Reads PyG's forms of `input_nodes`: keys, a type, both, or None."""
     node_type, keys = None, given
     if isinstance(given, str):
@@ -80,12 +79,12 @@ def node_inputs(conninfo: str, schema: Schema, given: Any) -> Inputs:
         )
     were_given = keys is not None
     if not were_given:
-        (keys,) = _fetch_columns(conninfo, schema.all_nodes_query(node_type))
-    nodes = _keys(conninfo, schema.nodes[node_type], keys, "input_nodes")
+        (keys,) = session.columns(schema.all_nodes_query(node_type))
+    nodes = _keys(session, schema.nodes[node_type], keys, "input_nodes")
     return Inputs(node_type, nodes, None, were_given)
 
 
-def edge_inputs(conninfo: str, schema: Schema, given: Any) -> Inputs:
+def edge_inputs(session: Session, schema: Schema, given: Any) -> Inputs:
     """Reads PyG's forms of `edge_label_index`: sources and targets, a type, both, or None."""
     edge_type, pairs = None, given
     if is_edge_type(given):
@@ -96,36 +95,32 @@ def edge_inputs(conninfo: str, schema: Schema, given: Any) -> Inputs:
     stored = [name for name, edges in schema.edges.items() if not edges.is_reversed]
     if edge_type is None and len(stored) == 1:
         (edge_type,) = stored
-    if edge_type not in schema.edges:
-        raise ValueError(
-            f"edge_label_index must name one of the edge types {list(schema.edges)}, not {edge_type}"
-        )
     were_given = pairs is not None
+    # Links that are listed may be of a type that the graph lacks, between node types that it has.
+    is_new = were_given and edge_type is not None and schema.nodes.keys() >= set(edge_type[::2])
+    if edge_type is None or not (edge_type in schema.edges or (is_new and schema.is_typed)):
+        raise ValueError(
+            f"edge_label_index must name one of the edge types {list(schema.edges)}, not {edge_type}; "
+            "only links that are listed may have another type between the graph's node types"
+        )
     if not were_given:
-        pairs = _fetch_columns(conninfo, schema.all_edges_query(edge_type))
+        pairs = session.columns(schema.all_edges_query(edge_type))
     if hasattr(pairs, "columns"):
         raise TypeError("edge_label_index is a table; pass its two columns as (sources, targets)")
     if len(pairs) != 2:
         raise ValueError(f"edge_label_index has {len(pairs)} rows, not sources and targets")
     sources, targets = (
-        _keys(conninfo, schema.nodes[node_type], keys, "edge_label_index")
+        _keys(session, schema.nodes[node_type], keys, "edge_label_index")
         for node_type, keys in zip(edge_type[::2], pairs)
     )
     return Inputs(edge_type, sources, targets, were_given)
 
 
-def _fetch_columns(conninfo: str, query: str) -> list[list[Any]]:
-    with connect(conninfo) as connection:
-        cursor = connection.execute(query.encode())
-        rows = cursor.fetchall()
-        return [[row[i] for row in rows] for i in range(len(cursor.description or ()))]
-
-
-def _keys(conninfo: str, nodes: Nodes, values: Any, what: str) -> Keys:
+def _keys(session: Session, nodes: Nodes, values: Any, what: str) -> Keys:
     relation, column = nodes.key_columns[0]
     what = f"{what} (keys of {relation.quoted}.{column.quoted})"
     if nodes.composite_key is not None:
-        values = _composite_keys(conninfo, nodes.composite_key, as_array(values), what)
+        values = _composite_keys(session, nodes.composite_key, as_array(values), what)
     # The server reads char(n) without its padding, but psycopg returns it with that.
     return Keys(values, nodes.key_type, what, b" " if column.type == "bpchar" else b"")
 
@@ -136,7 +131,7 @@ def _as_sql_text(value: object) -> str:
     return f"\\x{value.hex()}" if isinstance(value, bytes) else str(value)
 
 
-def _composite_keys(conninfo: str, key: CompositeKey, given: Array, what: str) -> Any:
+def _composite_keys(session: Session, key: CompositeKey, given: Array, what: str) -> Any:
     """Turns the key columns' values into text keys. The server does it, as it does in the views."""
     if given.ndim == 0 or (given.ndim == 1 and all(isinstance(value, str) for value in given)):
         return given
@@ -148,25 +143,25 @@ def _composite_keys(conninfo: str, key: CompositeKey, given: Array, what: str) -
     if not rows:
         return []
     columns = (Keys(list(map(_as_sql_text, column)), "text", what) for column in zip(*rows))
-    with closing(Session(conninfo)) as session:
-        try:
-            texts = session.rows(key.query, *(c.pack(np.arange(len(rows))) for c in columns))
-        except psycopg.DataError as error:
-            raise ValueError(f"{what}: {error.diag.message_primary}") from None
+    try:
+        texts = session.rows(key.query, *(c.pack(np.arange(len(rows))) for c in columns))
+    except psycopg.DataError as error:
+        raise ValueError(f"{what}: {error.diag.message_primary}") from None
     return [text.decode() for text in texts]
 
 
-def require_known(conninfo: str, schema: Schema, inputs: Inputs) -> None:
-    """Refuses inputs and features that belong to no node.
+def require_known(session: Session, schema: Schema, inputs: Inputs) -> None:
+    """Positions in place of keys, or the keys of another table, would give empty batches that look fine."""
+    for node_type, lists in inputs.by_node_type().items() if inputs.were_given else ():
+        _require_known_keys(session, node_type, schema.nodes[node_type], lists)
 
-    Positions in place of keys, or the keys of another table, would give empty batches that look fine.
-    """
-    with closing(Session(conninfo)) as session:
-        for node_type, lists in inputs.by_node_type().items() if inputs.were_given else ():
-            _require_known_keys(session, node_type, schema.nodes[node_type], lists)
-        for nodes in schema.nodes.values():
-            if nodes.table is None:  # Foreign keys are the server's own proof.
-                _require_shared_keys(session, nodes)
+
+def require_shared_keys(session: Session, schema: Schema) -> None:
+    """Refuses features that belong to no node."""
+    for nodes in schema.nodes.values():
+        if nodes.table is None:  # Foreign keys are the server's own proof.
+            _require_shared_keys(session, nodes)
+    schema.has_shared_keys = True
 
 
 def _comparable(column: Column) -> str:

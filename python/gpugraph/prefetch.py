@@ -6,14 +6,13 @@ lock, and unlike processes they can hand over tensors on the GPU for nothing.
 
 from __future__ import annotations
 
-import os
-import weakref
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from queue import SimpleQueue
 from typing import TypeVar
 
+from gpugraph.keeping import Kept
 from gpugraph.transport import Receiver
 
 Job = TypeVar("Job")
@@ -23,25 +22,8 @@ Batch = TypeVar("Batch")
 PATIENCE_SECONDS = 1.0
 
 
-class Pool:
-    """Keeps connections from one epoch to the next. Epochs that overlap each get their own.
-
-    A forked process inherits the sockets. If it sent anything on them, even a goodbye, the parent
-    would get the wrong answers. So a pool does nothing outside the process that made it.
-    """
-
-    def __init__(self, open_receiver: Callable[[], Receiver]) -> None:
-        self._open_receiver = open_receiver
-        self._idle: list[Receiver] = []
-        self._pid = os.getpid()
-        weakref.finalize(self, _close_idle, self._idle, self._pid)
-
-    @property
-    def is_inherited(self) -> bool:
-        return self._pid != os.getpid()
-
-    def close(self) -> None:
-        _close_idle(self._idle, self._pid)
+class Pool(Kept[Receiver]):
+    """Keeps connections from one epoch to the next. Epochs that overlap each get their own."""
 
     def run(
         self,
@@ -100,7 +82,7 @@ class Pool:
         """Yields up to `count` receivers that are ready. `taken` gets all that must be given back."""
         snapshot = None
         for _ in range(count):
-            taken.append(self._idle.pop() if self._idle else self._open_receiver())
+            taken.append(self.take())
             session = taken[-1].session
             if snapshot_of is None:
                 yield taken[-1]
@@ -130,11 +112,6 @@ class Pool:
                 receiver.session.release_snapshot()
             self._idle += receivers
         threads.shutdown(wait=False)
-
-
-def _close_idle(receivers: list[Receiver], owner_pid: int) -> None:
-    while receivers and owner_pid == os.getpid():
-        receivers.pop().close()
 
 
 def _abandon(

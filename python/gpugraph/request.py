@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from operator import index
 from typing import Any
 
-from gpugraph.catalog import DATES
+from gpugraph.catalog import DATES, NUMBERS
 from gpugraph.inputs import Inputs
 from gpugraph.schema import EdgeType, Nodes, Schema, edge_name, reverse_type
 from gpugraph.session import Parameter
@@ -27,6 +27,36 @@ class Call:
 
     arguments: str
     parameters: list[Parameter]
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """The options that go into the description of the graph."""
+
+    time_attr: str | None = None
+    weight_attr: str | None = None
+    inclusive: bool = True
+    induced: bool = False
+
+
+def _weight_columns(schema: Schema, name: str | None) -> dict[EdgeType, str]:
+    """As in PyG, a type that lacks the column is drawn evenly."""
+    if name is None:
+        return {}
+    columns = {}
+    for edge_type, edges in schema.edges.items():
+        if (column := edges.relation.find(name)) is None:
+            continue
+        if column.type not in NUMBERS:
+            raise TypeError(
+                f"weight_attr is column {column.quoted} of {edges.relation.quoted}, "
+                f"which is {column.type} and no number"
+            )
+        columns[edge_type] = column.name
+    if not columns:
+        relations = sorted({edges.relation.quoted for edges in schema.edges.values()})
+        raise ValueError(f"weight_attr is {name!r}, which is no column of {', '.join(relations)}")
+    return columns
 
 
 def _fanouts_by_type(schema: Schema, fanouts: Fanouts) -> dict[EdgeType, list[int]]:
@@ -49,9 +79,11 @@ def _fanouts_by_type(schema: Schema, fanouts: Fanouts) -> dict[EdgeType, list[in
 
 
 def _without_defaults(members: Mapping[str, object]) -> dict[str, object]:
-    return {
-        name: value for name, value in members.items() if value is not None and value is not False
-    }
+    return {name: value for name, value in members.items() if value}
+
+
+def _ends(edge_type: EdgeType) -> dict[str, object]:
+    return {"src": edge_type[0], "dst": edge_type[2]}
 
 
 def _describe_nodes(nodes: Nodes, is_timed: bool, draws_negatives: bool) -> dict[str, object]:
@@ -59,8 +91,12 @@ def _describe_nodes(nodes: Nodes, is_timed: bool, draws_negatives: bool) -> dict
     features, times = nodes.features, nodes.times if is_timed else None
     inherits_time = is_timed and nodes.inherits_time
     listing = nodes.listing if draws_negatives or inherits_time else None
+    layout = nodes.layout
     return _without_defaults(
         {
+            "categories": layout and list(layout.categories),
+            "ages": layout and layout.ages,
+            "missing": layout and layout.has_numbers,
             "features": features and features.quoted,
             "times": times and times.quoted,
             "keys": listing and listing.quoted,
@@ -72,7 +108,16 @@ def _describe_nodes(nodes: Nodes, is_timed: bool, draws_negatives: bool) -> dict
     )
 
 
-def _describe(schema: Schema, fanouts: Fanouts, is_timed: bool, listed: Sequence[str]) -> str:
+def _describe(
+    schema: Schema,
+    fanouts: Fanouts,
+    inputs: Inputs,
+    sampling: Sampling,
+    is_timed: bool,
+    has_negatives: bool,
+) -> str:
+    listed = inputs.type[::2] if has_negatives else ()
+    weights = _weight_columns(schema, sampling.weight_attr)
     nodes = {
         name: _describe_nodes(nodes, is_timed, name in listed)
         for name, nodes in schema.nodes.items()
@@ -84,19 +129,27 @@ def _describe(schema: Schema, fanouts: Fanouts, is_timed: bool, listed: Sequence
     edges = {}
     for edge_type, counts in _fanouts_by_type(schema, fanouts).items():
         own = schema.edges[edge_type]
-        edges[edge_name(edge_type)] = _without_defaults(
+        edges[edge_name(edge_type)] = _ends(edge_type) | _without_defaults(
             {
-                "src": edge_type[0],
-                "dst": edge_type[2],
                 "relation": own.relation.quoted,
                 "reverse": own.is_reversed,
                 "timed": is_timed and own.relation.find("time") is not None,
                 "foreign_key": is_timed and own.is_foreign_key and not own.is_static,
                 "reverse_of": edge_name(mirrors[edge_type]) if edge_type in mirrors else None,
                 "fanouts": counts,
+                "weight": weights.get(edge_type),
+                "features": own.features,
             }
         )
-    return json.dumps({"nodes": nodes, "edges": edges})
+    graph = {
+        "nodes": nodes,
+        "edges": edges,
+        "inclusive": sampling.inclusive,
+        "induced": sampling.induced,
+    }
+    if not isinstance(inputs.type, str) and inputs.type not in schema.edges:
+        graph["links"] = {edge_name(inputs.type): _ends(inputs.type)}
+    return json.dumps(graph)
 
 
 def _check_time(schema: Schema, inputs: Inputs, times: Times | None, what: str) -> None:
@@ -107,6 +160,12 @@ def _check_time(schema: Schema, inputs: Inputs, times: Times | None, what: str) 
             f"sampling by time needs a column 'time' in one of {', '.join(schema.relations())}"
         )
     relation, column = columns[0]
+    for node_type, nodes in schema.nodes.items():
+        if nodes.layout and nodes.layout.ages and column.type not in DATES:
+            raise TypeError(
+                f"{node_type!r} has a feature of the kind 'time', which is an age in days, "
+                f"but the time of {relation.quoted} is an integer"
+            )
     if times is not None:
         if not times.is_shared:
             inputs.require_one_each(len(times), what)
@@ -128,13 +187,13 @@ class Request:
         schema: Schema,
         fanouts: Fanouts,
         inputs: Inputs,
-        times: Any = None,
-        time_attr: str | None = None,
+        times: Any,
+        sampling: Sampling,
         **options: bool | float | str,
     ) -> None:
         """`options` go to the SQL function as they are."""
         what = "input_time" if inputs.targets is None else "edge_label_time"
-        self.inputs = inputs
+        self.inputs, time_attr = inputs, sampling.time_attr
         parsed = None if times is None else Times(times, what)
         self.in_microseconds = parsed is not None and parsed.in_microseconds
         is_timed = times is not None or time_attr is not None
@@ -151,12 +210,14 @@ class Request:
         if options.get("dtype", "float32") not in DTYPES:
             raise ValueError(f"dtype is {options['dtype']}, not one of {', '.join(DTYPES)}")
 
-        listed = inputs.type[::2] if options.get("negatives") else ()
+        graph = _describe(
+            schema, fanouts, inputs, sampling, is_timed, bool(options.get("negatives"))
+        )
         options["input_type"] = (
             inputs.type if isinstance(inputs.type, str) else edge_name(inputs.type)
         )
         options["time_unit"] = "microsecond" if self.in_microseconds else "second"
-        self._constants: list[Parameter] = [_describe(schema, fanouts, is_timed, listed)]
+        self._constants: list[Parameter] = [graph]
         self._constants += map(str, options.values())
         lists = {
             "nodes": inputs.nodes,

@@ -2,10 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
-from gpugraph.catalog import DATES, INTEGERS, Column, KeyType, Relation, find_relation
+from gpugraph.catalog import (
+    DATES,
+    INTEGERS,
+    Column,
+    KeyType,
+    Relation,
+    array_width,
+    database_codec,
+    find_relation,
+)
 from gpugraph.session import Connection
 
 EdgeType = tuple[str, str, str]
@@ -32,6 +41,15 @@ class CompositeKey:
     query: str  # takes an array of text for each column, and returns the keys in their order
 
 
+@dataclass(frozen=True)
+class Layout:
+    """What the elements of a view's `features` are, by their positions. The others are numbers."""
+
+    categories: dict[int, int]  # with how many codes each has, 0 included
+    ages: list[int]
+    has_numbers: bool
+
+
 @dataclass
 class Nodes:
     key_type: KeyType
@@ -40,6 +58,9 @@ class Nodes:
     listing: Relation | None = None
     features: Relation | None = None
     is_static: bool = False
+    # These two are for features that the package has put in a view, from a relation's columns.
+    layout: Layout | None = None
+    encoded: Relation | None = None
     # The rest are for a type that from_foreign_keys made.
     table: Relation | None = None
     inherits_time: bool = False
@@ -62,11 +83,43 @@ class Edges:
     is_static: bool = False
     # Each edge is a column in the row of the relation's `src`, and is known by that row's key.
     is_foreign_key: bool = False
+    # As mini_batch takes them: a column's name, and for an array its length too.
+    features: Sequence[str | tuple[str, int]] = ()
 
     @property
     def ends(self) -> tuple[Column, Column]:
         source, target = self.relation.ends()
         return (target, source) if self.is_reversed else (source, target)
+
+
+def _edge_features(
+    connection: Connection, relation: Relation, names: Sequence[str]
+) -> list[str | tuple[str, int]]:
+    if isinstance(names, Mapping):
+        raise TypeError(
+            f"the edge_features of {relation.quoted} must be a list of columns, since only the "
+            "columns of nodes have kinds; scale or encode a column of edges in a view"
+        )
+    features: list[str | tuple[str, int]] = []
+    for column in map(relation.require, [names] if isinstance(names, str) else names):
+        if column.is_array:
+            features.append((column.name, array_width(connection, relation, column)))
+        elif column.is_scalar:
+            features.append(column.name)
+        else:
+            raise TypeError(
+                f"column {column.quoted} of {relation.quoted} is {column.type}, but an edge's "
+                "feature must be a number, a boolean, an array of numbers or a vector"
+            )
+    return features
+
+
+def unused_dates_error(relation: Relation, reach: str, advice: str, name: object) -> ValueError:
+    return ValueError(
+        f"{relation.quoted} has no time, so its future rows would reach {reach}, but it has the "
+        f"date or timestamp columns {relation.dates()}; {advice}, or if its rows have no time on "
+        f"purpose, give the graph static=[{name!r}]"
+    )
 
 
 class Schema:
@@ -76,8 +129,13 @@ class Schema:
         edges: Mapping[EdgeType, str],
         features: Mapping[str, str],
         nodes: Mapping[str, str],
+        edge_features: Mapping[EdgeType, Sequence[str]],
         reverse: bool,
+        is_typed: bool,
     ) -> None:
+        self.is_typed = is_typed
+        self.codec = database_codec(connection)
+        self.has_shared_keys = False  # until a check has found that features and edges do
         self.nodes: dict[str, Nodes] = {}
         self.edges: dict[EdgeType, Edges] = {}
         for node_type, name in nodes.items():
@@ -93,12 +151,17 @@ class Schema:
             if not isinstance(edge_type, tuple) or len(edge_type) != 3:
                 raise TypeError(f"an edge type is (source, name, target), not {edge_type!r}")
             relation = find_relation(connection, name)
-            self._add_edges(edge_type, Edges(relation))
+            columns = _edge_features(connection, relation, edge_features.get(edge_type, ()))
+            self._add_edges(edge_type, Edges(relation, features=columns))
             for node_type, end in zip(edge_type[::2], relation.ends()):
                 self._add_keys(node_type, relation, end)
+        for unknown in edge_features.keys() - edges.keys():
+            raise ValueError(
+                f"edge_features has {unknown!r}, which is none of the types {[*edges]}"
+            )
         if reverse:
             for edge_type, forward in list(self.edges.items()):
-                self._add_edges(reverse_type(edge_type), Edges(forward.relation, is_reversed=True))
+                self._add_edges(reverse_type(edge_type), replace(forward, is_reversed=True))
 
     def _add_keys(self, node_type: str, relation: Relation, column: Column) -> Nodes:
         if column.key_type is None:
@@ -144,21 +207,16 @@ class Schema:
             if nodes.is_static or nodes.inherits_time:
                 continue
             if nodes.table is None:
-                suspects += [
-                    (node_type, r, remedy) for r in nodes.own_relations if not r.find("time")
-                ]
+                relations = nodes.listing, nodes.encoded or nodes.features
+                suspects += [(node_type, r, remedy) for r in relations if r and not r.find("time")]
             elif nodes.times is None:
                 suspects.append((node_type, nodes.table, "name the right one in time="))
         for edge_type, edges in self.edges.items():
             if not edges.is_static and not edges.relation.find("time"):
                 suspects.append((edge_type, edges.relation, remedy))
         for name, relation, advice in suspects:
-            if dates := [column.quoted for column in relation.columns if column.type in DATES]:
-                raise ValueError(
-                    f"{relation.quoted} has no time, so its future rows would reach every input, but "
-                    f"it has the date or timestamp columns {', '.join(dates)}; {advice}, or if its "
-                    f"rows have no time on purpose, give the graph static=[{name!r}]"
-                )
+            if relation.dates():
+                raise unused_dates_error(relation, "every input", advice, name)
 
     def relations(self) -> list[str]:
         return sorted({r.quoted for nodes in self.nodes.values() for r, _ in nodes.key_columns})
@@ -185,16 +243,11 @@ class Schema:
     def all_nodes_query(self, node_type: str) -> str:
         nodes = self.nodes[node_type]
         columns = nodes.key_columns[:1] if nodes.own_relations else nodes.key_columns
-        keys = " UNION ALL ".join(f"SELECT {_as_key(c)} AS key FROM {r.quoted}" for r, c in columns)
+        keys = " UNION ALL ".join(f"SELECT {c.as_key()} AS key FROM {r.quoted}" for r, c in columns)
         return f"SELECT DISTINCT key FROM ({keys}) keys WHERE key IS NOT NULL ORDER BY key"
 
     def all_edges_query(self, edge_type: EdgeType) -> str:
         edges = self.edges[edge_type]
         source, target = edges.ends
-        return f"""SELECT {_as_key(source)}, {_as_key(target)} FROM {edges.relation.quoted}
+        return f"""SELECT {source.as_key()}, {target.as_key()} FROM {edges.relation.quoted}
                    WHERE ({source.quoted}, {target.quoted}) IS NOT NULL ORDER BY 1, 2"""
-
-
-def _as_key(column: Column) -> str:
-    collation = ' COLLATE "C"' if column.key_type == "text" else ""
-    return f"{column.quoted}::{column.key_type}{collation}"

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import time
 import warnings
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import cached_property
 from typing import Any, TypeVar
 
 import psycopg
 from psycopg import pq, sql
+from psycopg.rows import tuple_row
 
 T = TypeVar("T")
 Connection = psycopg.Connection[Any]
@@ -51,6 +52,34 @@ def connect(conninfo: str) -> Connection:
     return connection
 
 
+def cursor_of(connection: Connection) -> psycopg.Cursor[tuple[Any, ...]]:
+    """A cursor that gives tuples, whatever factories the connection's owner has set."""
+    return psycopg.Cursor(connection, row_factory=tuple_row)
+
+
+@contextmanager
+def as_guest(connection: Connection) -> Iterator[None]:
+    """For using a caller's connection, which speaks UTF-8 within the block as the package's own do."""
+    if not isinstance(connection, psycopg.Connection):
+        raise TypeError(
+            f"connection must be a psycopg 3 Connection, not a {type(connection).__name__}; "
+            "a Transaction has one in .connection, and SQLAlchemy's in .connection.driver_connection"
+        )
+    encoding = connection.info.parameter_status("client_encoding")
+    if encoding == "UTF8":
+        yield
+        return
+    change = "SELECT set_config('client_encoding', %s, false)"
+    cursor_of(connection).execute(change, ["UTF8"])
+    try:
+        yield
+    finally:
+        # The rollback of a failed transaction restores the setting.
+        is_failed = connection.info.transaction_status == pq.TransactionStatus.INERROR
+        if not is_failed and not connection.closed:
+            cursor_of(connection).execute(change, [encoding])
+
+
 class Session:
     """A connection for fetching batches. One thread uses it at a time, but any may cancel."""
 
@@ -81,6 +110,23 @@ class Session:
         """The first column of a statement's rows, in binary format, with retries."""
         result = self.retrying(lambda: self.execute(statement, parameters))
         return [result.get_value(row, 0) or b"" for row in range(result.ntuples)]
+
+    def columns(self, query: str) -> list[list[Any]]:
+        """A query's result as Python's values, with retries."""
+        cursor = self.retrying(
+            lambda: cursor_of(self._connection).execute(query.encode(), binary=True)
+        )
+        rows = cursor.fetchall()
+        return [[row[i] for row in rows] for i in range(len(cursor.description or ()))]
+
+    def once(self, work: Callable[[Connection], T]) -> T:
+        """For work that must not be repeated. A connection that was lost while idle is replaced first."""
+        self.rows("SELECT 1")
+        return work(self._connection)
+
+    def find(self, finder: Callable[[Connection, str], T], name: str) -> T:
+        """Looks a name up in the catalogs, with retries."""
+        return self.retrying(lambda: finder(self._connection, name))
 
     @cached_property
     def is_pooled(self) -> bool:
@@ -171,3 +217,24 @@ class Session:
 
     def close(self) -> None:
         self._connection.close()
+
+
+class GuestSession(Session):
+    """A caller's connection, to be used within `as_guest`.
+
+    An error may have ended the caller's transaction, so nothing is tried again.
+    """
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._holds_snapshot = False
+
+    def execute(self, statement: str, parameters: Sequence[Parameter]) -> pq.abc.PGresult:
+        with self._connection.lock:
+            return super().execute(statement, parameters)
+
+    def retrying(self, work: Callable[[], T]) -> T:
+        return work()
+
+    def close(self) -> None:
+        """The connection stays the caller's."""

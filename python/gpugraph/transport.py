@@ -23,6 +23,7 @@ from gpugraph.session import Session
 from gpugraph.values import Array
 
 DTYPES = {
+    "BOOL": torch.bool,
     "U8": torch.uint8,
     "I64": torch.int64,
     "F16": torch.float16,
@@ -69,26 +70,36 @@ def _allocate(header: dict[str, Any], **where: Any) -> Iterator[tuple[str, int, 
 
 
 class Receiver:
-    """A session, and on a GPU the stream that it copies on, so that training need not wait."""
+    """A session, and the way from it to one device."""
 
-    def __init__(self, conninfo: str, device: torch.device, may_borrow: bool) -> None:
-        self.session = Session(conninfo)
-        self._device = device
+    def __init__(self, session: Session, device: torch.device, may_borrow: bool) -> None:
+        self.session = session
+        self.device = device
         self._stream: Any = None
         self._buffer: LentBuffer | None = None
         self._borrows = may_borrow and device.type == "cuda"
-        if device.type == "cuda":
-            self._stream = torch.cuda.Stream(device)  # type: ignore[no-untyped-call,unused-ignore]
+
+    @classmethod
+    def open(cls, conninfo: str, device: torch.device, may_borrow: bool) -> Receiver:
+        return cls(Session(conninfo), device, may_borrow)
 
     def on_own_stream(self) -> AbstractContextManager[Any]:
-        return torch.cuda.stream(self._stream) if self._stream else nullcontext()
+        """A worker copies on a stream of its own, so that training need not wait."""
+        if self.device.type != "cuda":
+            return nullcontext()
+        if self._stream is None:
+            self._stream = torch.cuda.Stream(self.device)  # type: ignore[no-untyped-call,unused-ignore]
+        return torch.cuda.stream(self._stream)
+
+    def _current_stream(self) -> Any:
+        return torch.cuda.current_stream(self.device)
 
     def wait_for_copies(self) -> None:
-        if self._stream:
-            self._stream.synchronize()
+        if self.device.type == "cuda":
+            self._current_stream().synchronize()
 
     def receive(self, call: Call) -> Received:
-        """Call this on the receiver's own stream, and wait for the copies before the next call."""
+        """Copies on the current stream. Wait for the copies there, before the next call."""
         return self.session.retrying(
             lambda: (self._borrow(call) if self._borrows else None) or self._download(call)
         )
@@ -98,11 +109,11 @@ class Receiver:
         file = _Pieces(self.session.execute(statement, call.parameters))
         header = json.loads(file.read(int.from_bytes(file.read(8), "little")))
         metadata, tensors = header.pop("__metadata__"), {}
-        is_pinned = self._device.type == "cuda"
+        is_pinned = self.device.type == "cuda"
         for name, _, tensor in _allocate(header, device="cpu", pin_memory=is_pinned):
             if tensor.numel() > 0:
                 file.read_into(tensor.view(-1).view(torch.uint8).numpy())
-            tensors[name] = tensor.to(self._device, non_blocking=is_pinned)
+            tensors[name] = tensor.to(self.device, non_blocking=is_pinned)
         return Received(tensors, metadata, was_lent=False)
 
     def _borrow(self, call: Call) -> Received | None:
@@ -133,9 +144,9 @@ class Receiver:
         if buffer is None:
             return None
 
-        placed = list(_allocate(header, device=self._device))
+        placed = list(_allocate(header, device=self.device))
         copies = [(t.data_ptr(), offset, t.nbytes) for _, offset, t in placed if t.nbytes > 0]
-        buffer.copy_out(copies, self._stream.cuda_stream)
+        buffer.copy_out(copies, self._current_stream().cuda_stream)
         return Received({name: tensor for name, _, tensor in placed}, metadata, was_lent=True)
 
     def _map(self, handle: bytes, gpu_uuid: str) -> LentBuffer | None:
@@ -143,7 +154,7 @@ class Receiver:
             self._unmap()
             # The driver refuses in a container that shares the server's socket, but not its IPC.
             with suppress(DriverError):
-                if (gpu := find_gpu(self._device.index)).uuid == gpu_uuid:
+                if (gpu := find_gpu(self.device.index)).uuid == gpu_uuid:
                     self._buffer = LentBuffer(gpu, handle)
         return self._buffer
 

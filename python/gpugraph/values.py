@@ -99,15 +99,27 @@ class Keys:
         """Where each distinct key first occurs, ascending."""
         return np.sort(np.unique(self._elements, return_index=True)[1])
 
+    def first_repeat(self) -> int | UUID | str | None:
+        """A key that occurs more than once."""
+        if self.type == "bigint" and (self._elements[:-1] < self._elements[1:]).all():
+            return None
+        repeats = np.ones(len(self), bool)
+        repeats[self.first_positions()] = False
+        return self[int(repeats.argmax())] if repeats.any() else None
+
+    def encoded(self, positions: Array) -> Array:
+        """Each key in PostgreSQL's binary format: of a fixed size, or for text as bytes objects."""
+        chosen = self._elements[positions]
+        # Integers are swapped only here, since pickling would undo a stored byte order.
+        return chosen.astype(">i8") if self.type == "bigint" else chosen
+
     def pack(self, positions: Array) -> bytes:
         """An array has a header, and then each element after its length, all big-endian."""
-        chosen = self._elements[positions]
+        chosen = self.encoded(positions)
         header = struct.pack(">5i", 1, 0, TYPE_OIDS[self.type], len(chosen), 1)
         if self.type == "text":
             return header + b"".join(struct.pack(">i", len(key)) + key for key in chosen)
-        # Integers are swapped only here, since pickling would undo a stored byte order.
-        value = chosen.dtype.newbyteorder(">")
-        elements = np.empty(len(chosen), [("length", ">i4"), ("value", value)])
+        elements = np.empty(len(chosen), [("length", ">i4"), ("value", chosen.dtype)])
         elements["length"], elements["value"] = chosen.itemsize, chosen
         return header + elements.tobytes()
 
@@ -161,6 +173,12 @@ class Times:
                     f"{self._what} has {count}, which as Unix seconds is outside the years 1 to "
                     "9999; pass datetimes, or turn milliseconds or a finer unit into seconds"
                 )
+
+    def first_moment(self) -> datetime:
+        """The first time, in UTC. An integer counts as Unix seconds."""
+        self.require_seconds()
+        count = int(self._counts[0])
+        return EPOCH + timedelta(microseconds=count * (1 if self.in_microseconds else MICROSECONDS))
 
     def for_inputs(self, count: int) -> Keys:
         return Keys(np.broadcast_to(self._counts, count), "bigint", self._what)

@@ -68,7 +68,7 @@ class World:
             db.execute("SELECT gpugraph.track(%s)", [name])
             return name
 
-        nodes, features, edges = {}, {}, {}
+        nodes, features, edges, edge_features = {}, {}, {}, {}
         for name, store in self.data.node_items():
             columns = {f"id {key_type_of(self.keys[name][0])}": self.keys[name]}
             if "x" in store:
@@ -79,10 +79,20 @@ class World:
             ends = zip(("src", "dst"), self.ends_of(edge_type, store.edge_index))
             columns = {f"{end} {key_type_of(keys[0])}": keys for end, keys in ends}
             columns["id int"] = range(store.num_edges)
+            if "edge_attr" in store:
+                edge_features[edge_type] = ["stars", "more"]
+                columns["stars real"] = store.edge_attr[:, 0].tolist()
+                columns["more real[]"] = store.edge_attr[:, 1:].tolist()
+            if "strength" in store:
+                columns["strength float8"] = store.strength.tolist()
             edges[edge_type] = table("_".join(edge_type), columns, store)
         if self.is_typed:
-            return gpugraph.Graph(conninfo, edges, features, nodes=nodes, reverse=True)
-        return gpugraph.Graph(conninfo, edges[LINKS], features["node"])
+            return gpugraph.Graph(
+                conninfo, edges, features, nodes=nodes, edge_features=edge_features, reverse=True
+            )
+        return gpugraph.Graph(
+            conninfo, edges[LINKS], features["node"], edge_features=edge_features.get(LINKS)
+        )
 
     def for_pyg(self):
         if self.is_typed:
@@ -107,7 +117,7 @@ class World:
 def random_world(seed, typed=False, time=""):
     """`time` has "nodes", "edges" or both. Times are distinct, so that the latest is well defined.
 
-    Users have bigint keys, films uuids and tags texts. Tags have neither features nor time.
+    Users have bigint keys, films uuids and tags texts. Tags and their edges have neither features nor time.
     """
     rng = np.random.default_rng(seed)
     sizes = {"user": 40, "film": 25, "tag": 8} if typed else {"node": 60}
@@ -137,6 +147,9 @@ def random_world(seed, typed=False, time=""):
         if "edges" in time and edge_type != TAGS:
             data[edge_type].edge_time = times(count)
     keys = {name: make_keys(key_types.get(name, "bigint"), sizes[name], rng) for name in sizes}
+    for edge_type in (RATES, FOLLOWS) if typed else (LINKS,):
+        count = data[edge_type].num_edges
+        data[edge_type].edge_attr = torch.from_numpy(rng.normal(size=(count, 3))).float()
     return World(data, keys)
 
 
@@ -163,6 +176,7 @@ def without_numbering(world, batch):
     for edge_type in world.data.edge_types:
         store = world.part(batch, edge_type)
         columns = [store[name].tolist() for name in ("e_id", "edge_time") if name in store]
+        columns += [map(tuple, store.edge_attr.tolist())] if "edge_attr" in store else []
         rows = zip(
             hops_of(store.num_sampled_edges), *store.edge_index.tolist(), *columns, strict=True
         )
@@ -212,6 +226,8 @@ def assert_sound(world, batch, seed_time=None):
         src, dst = store.edge_index
         ends = torch.stack([numbers[edge_type[0]][src], numbers[edge_type[2]][dst]])
         assert torch.equal(ends, truth.edge_index[:, store.e_id])
+        if "edge_attr" in truth:
+            assert torch.equal(store.edge_attr, truth.edge_attr[store.e_id])
         frontiers = pairwise(accumulate(targets.num_sampled_nodes, initial=0))
         for drawing, (first, end) in zip(dst.split(store.num_sampled_edges), frontiers):
             assert ((first <= drawing) & (drawing < end)).all()

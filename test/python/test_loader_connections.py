@@ -113,16 +113,24 @@ def test_a_snapshot_that_waited_for_a_reload_sees_the_new_rows(db, connect, conn
         assert [batch.n_id.tolist() for batch in epoch.result()] == [[0, 2, 3]]
 
 
+def test_workers_that_do_not_persist_close_their_connections(db, star):
+    loader = loader_of(star, 4, num_workers=2, persistent_workers=False)
+    for _ in range(2):
+        assert len(list(loader)) == 4
+        wait_until(lambda: connection_count(db) == 0)
+
+
 def test_no_worker_queues_behind_a_truncate_that_waits_for_its_epoch(
     db, connect, star, monkeypatch
 ):
     """The TRUNCATE arrives after the first connection has its locks, and before the second does."""
-    writer, truncations = connect(), []
+    writer, truncations, opened = connect(), [], []
     writer.execute("SET lock_timeout = '20s'")
     is_queued = "SELECT count(*) FROM pg_locks WHERE relation = 'g'::regclass AND NOT granted"
 
     def open_session(conninfo):
-        if connection_count(db) == 1:
+        opened.append(conninfo)
+        if len(opened) == 2:
             truncations.append(pool.submit(writer.execute, "TRUNCATE g"))
             wait_until(lambda: db.value(is_queued))
         return gpugraph.session.Session(conninfo)

@@ -58,7 +58,7 @@ def lend_host_memory(monkeypatch, refuses=False):
     def open_borrower(receiver, *arguments):
         open_receiver(receiver, *arguments)
         receiver._borrows, receiver.on_own_stream = True, nullcontext
-        receiver._stream = SimpleNamespace(cuda_stream=0, synchronize=lambda: None)
+        receiver._current_stream = lambda: SimpleNamespace(cuda_stream=0)
 
     monkeypatch.setattr(transport, "Session", Session)
     monkeypatch.setattr(transport, "LentBuffer", Buffer)
@@ -77,7 +77,7 @@ def test_no_call_overwrites_anothers_batch(db, conninfo, pooled, device, monkeyp
     world = random_world(0)
     direct = world.store(db, conninfo)
     expected = [epoch(world, direct, seed)[0] for seed in range(3)]
-    graph = gpugraph.Graph(pooled, "node_to_node", "nodes")
+    graph = gpugraph.Graph(pooled, "node_to_node", "nodes", edge_features=["stars", "more"])
 
     def epochs(**options):
         options |= {"snapshot": snapshot, "num_workers": 3, "device": device}
@@ -115,7 +115,7 @@ def test_a_refused_loan_gives_bytes(db, conninfo, pooled, monkeypatch, snapshot)
     world = random_world(0)
     expected = epoch(world, world.store(db, conninfo), 0)
     lend_host_memory(monkeypatch, refuses=True)
-    graph = gpugraph.Graph(pooled, "node_to_node", "nodes")
+    graph = gpugraph.Graph(pooled, "node_to_node", "nodes", edge_features=["stars", "more"])
     assert epoch(world, graph, 0, snapshot=snapshot) == expected
 
 

@@ -1,6 +1,7 @@
 """Where nothing is left to chance, the loaders' batches equal PyG's own, up to numbering."""
 
 import csv
+from collections import Counter
 from datetime import datetime, timedelta, timezone
 
 import pytest
@@ -165,6 +166,7 @@ def test_default_link_loaders_keep_the_history_of_repeat_purchases(db, conninfo,
     data["user"].x, data["item"].x = torch.randn(12, 2), torch.randn(9, 3)
     pairs = torch.stack([torch.randint(12, (200,)), torch.randint(9, (200,))])
     data[buys].edge_index, data[buys].edge_time = pairs, (times := torch.randperm(200))
+    data[buys].edge_attr = torch.randn(200, 2)
     assert pairs.unique(dim=1).size(1) < 100
     world = World(data, {"user": list(range(12)), "item": list("abcdefghi")})
     shared = {"batch_size": 64, "temporal_strategy": strategy}
@@ -179,6 +181,128 @@ def test_default_link_loaders_keep_the_history_of_repeat_purchases(db, conninfo,
         other[buys].edge_label_time += 1
         assert_equal_batches(world, own, other)
         assert labelled_pairs(world, own, buys) == labelled_pairs(world, other, buys)
+
+
+def both_loaders(world, graph, fanouts, seeds, **options):
+    node_type = world.data.node_types[0]
+    keys = world.typed(node_type, world.keys_of(node_type, seeds))
+    ours = gpugraph.NeighborLoader(graph, fanouts, keys, with_keys=True, **options)
+    time_attr = "edge_time" if "input_time" in options else None
+    theirs = pyg.loader.NeighborLoader(
+        world.for_pyg(), fanouts, world.typed(node_type, seeds), time_attr=time_attr, **options
+    )
+    return zip(ours, theirs, strict=True)
+
+
+@typed_or_not
+def test_without_inclusive_a_time_is_one_tick_earlier(db, conninfo, typed):
+    world = random_world(3, typed, "edges")
+    graph, edges = world.store(db, conninfo), world.data[FOLLOWS if typed else LINKS]
+    seeds, times, node_type = (
+        edges.edge_index[1, :20],
+        edges.edge_time[:20],
+        world.data.node_types[0],
+    )
+    keys = world.typed(node_type, world.keys_of(node_type, seeds))
+    options = {"batch_size": 20, "inclusive": False, "with_keys": True}
+    (ours,) = gpugraph.NeighborLoader(graph, [-1, -1], keys, times, **options)
+    ((_, theirs),) = both_loaders(
+        world, graph, [-1, -1], seeds, input_time=times - 1, batch_size=20
+    )
+    world.part(theirs, node_type).seed_time = times
+    assert_equal_batches(world, ours, theirs)
+
+
+@typed_or_not
+@pytest.mark.parametrize("replace", [False, True])
+def test_weights(db, conninfo, typed, replace):
+    """Each weight is ten million times the next at its node, so the heaviest edges are drawn."""
+    world = random_world(7, typed)
+    torch.manual_seed(0)
+    for edge_type in world.data.edge_types:
+        del world.data[edge_type].edge_attr
+    for edge_type in world.stored_types:
+        store, mirror = world.data[edge_type], reverse(edge_type)
+        # An edge's rank differs from that of every other edge at either of its ends.
+        ranks, taken = [], set()
+        for ends in store.edge_index.T.tolist():
+            free = [r for r in range(40) if taken.isdisjoint({(0, ends[0], r), (1, ends[1], r)})]
+            ranks.append(free[torch.randint(len(free), ())])
+            taken |= {(0, ends[0], ranks[-1]), (1, ends[1], ranks[-1])}
+        store.strength = 1e7 ** torch.tensor(ranks, dtype=torch.float64)
+        if typed:
+            world.data[mirror].strength = store.strength
+    graph, options = world.store(db, conninfo), {"weight_attr": "strength", "replace": replace}
+    for own, other in both_loaders(world, graph, [3, 2], torch.arange(24), batch_size=8, **options):
+        for store in other.edge_stores:
+            del store.strength
+        assert_equal_batches(world, own, other)
+
+
+def edges_by_ends(world, batch, *names):
+    """Nodes are known by their inputs too, in a disjoint batch."""
+    found = Counter()
+    for edge_type in world.data.edge_types:
+        store, ends = world.part(batch, edge_type), []
+        for node_type, row in zip(edge_type[::2], store.edge_index.tolist()):
+            nodes, owners = (
+                world.nodes_in(batch, node_type),
+                getattr(world.part(batch, node_type), "batch", None),
+            )
+            ends.append([(nodes[i], None if owners is None else int(owners[i])) for i in row])
+        columns = [map(repr, store[name].tolist()) for name in names if name in store]
+        found.update((edge_type, *row) for row in zip(*ends, *columns, strict=True))
+    return found
+
+
+@typed_or_not
+@pytest.mark.parametrize("time", ["", "edges"])
+def test_bidirectional_batches(db, conninfo, typed, time):
+    world = random_world(8, typed, time)
+    options = {"subgraph_type": "bidirectional", "batch_size": 6}
+    options |= {"input_time": torch.arange(12) * 8000} if time else {}
+    for own, other in both_loaders(
+        world, world.store(db, conninfo), [-1, -1], torch.arange(12), **options
+    ):
+        own.validate()
+        assert edges_by_ends(world, own) == edges_by_ends(world, other)
+        assert {key for _, key in attributes(own)} - {"node_keys"} == {
+            key for _, key in attributes(other)
+        }
+        if not typed:
+            # PyG gives a pair the attributes of any of its edges, in either direction.
+            truth, nodes = world.data[LINKS], torch.tensor(world.nodes_in(own, "node"))
+            ends = truth.edge_index[:, own.e_id]
+            assert torch.equal(nodes[own.edge_index].sort(0).values, ends.sort(0).values)
+            assert torch.equal(own.edge_attr, truth.edge_attr[own.e_id])
+
+
+@typed_or_not
+def test_induced_batches(db, conninfo, typed):
+    """PyG's own sampler needs torch-sparse for these, so this takes its `subgraph` of the nodes."""
+    world = random_world(9, typed)
+    graph, node_type = world.store(db, conninfo), world.data.node_types[0]
+    keys = world.typed(node_type, world.keys[node_type][:4])
+    induced = pyg.sampler.base.SubgraphType.induced
+    with graph:
+        drawn, own = (
+            graph.batch([2, 1], keys, with_keys=True, seed=0, subgraph_type=kind)
+            for kind in ("directional", induced)
+        )
+    nodes = {
+        name: torch.tensor(world.nodes_in(drawn, name), dtype=int) for name in world.data.node_types
+    }
+    whole = world.data.clone()
+    for store in whole.node_stores:
+        store.n_id = torch.arange(store.num_nodes)
+    for store in whole.edge_stores:
+        store.e_id = torch.arange(store.num_edges)
+    other = whole.subgraph(nodes)
+    other = other if typed else pyg.data.Data(**other["node"], **other[LINKS])
+    names = "e_id", "edge_attr"
+    assert edges_by_ends(world, own, *names) == edges_by_ends(world, other, *names)
+    assert own.num_edges > drawn.num_edges
+    assert not any("num_sampled" in key for _, key in attributes(own))
 
 
 @pytest.mark.parametrize("edge_type", [LINKS, RATES, FOLLOWS], ids="_".join)

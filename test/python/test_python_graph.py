@@ -229,7 +229,10 @@ def test_errors_name_the_key_or_the_argument(films):
         "num_neighbors has -2": {"num_neighbors": [-2]},
         "batch_size is 0": {"batch_size": 0},
         "dtype is float64": {"dtype": torch.float64},
-        "'weight_attr'": {"weight_attr": "weight"},
+        "'is_sorted'": {"is_sorted": True},
+        "weight_attr is 'weight', which is no column of": {"weight_attr": "weight"},
+        "ratings, which is uuid and no number": {"weight_attr": "dst"},
+        "subgraph_type is 'both'": {"subgraph_type": "both"},
     }.items():
         with pytest.raises((ValueError, TypeError), match=re.escape(words)):
             gpugraph.NeighborLoader(

@@ -1,0 +1,241 @@
+"""A loader's checked arguments, and how one batch of them is loaded."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from decimal import Decimal
+from numbers import Real
+from typing import Any, TypeAlias
+
+import numpy as np
+import torch
+from torch.utils.data import Dataset
+from torch_geometric.data import Data, HeteroData
+from torch_geometric.sampler import NegativeSampling
+
+from gpugraph.assembly import assemble, store_of
+from gpugraph.epochs import Job
+from gpugraph.inputs import Inputs, edge_inputs, node_inputs
+from gpugraph.label_tables import Listed, read_inputs
+from gpugraph.options import Options
+from gpugraph.request import Fanouts, Request, Sampling
+from gpugraph.schema import Schema
+from gpugraph.session import Session
+from gpugraph.subgraphs import forget_hops, make_bidirectional
+from gpugraph.transport import Receiver
+from gpugraph.values import as_array, count_in_seconds
+
+Batch: TypeAlias = Data | HeteroData
+
+
+@dataclass(frozen=True)
+class Examples(Dataset[int]):
+    """As a dataset, it has the inputs' positions.
+
+    To give a loader another sampler, Lightning makes a new loader from the old one's attributes. Of
+    those, only `dataset` always reaches the constructor, so everything travels in here.
+    """
+
+    schema: Schema
+    request: Request
+    options: Options
+    labels: torch.Tensor | None
+    has_triplets: bool = False
+
+    def __len__(self) -> int:
+        return len(self.request.inputs.nodes)
+
+    def __getitem__(self, position: int) -> int:
+        return range(len(self))[position]
+
+    def load(self, receiver: Receiver, job: Job) -> tuple[Batch, bool]:
+        """The batch, complete on its device, and whether it was lent."""
+        (positions, random_seed), request, options = job, self.request, self.options
+        device, dtype = receiver.device, getattr(torch, options.dtype_name)
+        try:
+            received = receiver.receive(request.call(positions, random_seed))
+            if request.in_microseconds:
+                count_in_seconds(received.tensors, torch.where)
+            batch = assemble(self.schema, received, options.with_keys, dtype, device)
+            if options.subgraph == "bidirectional":
+                make_bidirectional(self.schema, batch)
+            if options.subgraph != "directional":
+                forget_hops(batch)
+            input_id = torch.from_numpy(positions.copy())
+            store_of(batch, request.inputs.type).input_id = input_id.to(device, non_blocking=True)
+            label = self._label_nodes if request.inputs.targets is None else self._label_links
+            label(batch, received.tensors, input_id, device)
+        finally:
+            receiver.wait_for_copies()
+        return batch, received.was_lent
+
+    # These two add what the batch says of its inputs. `input_id` has their positions, on the CPU.
+
+    def _label_nodes(
+        self,
+        batch: Batch,
+        tensors: dict[str, torch.Tensor],
+        input_id: torch.Tensor,
+        device: torch.device,
+    ) -> None:
+        store = store_of(batch, self.request.inputs.type)
+        store.batch_size = len(input_id)
+        store.seed_time = tensors.get("seed_time")
+        if self.labels is not None:
+            store.y = self.labels[input_id].to(device, non_blocking=True)
+
+    def _label_links(
+        self,
+        batch: Batch,
+        tensors: dict[str, torch.Tensor],
+        input_id: torch.Tensor,
+        device: torch.device,
+    ) -> None:
+        edge_type = self.request.inputs.type
+        sources, targets = store_of(batch, edge_type[0]), store_of(batch, edge_type[2])
+        pairs, times, count = tensors["edge_label_index"], tensors.get("seed_time"), len(input_id)
+        if self.has_triplets:
+            sources.src_index = pairs[0, :count]
+            targets.dst_pos_index = pairs[1, :count]
+            targets.dst_neg_index = pairs[1, count:].view(-1, count).t().squeeze(-1)
+            sources.seed_time = targets.seed_time = times
+            return
+
+        edges = store_of(batch, edge_type)
+        edges.edge_label_index = pairs
+        if times is not None:
+            edges.edge_label_time = times[sources.batch[pairs[0]]]
+        if self.labels is not None:
+            labels = self.labels.new_zeros((pairs.size(1), *self.labels.shape[1:]))
+            labels[:count] = self.labels[input_id]
+            edges.edge_label = labels.to(device, non_blocking=True)
+
+
+def _label_tensor(given: Any, what: str) -> torch.Tensor:
+    if isinstance(given, torch.Tensor):
+        return given.detach().cpu()
+    array = as_array(given)
+    if array.dtype.kind in "biuf":
+        return torch.tensor(array.copy())
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, np.ndarray | np.generic | torch.Tensor):
+            value = value.tolist()
+        if isinstance(value, list | tuple):
+            return [plain(item) for item in value]
+        if not isinstance(value, Real | Decimal):
+            raise TypeError(f"{what} must be numbers or booleans, but has {value!r}")
+        return float(value) if isinstance(value, Decimal) else value
+
+    try:
+        return torch.tensor(plain(array))
+    except ValueError:
+        raise ValueError(f"the rows of {what} differ in length") from None
+
+
+def _labels(given: Any, inputs: Inputs, what: str) -> torch.Tensor | None:
+    if given is None:
+        return None
+    labels = _label_tensor(given, what)
+    if labels.dim() == 0:
+        raise ValueError(
+            f"{what} must have an element for each input, but is the one value {given}"
+        )
+    inputs.require_one_each(len(labels), what)
+    return labels
+
+
+def _request(
+    schema: Schema,
+    num_neighbors: Fanouts,
+    inputs: Inputs,
+    times: Any,
+    options: Options,
+    **link_options: bool | float,
+) -> Request:
+    # The rows behind a link of another type, such as the order behind a purchase, are at its time.
+    hides_moment = bool(link_options.get("exclude_labels")) and inputs.type not in schema.edges
+    inclusive = not hides_moment if options.inclusive is None else bool(options.inclusive)
+    return Request(
+        schema,
+        num_neighbors,
+        inputs,
+        times,
+        Sampling(options.time_attr, options.weight_attr, inclusive, options.subgraph == "induced"),
+        strategy=options.temporal_strategy,
+        replace=bool(options.replace),
+        disjoint=bool(options.disjoint),
+        dtype=options.dtype_name,
+        with_keys=bool(options.with_keys),
+        **link_options,
+    )
+
+
+def _from_relation(
+    session: Session,
+    schema: Schema,
+    relation: Any,
+    listed: Listed,
+    options: Options,
+    are_links: bool,
+) -> Listed:
+    if relation is None:
+        return listed
+    is_timed = listed.times is not None or options.time_attr is not None
+    return read_inputs(session, schema, relation, listed, are_links, is_timed)
+
+
+def node_examples(
+    session: Session,
+    schema: Schema,
+    num_neighbors: Fanouts,
+    listed: Listed,
+    relation: Any,
+    options: Options,
+) -> Examples:
+    listed = _from_relation(session, schema, relation, listed, options, are_links=False)
+    inputs = node_inputs(session, schema, listed.keys)
+    labels = _labels(listed.labels, inputs, "input_label")
+    request = _request(schema, num_neighbors, inputs, listed.times, options)
+    return Examples(schema, request, options, labels)
+
+
+def link_examples(
+    session: Session,
+    schema: Schema,
+    num_neighbors: Fanouts,
+    listed: Listed,
+    relation: Any,
+    options: Options,
+    neg_sampling: Any,
+    exclude_labels: bool,
+) -> Examples:
+    negatives = NegativeSampling.cast(neg_sampling)
+    has_triplets = negatives is not None and bool(negatives.is_triplet())
+    # PyG 2.5 has the first of these, and later versions the other two.
+    for weights in "weight", "src_weight", "dst_weight":
+        if getattr(negatives, weights, None) is not None:
+            raise ValueError("neg_sampling has weights, but negatives are drawn evenly")
+    listed = _from_relation(session, schema, relation, listed, options, are_links=True)
+    if has_triplets and listed.labels is not None:
+        what = "edge_label" if relation is None else "the column label of inputs"
+        raise ValueError(f"{what} cannot be used with triplets")
+
+    inputs = edge_inputs(session, schema, listed.keys)
+    labels = _labels(listed.labels, inputs, "edge_label")
+    if negatives is not None and not has_triplets:
+        if labels is None:
+            labels = torch.ones(1).expand(len(inputs.nodes))
+        elif labels.numel() > 0 and labels.min() == 0:
+            labels = labels + 1
+    request = _request(
+        schema,
+        num_neighbors,
+        inputs,
+        listed.times,
+        options,
+        negatives=float(negatives.amount if negatives else 0),
+        triplets=has_triplets,
+        exclude_labels=bool(exclude_labels),
+    )
+    return Examples(schema, request, options, labels, has_triplets)
