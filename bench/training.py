@@ -8,7 +8,7 @@ from __future__ import annotations
 import gc
 import os
 import statistics
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -21,6 +21,7 @@ from measure import SERVER_SETTINGS, Bench, Figure, Figures, benchmark, millisec
 WIDTH, HIDDEN, CLASSES = 100, 256, 47
 SEEDS, FANOUTS = 1024, [15, 10, 5]
 TIMES = 1 << 20
+CATEGORIES = {"country": 200, "plan": 5}
 
 
 def create_features(session: Session, table: str, graph: str) -> None:
@@ -50,11 +51,10 @@ def training_tables(bench: Bench) -> Iterator[str]:
         session.execute("SELECT gpugraph.untrack('g')")
 
 
-def make_loader(bench: Bench, conninfo: str, batches: int, is_timed: bool, **options: Any) -> Any:
+def make_loader(bench: Bench, graph: Any, batches: int, is_timed: bool, **options: Any) -> Any:
     """Seeds' times are in the later half of the edges', as when a model learns from recent data."""
     import gpugraph
 
-    graph = gpugraph.Graph(conninfo, "timed_g" if is_timed else "g", "node_features")
     rng, count = np.random.default_rng(0), batches * SEEDS
     return gpugraph.NeighborLoader(
         graph,
@@ -69,16 +69,25 @@ def make_loader(bench: Bench, conninfo: str, batches: int, is_timed: bool, **opt
     )
 
 
-def make_step(device: str) -> Callable[[Any], None]:
+def make_step(device: str, categories: Sequence[int] = ()) -> Callable[[Any], None]:
+    """With categories, the model adds their embeddings and the edges' features to the nodes'."""
     import torch
     from torch_geometric.nn import GraphSAGE
 
-    model = GraphSAGE(WIDTH, HIDDEN, len(FANOUTS), CLASSES).to(device)
-    optimizer = torch.optim.Adam(model.parameters())
+    model = GraphSAGE(WIDTH, HIDDEN, len(FANOUTS), CLASSES)
+    embeddings = torch.nn.ModuleList(torch.nn.Embedding(count, WIDTH) for count in categories)
+    edge_encoder = torch.nn.Linear(2, WIDTH)
+    parts = torch.nn.ModuleList([model, embeddings, edge_encoder]).to(device)
+    optimizer = torch.optim.Adam(parts.parameters())
 
     def step(batch: Any) -> None:
         optimizer.zero_grad()
-        scores = model(batch.x, batch.edge_index)[: batch.batch_size]
+        x = batch.x
+        if categories:
+            sums = x.new_zeros(len(x), 2).index_add(0, batch.edge_index[1], batch.edge_attr)
+            x = x + edge_encoder(sums)
+            x = x + sum(embed(codes) for embed, codes in zip(embeddings, batch.x_category.T))
+        scores = model(x, batch.edge_index)[: batch.batch_size]
         torch.nn.functional.cross_entropy(scores, batch.y).backward()
         optimizer.step()
 
@@ -103,31 +112,63 @@ def size_of(batches: Iterable[Any]) -> str:
     return f"{statistics.mean(batch.num_nodes for batch in batches):,.0f} nodes"
 
 
-def against_the_step(bench: Bench, conninfo: str, is_timed: bool) -> Figures:
-    name, count, limit = ("A batch with time", 40, 1.5) if is_timed else ("A batch", 80, 1.3)
-    step = make_step(bench.device)
-    with make_loader(bench, conninfo, count, is_timed, num_workers=2) as loader:
+def against_the_step(
+    bench: Bench, graph: Any, name: str, is_timed: bool, limits: dict[int, float]
+) -> Figures:
+    """`limits` has the target for each number of workers, in times the step alone."""
+    count, step = 40 if is_timed else 80, make_step(bench.device, graph.categories())
+    with make_loader(bench, graph, count, is_timed, num_workers=2) as loader:
         loaded = list(loader)
         assert loader.is_lent == (bench.device == "cuda")
         yield Figure(f"{name} of {size_of(loaded)}, same host", time_per_batch(loader, id, 1))
     alone = time_per_batch(loaded, step)
     del loaded
-    for workers in 2, 6:
-        with make_loader(bench, conninfo, count, is_timed, num_workers=workers) as loader:
+    for workers, limit in limits.items():
+        with make_loader(bench, graph, count, is_timed, num_workers=workers) as loader:
             both = time_per_batch(loader, step)
         work = f"{name} and a GraphSAGE step, {workers} workers"
-        yield Figure(work, both, "ms", "the step alone", alone, at_most=round(limit * alone, 1))
+        yield Figure(work, both, "ms", "the step alone", alone, at_most=round(limit * alone, 2))
 
 
 @benchmark
 def training(bench: Bench) -> Figures:
+    import gpugraph
+
     with training_tables(bench) as conninfo:
-        yield from against_the_step(bench, conninfo, is_timed=False)
-        yield from against_the_step(bench, conninfo, is_timed=True)
-        with make_loader(bench, conninfo, 48, False, num_workers=8, borrow=False) as loader:
+        plain, timed = (gpugraph.Graph(conninfo, g, "node_features") for g in ("g", "timed_g"))
+        yield from against_the_step(bench, plain, "A batch", False, {2: 1.2, 6: 1.2})
+        yield from against_the_step(bench, timed, "A batch with time", True, {2: 1.5, 6: 1.5})
+        with make_loader(bench, plain, 48, False, num_workers=8, borrow=False) as loader:
             yield Figure(
                 "A batch over 8 ordinary connections", time_per_batch(loader, id), at_most=30
             )
+
+
+@benchmark
+def training_with_columns(bench: Bench) -> Figures:
+    """The same graph, with two categories of text for each node and two features for each edge."""
+    import gpugraph
+
+    texts = (f"'{name}' || node % {count // 2 + 1} AS {name}" for name, count in CATEGORIES.items())
+    with training_tables(bench) as conninfo:
+        try:
+            bench.sql.execute(
+                f"""CREATE SCHEMA columns;
+                    CREATE VIEW columns.nodes AS SELECT *, {", ".join(texts)} FROM node_features;
+                    CREATE VIEW columns.edges AS SELECT src, dst, src & 3 AS stars,
+                                                        (dst & 1023)::real / 1024::real AS price FROM g"""
+            )
+            graph = gpugraph.Graph(
+                conninfo,
+                "columns.edges",
+                ("columns.nodes", {"features": "number"} | dict.fromkeys(CATEGORIES, "category")),
+                edge_features=["stars", "price"],
+                schema="columns",
+            )
+            name = "A batch with categories and edge features"
+            yield from against_the_step(bench, graph, name, False, {4: 1.2})
+        finally:
+            bench.sql.execute("DROP SCHEMA IF EXISTS columns CASCADE")
 
 
 @contextmanager

@@ -35,11 +35,13 @@ def create_tables(db: psycopg.Connection[Any]) -> None:
                    CASE WHEN random() < 0.8 THEN label ELSE floor(random() * {CLASSES})::int END
                    AS src, id AS dst
             FROM papers, generate_series(1, 15);
+        CREATE TABLE training AS SELECT id AS node, label FROM papers WHERE id < {NODES * 4 // 5};
+        CREATE TABLE held_out AS SELECT id AS node, label FROM papers WHERE id >= {NODES * 4 // 5};
         SELECT gpugraph.track('cites'), gpugraph.track('papers')""")
 
 
-def train(conninfo: str, labelled: torch.Tensor, epochs: int = 3) -> float:
-    """`labelled` has rows of (id, label). Returns the accuracy on the fifth that is held out."""
+def train(conninfo: str, epochs: int = 3) -> float:
+    """Returns the accuracy on the fifth that is held out."""
     torch.manual_seed(0)
     graph = gpugraph.Graph(
         conninfo, edges="graphsage_example.cites", features="graphsage_example.papers"
@@ -48,14 +50,13 @@ def train(conninfo: str, labelled: torch.Tensor, epochs: int = 3) -> float:
         gpugraph.NeighborLoader(
             graph,
             FANOUTS,
-            input_nodes=rows[:, 0],
-            input_label=rows[:, 1],
+            inputs=f"graphsage_example.{labels}",
             batch_size=512,
             shuffle=True,
             num_workers=2,
             device=DEVICE,
         )
-        for rows in labelled[torch.randperm(NODES)].tensor_split([NODES * 4 // 5])
+        for labels in ("training", "held_out")
     )
     model = GraphSAGE(WIDTH, 64, num_layers=len(FANOUTS), out_channels=CLASSES).to(DEVICE)
     optimizer = torch.optim.Adam(model.parameters(), lr=0.01)
@@ -81,8 +82,7 @@ def main(conninfo: str = "") -> float:
         db.execute("CREATE SCHEMA graphsage_example; SET search_path = graphsage_example")
         try:
             create_tables(db)
-            labelled = db.execute("SELECT id, label FROM papers ORDER BY id").fetchall()
-            return train(conninfo, torch.tensor(labelled))
+            return train(conninfo)
         finally:
             db.execute("DROP SCHEMA graphsage_example CASCADE")
 

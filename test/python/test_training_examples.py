@@ -21,13 +21,33 @@ def test_graphsage_learns_from_neighbours(conninfo):
 
 
 def test_the_churn_model_beats_its_baseline_without_seeing_the_future(conninfo):
-    with_graph, baseline = run_example("churn.py", conninfo)
-    assert baseline < 0.65
+    result = run_example("churn.py", conninfo)
+    assert result["baseline"] < 0.65
     # One later order gives the label away, so a leak would score 1.
-    assert 0.85 < with_graph < 0.999
+    assert 0.85 < result["with_graph"] < 0.999
+    assert len(set(result["top"])) == 10
+    assert result["risk_after"] < result["risk_before"] - 0.01
 
 
-@pytest.mark.parametrize("path", ["README.md", "docs/python.md"])
+def test_the_ratings_model_beats_its_baseline_without_seeing_its_labels(conninfo):
+    result = run_example("ratings.py", conninfo)
+    assert result["baseline"] > 0.9
+    # Noise and rounding alone make an error of 0.41.
+    assert 0.4 < result["with_graph"] < 0.7
+    assert result["top"].count("drama") >= 8 and result["new_top"].count("western") >= 8
+
+
+def test_the_recommender_beats_popularity(conninfo):
+    result = run_example("recommender.py", conninfo)
+    assert result["baseline"] < 0.2
+    # To know each customer's aisle and each product's popularity would score 0.47.
+    assert 0.33 < result["with_graph"] < 0.52
+    assert result["new_top"].count("aisle 7") >= 8
+
+
+@pytest.mark.parametrize(
+    "path", ["README.md", "docs/python.md", "docs/columns.md", "docs/serving.md"]
+)
 def test_the_manuals_examples(db, conninfo, path):
     page, names = (ROOT / path).read_text(), {"conninfo": conninfo}
     for language, code in re.findall(r"```(sql|python)\n(.*?)```", page, re.DOTALL):
@@ -36,4 +56,4 @@ def test_the_manuals_examples(db, conninfo, path):
         else:
             exec(code, names)
     assert "batch" in names
-    db.execute("DROP SCHEMA IF EXISTS shop_graph, plan_graph CASCADE")
+    db.execute("DROP SCHEMA IF EXISTS shop_graph, plan_graph, film_graph CASCADE")
