@@ -86,6 +86,10 @@ def compare(
     """A figure for each peer. The target is for DuckDB."""
     answer = session.rows(call)
     ours = query_time(session, call)
+    in_engine = session.scan_details(call)["Compute Time"]
+    work += (
+        f" (the engine takes {in_engine:.3g} ms{' a call' * (call.count('gpugraph.match') > 1)})"
+    )
     for peer in filter(None, peers):
         rows, theirs = peer.run(sql)
         assert rows is None or agree(answer, rows), (work, peer.name, answer, rows)

@@ -148,6 +148,7 @@ row_of_totals(const MatchPlan *plan)
 				? exprType(list_nth(plan->items, i))
 				: ((EngineAggregate *) list_nth(plan->engine_aggregates, i - key_count))->type,
 			-1, 0);
+	finish_descriptor(columns);
 	return ExecStoreAllNullTuple(MakeSingleTupleTableSlot(columns, &TTSOpsVirtual));
 }
 
