@@ -26,7 +26,8 @@ UNRECORDED = {
     "log_min_duration_statement": "-1",
     "log_min_duration_sample": "-1",
     "log_transaction_sample_rate": "0",
-    "log_min_messages": "warning",
+    # This level leaves out errors, and so also the timeouts of waiting for the copy.
+    "log_min_messages": "log",
     "debug_print_parse": "off",
     "debug_print_raw_parse": "off",
     "debug_print_rewritten": "off",
@@ -107,6 +108,8 @@ class Server:
             if option.keyword.decode() in PASSED_ON and option.val
         }
         options |= {k: v for k, v in self.options.items() if k not in ("service", "passfile")}
+        # A time limit of the role would end each long copy, and PostgreSQL would begin it again.
+        options["options"] = f"{options.get('options', '')} -c statement_timeout=0".strip()
         if state.used_password:
             options["password"] = state.password.decode()
         return conninfo.make_conninfo(**options)
