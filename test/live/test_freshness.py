@@ -1,5 +1,7 @@
 """A resident copy is never stale: each way to change what a SELECT would return."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from harness.checks import raises
@@ -13,6 +15,7 @@ from harness.freshness import (
     origin,
     track,
 )
+from harness.processes import wait_until_blocked
 
 FILL = "INSERT INTO g (src, dst) SELECT i, i + 1 FROM generate_series(1, 20) i"
 PLAIN = f"CREATE TABLE g (src int PRIMARY KEY, dst int, other int DEFAULT 7); {FILL}"
@@ -165,6 +168,28 @@ def test_materialized_views_need_no_tracking(db, connect, how):
     db.execute("INSERT INTO t VALUES (3, 4)")
     assert origin(db) == HIT
     assert_change_is_seen(db, connect, f"REFRESH MATERIALIZED VIEW {how} g")
+
+
+@pytest.mark.since_postgres(19)
+def test_a_concurrent_repack_with_a_write_and_an_older_snapshot(db, connect):
+    """The older snapshot sees none of the repacked rows, and must not share that with others."""
+    db.execute(PLAIN)
+    track(db)
+    older, writer, repacker = connect(), connect(), connect()
+    with ThreadPoolExecutor() as pool, older.transaction():
+        older.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; SELECT")
+        # The command copies the rows, and then waits for this lock before it replays the write.
+        with writer.transaction():
+            writer.execute("LOCK g IN ACCESS SHARE MODE")
+            job = pool.submit(repacker.execute, "REPACK (CONCURRENTLY) g")
+            wait_until_blocked(db, repacker, "Lock")
+            writer.execute("DELETE FROM g WHERE src = 3")
+        job.result()
+        assert is_exact(older)
+        assert_exact_and_resident(db)
+        assert is_exact(older)
+    db.execute("DELETE FROM g WHERE src = 4")
+    assert_merges(db, 1)
 
 
 @pytest.mark.since_postgres(18)
