@@ -5,8 +5,12 @@
 namespace gpugraph {
 namespace {
 
-// The general operator searches a hub's list for the targets, where this one reads all of it.
-constexpr int64_t least_entries_of_a_hub = 4096, usual_entries_per_key = 64;
+// Past these, the general operator is quicker. It works on all the keys side by side, and searches
+// a hub's list for the targets, where this one reads all of it.
+constexpr int32_t most_sources = 400;
+constexpr int64_t most_entries_unless_needed = 1 << 14;
+
+constexpr int usual_edges = 512;
 
 enum EdgeColumn : int { src_column, dst_column, weight_column, id_column, src_idx, dst_idx };
 
@@ -46,17 +50,20 @@ struct Induce {
       if (to.nodes[i] != no_node) items.value(items.insert(to.nodes[i]).slot) = i;
     });
 
-    // Usually few of the entries end in the list, so they are counted before they get any memory.
-    entries.for_each(team, [&](int, const Entry &entry) {
-      if (items.find(entry.neighbour) >= 0) team.count();
-    });
-    auto *edges = team.take<Edge>(team.end_count());
-    entries.for_each(team, [&](int source, const Entry &entry) {
-      const int slot = items.find(entry.neighbour);
-      if (slot >= 0)
-        edges[team.count()] = {source, static_cast<int32_t>(items.value(slot)), entry.edge};
-    });
-    const int count = team.end_count();
+    // Usually few of the entries end in the list. If more do, a second pass has room for them all.
+    Edge *edges = nullptr;
+    int count = lesser(entries.most(), usual_edges);
+    for (int room = -1; count > room;) {
+      room = count;
+      edges = team.take<Edge>(room);
+      entries.for_each(team, [&](int source, const Entry &entry) {
+        const int slot = items.find(entry.neighbour);
+        const int place = slot >= 0 ? team.count() : room;
+        if (place < room)
+          edges[place] = {source, static_cast<int32_t>(items.value(slot)), entry.edge};
+      });
+      count = team.end_count();
+    }
     team.sort(edges, count, [&](const Edge &a, const Edge &b) {
       if (a.source != b.source) return a.source < b.source;
       return a.target != b.target ? a.target < b.target : graph.compare_edges(a.edge, b.edge) < 0;
@@ -77,10 +84,9 @@ Result edges_between(SmallCall &call, const SmallList &sources, const SmallList 
   const SmallInput &input = call.input("graph");
   const bool has_weights = input.graph().weights.size() > 0;
   // With changes or a condition, the general operator would first have to make a whole graph.
-  const int64_t most_entries =
-      input.changes != nullptr || input.filter != nullptr
-          ? INT64_MAX
-          : least_entries_of_a_hub + usual_entries_per_key * (sources.size + targets.size);
+  const bool is_needed = input.changes != nullptr || input.filter != nullptr;
+  if (!is_needed && sources.size > most_sources) throw NotSmall{};
+  const int64_t most_entries = is_needed ? INT64_MAX : most_entries_unless_needed;
   return call.run({call.keys(),
                    call.keys(),
                    {TYPE_FLOAT64, has_weights ? STORAGE_NULLABLE : STORAGE_CONSTANT},
