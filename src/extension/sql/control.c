@@ -71,8 +71,8 @@ gpugraph_prewarm(PG_FUNCTION_ARGS)
 	ereport(WARNING,
 			errmsg("relation \"%s\" cannot stay resident: %s", get_rel_name(input.relid),
 				   input.obstacle),
-			errhint("A table stays once gpugraph.track for it has committed. So does a "
-					"materialized view, but that applies no row security to its readers."));
+			errhint("An untracked table stays once gpugraph.track for it has committed. For other "
+					"reasons, see \"Why is it not resident?\" in gpugraph's manual."));
 	PG_RETURN_INT64(0);
 }
 
