@@ -57,6 +57,10 @@ def assemble(
         if (nodes.table or nodes.layout) and not has_numbers:
             # Layers, and so to_hetero, need an x for every type.
             store.x = torch.ones(count, 1, dtype=dtype, device=device)
+        elif nodes.layout and nodes.layout.numbers and store.x.size(1) == 0:
+            # The server learns the width from the rows, and the relation has none.
+            store.x = torch.zeros(count, nodes.layout.numbers, dtype=dtype, device=device)
+            store.x_missing = store.x == 0
         if with_keys:
             keys = tensors[f"{node_type}.{'n_id' if nodes.key_type == 'bigint' else 'keys'}"]
             store.node_keys = _unpack_keys(schema, keys, tensors.get(f"{node_type}.key_offsets"))

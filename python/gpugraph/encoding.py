@@ -74,13 +74,13 @@ def encode(schema: GraphSchema, fits: Fits, source: Source, columns: Columns) ->
     """A NULL stays NULL, so that the server can tell of it."""
     kinds = _kinds(source.relation, columns)
     if len(kinds) == 1 and kinds[0][1] == "number" and kinds[0][0].is_array:
-        return Encoded(f"t.{kinds[0][0].quoted}::real[]", Layout({}, [], has_numbers=True))
+        return Encoded(f"t.{kinds[0][0].quoted}::real[]", Layout({}, [], numbers=None))
 
     codes = {column: fits.codes(source, column) for column, kind in kinds if kind == "category"}
     is_wide = any(kind == "time" for _, kind in kinds)
     is_wide |= any(count > MOST_CODES_IN_REAL for _, count in codes.values())
     element = "float8" if is_wide else "real"
-    layout = Layout({}, [], has_numbers=any(kind != "category" for _, kind in kinds))
+    layout = Layout({}, [], numbers=0)
     encoded = Encoded("", layout, code_tables=[table for table, _ in codes.values()])
 
     parts: list[list[str] | str] = []  # runs of single elements, and arrays
@@ -102,7 +102,7 @@ def encode(schema: GraphSchema, fits: Fits, source: Source, columns: Columns) ->
             fit = fits.statistics(source, column, number)
             scaled = f"({number} - '{fit.mean!r}'::float8) / '{fit.spread!r}'::float8"
             # Adding and taking away 1 turns what is too close to 0 for a real into 0.
-            value = f"({scaled} + 1 - 1)::{element}"
+            value = f"CASE WHEN abs({number}) < 'Infinity' THEN ({scaled} + 1 - 1)::{element} END"
         elif kind == "time":
             layout.ages.append(position)
             value = _unix_seconds(column)
@@ -113,6 +113,7 @@ def encode(schema: GraphSchema, fits: Fits, source: Source, columns: Columns) ->
         else:
             parts.append([value])
         position += 1
+    layout.numbers = position - len(layout.categories)
     encoded.features = " || ".join(
         part if isinstance(part, str) else f"ARRAY[{', '.join(part)}]" for part in parts
     )

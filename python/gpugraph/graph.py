@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import psycopg
 import safetensors.numpy
 
 from gpugraph import writing
@@ -23,6 +24,7 @@ from gpugraph.session import Connection, GuestSession, Session, as_guest, connec
 from gpugraph.values import Array, count_in_seconds
 from gpugraph.views import GraphSchema
 
+Callers = Connection | psycopg.Transaction | None
 Static = Iterable[str | EdgeType]
 # A relation that has a column `features`, or a relation and the columns to make them of.
 Features = str | tuple[str, Columns]
@@ -36,7 +38,9 @@ def _listed(static: Static) -> list[Any]:
 
 
 def _is_pair(features: Any) -> bool:
-    return isinstance(features, tuple | list) and len(features) == 2
+    """Two names would be a list of columns without their relation."""
+    is_pair = isinstance(features, tuple | list) and len(features) == 2
+    return is_pair and not isinstance(features[1], str)
 
 
 class Graph:
@@ -83,6 +87,12 @@ class Graph:
         edge_relations = {PLAIN_EDGE: edges} if isinstance(edges, str) else edges
         listings = self._by_type(nodes, "nodes", PLAIN_NODE)
         given = self._by_type(features, "features", PLAIN_NODE)
+        for name, features_of_type in given.items():
+            if not isinstance(features_of_type, str) and not _is_pair(features_of_type):
+                raise TypeError(
+                    f"the features of {name!r} must be a relation's name, or (relation, columns), "
+                    f"not {features_of_type!r}"
+                )
         columns = {name: tuple(pair) for name, pair in given.items() if _is_pair(pair)}
         relations = given | {name: relation for name, (relation, _) in columns.items()}
         if columns and schema is None:
@@ -229,11 +239,13 @@ class Graph:
         return kept.using()
 
     @contextmanager
-    def _session(self, connection: Connection | None) -> Iterator[Session]:
+    def _session(self, connection: Callers) -> Iterator[Session]:
         if connection is None:
             with self._keeping(Session) as session:
                 yield session
         else:
+            if isinstance(connection, psycopg.Transaction):
+                connection = connection.connection
             with as_guest(connection):
                 yield GuestSession(connection)
 
@@ -242,7 +254,7 @@ class Graph:
         num_neighbors: Fanouts,
         input_nodes: Any,
         input_time: Any = None,
-        connection: Connection | None = None,
+        connection: Callers = None,
         *,
         input_label: Any = None,
         **options: Any,
@@ -274,7 +286,7 @@ class Graph:
         input_time: Any = None,
         *,
         seed: int | None = None,
-        connection: Connection | None = None,
+        connection: Callers = None,
     ) -> dict[str, Array]:
         """One batch as NumPy arrays, by their names in gpugraph.mini_batch. It needs no PyTorch."""
         with self._session(connection) as session:
@@ -291,9 +303,7 @@ class Graph:
             count_in_seconds(arrays, np.where)
         return arrays
 
-    def write(
-        self, relation: str, keys: Any, values: Any, connection: Connection | None = None
-    ) -> None:
+    def write(self, relation: str, keys: Any, values: Any, connection: Callers = None) -> None:
         """Upserts a row (node, features) for each key: all of them, or on an error none.
 
         Args:

@@ -41,13 +41,17 @@ class CompositeKey:
     query: str  # takes an array of text for each column, and returns the keys in their order
 
 
-@dataclass(frozen=True)
+@dataclass
 class Layout:
     """What the elements of a view's `features` are, by their positions. The others are numbers."""
 
     categories: dict[int, int]  # with how many codes each has, 0 included
     ages: list[int]
-    has_numbers: bool
+    numbers: int | None  # the width of `x`; None for a lone array, whose rows alone tell
+
+    @property
+    def has_numbers(self) -> bool:
+        return self.numbers != 0
 
 
 @dataclass

@@ -62,8 +62,8 @@ def as_guest(connection: Connection) -> Iterator[None]:
     """For using a caller's connection, which speaks UTF-8 within the block as the package's own do."""
     if not isinstance(connection, psycopg.Connection):
         raise TypeError(
-            f"connection must be a psycopg 3 Connection, not a {type(connection).__name__}; "
-            "a Transaction has one in .connection, and SQLAlchemy's in .connection.driver_connection"
+            f"connection must be a psycopg 3 Connection or Transaction, not a {type(connection).__name__}; "
+            "SQLAlchemy's has one in .connection.driver_connection"
         )
     encoding = connection.info.parameter_status("client_encoding")
     if encoding == "UTF8":

@@ -89,6 +89,27 @@ def test_a_table_of_categories_alone_has_an_x_of_ones(shop):
     assert lines_of(shop(features={"lines": {"size": "category"}})) == ([1, 1, 1], [2, 1, 0])
 
 
+def test_a_number_that_is_not_finite_is_neither_fitted_nor_standardized(db, shop):
+    db.execute(
+        "INSERT INTO orders VALUES ('d', NULL, '2024-01-01', 'NaN'), ('e', NULL, '2024-01-01', 'inf')"
+    )
+    with shop() as graph:
+        orders = graph.batch([], ("orders", list("abde")))["orders"]
+    assert orders.x[:, 0].tolist() == [-1, 1, 0, 0]
+    assert orders.x_missing[:, 0].tolist() == [False, False, True, True]
+
+
+def test_an_emptied_table_keeps_its_widths(db, shop):
+    with shop() as graph:
+        db.execute("TRUNCATE lines")
+        lines = graph.batch([], ("lines", [("a", 1)]), missing="isolate")["lines"]
+    assert [lines[name].tolist() for name in ("x", "x_missing", "x_category")] == [
+        [[0]],
+        [[True]],
+        [[0]],
+    ]
+
+
 def test_columns_are_fitted_once_and_up_to_fit_until(db, shop):
     """A line has no time of its own, but the last one belongs to a later order."""
     fitted = [-1, 1, 98], [2, 1, 0]
@@ -109,10 +130,10 @@ def test_writes_merge_and_a_new_row_is_served_in_its_transaction(db, shop):
         graph.batch(*arguments, missing="isolate")
         builds = db.status("builds")
         db.execute("SET timezone = 'Asia/Tokyo'")
-        with db.transaction():
+        with db.transaction() as transaction:
             db.execute("INSERT INTO orders VALUES ('d', %s, '2024-05-01', 40)", [B])
             db.execute("INSERT INTO lines VALUES ('d', 1, 'M', 4), ('d', 2, 'XL', NULL)")
-            batch = graph.batch(*arguments, connection=db)
+            batch = graph.batch(*arguments, connection=transaction)
             with pytest.raises(ValueError, match="is no node of type 'lines'"):
                 graph.batch(*arguments)
         assert batch["lines"].x.tolist() == [[2], [0]]
@@ -251,6 +272,7 @@ def test_what_is_refused(db, conninfo, schema, shop):
     db.table("g", "src int, dst int, time int, note text", [(1, 2, 0, "")])
     db.table("things", "id int, made date", [(1, DAY)])
     for words, arguments in {
+        "or \\(relation, columns\\)": {"features": ["id", "made"]},
         "need schema=": {"features": ("things", ["id"])},
         "need features that are given as columns": {"fit_until": DAY},
         "note of .*g is text": {"edge_features": ["note"]},

@@ -213,6 +213,7 @@ def test_errors_name_the_key_or_the_argument(films):
         "has True": {"input_nodes": ("user", torch.tensor([True]))},
         f"has {2**63}, which is out of range": {"input_nodes": ("user", [2**63])},
         "films.id) must be uuids, but has 7": {"input_nodes": ("film", [7])},
+        "must be a list, but has 0 dimensions": {"input_nodes": ("film", str(A))},
         "has 2 dimensions": {"input_nodes": ("user", torch.ones(2, 2))},
         "['film', 'user'], not 'users'": {"input_nodes": "users"},
         "not None": {"input_nodes": [1]},

@@ -79,7 +79,7 @@ def test_the_callers_connection_stays_as_its_owner_has_set_it(db, conninfo, grap
         assert connection.info.parameter_status("client_encoding") == "LATIN1"
         connection.rollback()
     assert db.value("""SELECT to_regclass('"é"')""") is None
-    with pytest.raises(TypeError, match="psycopg 3 Connection, not a str"):
+    with pytest.raises(TypeError, match="Connection or Transaction, not a str"):
         graph.batch([1], ["b"], connection=conninfo)
 
 
