@@ -67,7 +67,7 @@ struct IdTranslation {
 
 class NodeSpace {
  public:
-  // `homes` may have repeats. Waits for the device.
+  // `homes` may have repeats.
   NodeSpace(const std::vector<KeyIndex> &homes, const KeyList &seeds) {
     ids_.seeds = seeds;
     for (const KeyIndex &index : homes) {
@@ -75,7 +75,9 @@ class NodeSpace {
       homes_.push_back({index, ids_.first_seed_id});
       ids_.first_seed_id += index.size();
     }
-    ids_.homes = to_device(homes_);
+    // CUDA has taken the bytes of memory that is not pinned by the time that a copy is queued.
+    ids_.homes = Array<NodeIds::Home>(static_cast<int64_t>(homes_.size()));
+    ids_.homes.copy_from(homes_.data());
   }
 
   const NodeIds &ids() const { return ids_; }

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from itertools import pairwise
 from typing import Any
 from uuid import UUID
@@ -16,7 +15,11 @@ from gpugraph.transport import Received
 
 def store_of(batch: Data | HeteroData, type_name: str | EdgeType) -> Any:
     """Where a type's attributes go. A graph without types keeps them all in one place."""
-    return batch[type_name] if isinstance(batch, HeteroData) else batch
+    if not isinstance(batch, HeteroData):
+        return batch
+    # batch[type_name] would first search for what the name abbreviates.
+    is_node_type = isinstance(type_name, str)
+    return batch.get_node_store(type_name) if is_node_type else batch.get_edge_store(*type_name)
 
 
 def _unpack_keys(schema: Schema, keys: torch.Tensor, offsets: torch.Tensor | None) -> list[Any]:
@@ -40,7 +43,7 @@ def assemble(
             if (tensor := tensors.get(f"{name}.{attribute}")) is not None:
                 store[attribute] = tensor
         if (listed := received.metadata.get(f"{name}.{counts}")) is not None:
-            store[counts] = json.loads(listed)
+            store[counts] = [int(count) for count in listed[1:-1].split(",") if count]
 
     for node_type, nodes in schema.nodes.items():
         store = store_of(batch, node_type)
@@ -70,7 +73,7 @@ def assemble(
         fill(store, name, ("edge_index", "e_id", "edge_time", "edge_attr"), "num_sampled_edges")
         if (packed := tensors.get(f"{name}.edge_keys")) is not None:
             store.edge_keys = _unpack_keys(schema, packed, tensors.get(f"{name}.edge_key_offsets"))
-        elif edges.is_foreign_key and not edges.relation.find("id"):
+        elif edges.is_foreign_key and not edges.has_ids:
             # The edge's id is its row's key, which is no integer, and the server has sent positions.
             del store.e_id
             if with_keys:

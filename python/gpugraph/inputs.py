@@ -71,8 +71,8 @@ def node_inputs(session: Session, schema: Schema, given: Any) -> Inputs:
         node_type, keys = given, None
     elif _is_pair(given) and isinstance(given[0], str):
         # Two strings are two keys only where the type may be left out.
-        if len(schema.nodes) > 1 or not isinstance(given[1], str):
-            node_type, keys = given
+        are_keys = len(schema.nodes) == 1 and isinstance(given[1], str)
+        node_type, keys = (None, given) if are_keys else given
     if node_type is None and len(schema.nodes) == 1:
         (node_type,) = schema.nodes
     if node_type not in schema.nodes:

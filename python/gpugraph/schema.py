@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from gpugraph.catalog import (
     DATES,
@@ -89,6 +90,10 @@ class Edges:
     is_foreign_key: bool = False
     # As mini_batch takes them: a column's name, and for an array its length too.
     features: Sequence[str | tuple[str, int]] = ()
+
+    @cached_property
+    def has_ids(self) -> bool:
+        return self.relation.find("id") is not None
 
     @property
     def ends(self) -> tuple[Column, Column]:

@@ -4,8 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+import torch
+
 from gpugraph.assembly import store_of
-from gpugraph.epochs import begin_epoch
+from gpugraph.epochs import Progress
 from gpugraph.examples import Batch, Examples, node_examples
 from gpugraph.inputs import require_known, require_shared_keys
 from gpugraph.label_tables import Listed
@@ -33,7 +36,10 @@ def one_batch(
     """The first batch of a loader that has these arguments, and room for all its inputs."""
     session = receiver.session
     examples = node_examples(session, schema, num_neighbors, listed, None, options)
-    (job,) = begin_epoch(0, options.seed).own_jobs(len(examples), len(examples), 1, shuffle=False)
+    if options.seed is None:
+        job = np.arange(len(examples)), int(torch.randint(2**62, ()))
+    else:
+        (job,) = Progress(0, options.seed).own_jobs(len(examples), len(examples), 1, shuffle=False)
     batch, _ = examples.load(receiver, job)
     if options.missing == "error":
         if not _has_drawn(examples, batch):

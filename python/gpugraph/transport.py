@@ -69,6 +69,24 @@ def _allocate(header: dict[str, Any], **where: Any) -> Iterator[tuple[str, int, 
         yield name, entry["data_offsets"][0], tensor
 
 
+def _from_one_piece(file: bytearray, device: torch.device) -> Received:
+    """A small batch costs by its number of tensors, so each goes straight from the file to the device."""
+    start = 8 + int.from_bytes(file[:8], "little")
+    header = json.loads(file[8:start])
+    metadata, tensors = header.pop("__metadata__"), {}
+    for name, entry in header.items():
+        dtype, (first, end) = DTYPES[entry["dtype"]], entry["data_offsets"]
+        if first == end:
+            tensors[name] = torch.empty(entry["shape"], dtype=dtype, device=device)
+            continue
+        count = (end - first) // dtype.itemsize
+        shared = torch.frombuffer(file, dtype=dtype, count=count, offset=start + first)
+        shaped = shared.view(entry["shape"]) if len(entry["shape"]) > 1 else shared
+        # CUDA has taken the bytes of memory that is not pinned by the time that this returns.
+        tensors[name] = shaped.to(device, non_blocking=device.type == "cuda", copy=True)
+    return Received(tensors, metadata, was_lent=False)
+
+
 class Receiver:
     """A session, and the way from it to one device."""
 
@@ -106,7 +124,10 @@ class Receiver:
 
     def _download(self, call: Call) -> Received:
         statement = f"SELECT gpugraph.mini_batch({call.arguments})"
-        file = _Pieces(self.session.execute(statement, call.parameters))
+        rows = self.session.execute(statement, call.parameters)
+        if rows.ntuples == 1:
+            return _from_one_piece(bytearray(rows.get_value(0, 0) or b""), self.device)
+        file = _Pieces(rows)
         header = json.loads(file.read(int.from_bytes(file.read(8), "little")))
         metadata, tensors = header.pop("__metadata__"), {}
         is_pinned = self.device.type == "cuda"

@@ -40,7 +40,25 @@ Batch sample_batch(const Arguments &arguments) {
   return batch;
 }
 
-std::vector<uint8_t> bytes_of(const std::string &text) { return {text.begin(), text.end()}; }
+// A loan's header and handle. They go from the host straight into the reply, since a kernel that
+// copied them would have to wait for another turn on a GPU that a trainer is using. So the columns
+// only give their sizes.
+struct LoanReceipt : Table {
+  std::vector<std::string> texts;
+
+  explicit LoanReceipt(std::vector<std::string> given) : Table({}), texts(std::move(given)) {
+    for (const std::string &text : texts)
+      columns.emplace_back(Array<uint8_t>(static_cast<int64_t>(text.size())));
+  }
+
+  int64_t copy_chunk(int64_t first, int64_t capacity, char *buffer,
+                     const Placement *placements) const override {
+    for (size_t i = 0; i < texts.size(); i++)
+      if (first < columns[i].rows() && column_has_values(&columns[i].info))
+        texts[i].copy(buffer + placements[i].values, capacity, first);
+    return capacity;
+  }
+};
 
 }  // namespace
 
@@ -74,9 +92,10 @@ OPERATOR(lend_mini_batch)(const Arguments &arguments) {
   uint8_t *buffer = loan.with_room_for(file.data_bytes());
   file.note("gpu", backend::device_uuid());
   file.note("buffer_bytes", std::to_string(loan.buffer_bytes()));
-  // The data is queued first, so that the copies of the header and the handle share its wait.
+  const std::vector<uint8_t> &handle = loan.handle();
+  Result result = std::make_unique<LoanReceipt>(
+      std::vector<std::string>{file.header(), {handle.begin(), handle.end()}});
   file.write_data(buffer);
-  Result result = table_of({to_device(bytes_of(file.header())), to_device(loan.handle())});
   loan.hand_over();
   return result;
 }

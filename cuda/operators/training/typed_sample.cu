@@ -146,7 +146,6 @@ SampledNodes plant_seeds(const NodeSpace &space, bool disjoint, int64_t first_tr
 }  // namespace
 
 TypedSample sample_typed(const SampleRules &rules) {
-  // All before the first kernel, since each waits for the device.
   std::vector<NodeSpace> spaces;
   int64_t trees = 0;
   for (size_t type = 0; type < rules.seeds.size(); type++) {
