@@ -79,13 +79,24 @@ def serving(bench: Bench) -> Figures:
 
             return milliseconds(load)
 
+        def insert() -> int:
+            key = next(ids)
+            session.execute(
+                "INSERT INTO orders VALUES (%s, %s, 1, now(), 0.5, 'web1')", [key, key % 999]
+            )
+            return key
+
         def for_a_new_row(**options: Any) -> float:
             with session.transaction():
-                key = next(ids)
-                session.execute(
-                    "INSERT INTO orders VALUES (%s, %s, 1, now(), 0.5, 'web1')", [key, key % 999]
+                return batch_time(insert(), **options)
+
+        def as_arrays() -> float:
+            """This is nearly all the server's time, since graph.sample makes no tensors."""
+            with session.transaction():
+                key = insert()
+                return milliseconds(
+                    lambda: graph.sample([10, 10], ("orders", [key]), connection=session)
                 )
-                return batch_time(key, **options)
 
         for_a_new_row(time_attr="time")
         builds = session.status("builds")
@@ -97,6 +108,7 @@ def serving(bench: Bench) -> Figures:
             "The same at the row's own time", median_of(lambda: for_a_new_row(time_attr="time"))
         )
         yield Figure(f"{name}, without a write", median_of(lambda: batch_time(orders)))
+        yield Figure("graph.sample for a new row", median_of(as_arrays))
         assert session.status("builds") == builds
 
 
