@@ -1,4 +1,5 @@
--- Follow money through accounts in time order: where it went, and whether it came back.
+-- Follow money through accounts in time order: where it went, whether it came back, and how much a
+-- model gains from knowing that.
 --
 --   psql -f examples/laundering.sql
 --
@@ -58,7 +59,8 @@ $$) AS m(account uuid, accounts uuid[], payments bigint[], kept numeric);
 SELECT cardinality(payments) AS length, count(*) AS cycles, sum(kept) AS kept
 FROM cycles GROUP BY 1 ORDER BY 1;
 
--- 4. Features for a model: what was known when each payment was made, and nothing later.
+-- 4. Features for a model: what was known when each payment was made, and nothing later. In the
+--    day before, who paid the payer and whom did it pay? Did it get about this sum? Is this a way back?
 CREATE TEMP TABLE features AS
 SELECT * FROM gpugraph.match($$
   MATCH (a)-[t:transfers]->()
@@ -68,8 +70,14 @@ $$) AS m(id bigint, fan_in bigint, received numeric)
 JOIN gpugraph.match($$
   MATCH (a)-[t:transfers]->()
   OPTIONAL MATCH (a)-[u:transfers WHERE u.at < t.at AND u.at >= t.at - interval '1 day']->(payee)
-  RETURN t.id, count(DISTINCT payee)
-$$) AS n(id bigint, fan_out bigint) USING (id)
+  RETURN t.id, count(DISTINCT payee), coalesce(sum(u.amount), 0)
+$$) AS n(id bigint, fan_out bigint, paid numeric) USING (id)
+JOIN gpugraph.match($$
+  MATCH (a)-[t:transfers]->()
+  OPTIONAL MATCH ()-[u:transfers WHERE u.at < t.at AND u.at >= t.at - interval '1 day'
+                     AND u.amount BETWEEN t.amount AND t.amount / 0.9]->(a)
+  RETURN t.id, count(u)
+$$) AS p(id bigint, passed_on bigint) USING (id)
 JOIN gpugraph.match($$
   MATCH (a)-[t:transfers]->(b)
   OPTIONAL MATCH p = (b)-[u:transfers WHERE u.at < t.at AND u.at >= t.at - interval '1 day'
@@ -78,5 +86,37 @@ JOIN gpugraph.match($$
 $$) AS o(id bigint, cycles_closed bigint) USING (id);
 
 SELECT ring IS NOT NULL AS in_a_ring, round(avg(fan_in), 2) AS fan_in, round(avg(fan_out), 2) AS fan_out,
-       round(avg(received)) AS received, round(avg(cycles_closed), 2) AS cycles_closed
+       round(avg(received)) AS received, round(avg(passed_on), 2) AS passed_on,
+       round(avg(cycles_closed), 2) AS cycles_closed
 FROM features JOIN transfers USING (id) GROUP BY 1 ORDER BY 1;
+
+-- 5. A model: naive Bayes, which counts how often each value of a feature occurs inside and outside the
+--    rings. It learns from the first 50 days, once with only the payment's own columns and once with the
+--    graph's features too. Average precision says how well it then ranks the later payments: 1 is perfect.
+CREATE TEMP TABLE evidence AS
+SELECT id, ring IS NOT NULL AS in_a_ring, at < '2025-02-20' AS is_training, feature, value, of_graph
+FROM transfers JOIN features USING (id), LATERAL (VALUES
+  ('amount', round(ln(amount)), false), ('weekday', extract(dow FROM at), false),
+  ('fan_in', least(fan_in, 2), true), ('fan_out', least(fan_out, 2), true),
+  ('received', round(ln(1 + received) / 2), true), ('paid', round(ln(1 + paid) / 2), true),
+  ('passed_on', least(passed_on, 1), true), ('cycles_closed', least(cycles_closed, 1), true)
+) f(feature, value, of_graph);
+
+CREATE TEMP TABLE models AS
+WITH counts AS (
+  SELECT feature, value, count(*) FILTER (WHERE in_a_ring) + 0.1 AS inside,
+         count(*) FILTER (WHERE NOT in_a_ring) + 0.1 AS outside
+  FROM evidence WHERE is_training GROUP BY 1, 2),
+weights AS (
+  SELECT feature, value, ln(inside / sum(inside) OVER w) - ln(outside / sum(outside) OVER w) AS weight
+  FROM counts WINDOW w AS (PARTITION BY feature)),
+scores AS (
+  SELECT uses_graph, in_a_ring, sum(weight) AS score
+  FROM evidence JOIN weights USING (feature, value), (VALUES (false), (true)) m(uses_graph)
+  WHERE NOT is_training AND (uses_graph OR NOT of_graph) GROUP BY uses_graph, id, in_a_ring),
+ranked AS (
+  SELECT *, avg(in_a_ring::int) OVER (PARTITION BY uses_graph ORDER BY score DESC) AS precision
+  FROM scores)
+SELECT uses_graph, round(avg(precision), 2) AS average_precision FROM ranked WHERE in_a_ring GROUP BY 1;
+
+SELECT * FROM models ORDER BY uses_graph;

@@ -19,18 +19,23 @@
  *     pattern    {element} {path} {condition} {field} RowKind {grouping}
  *     element    is_edge  key_type or PatternDirection  is_unique  cost_slot  slots
  *                {input  column for each slot}
- *     path       part  PartKind  PathMode  PathSelector  k  {link}
+ *     path       part  PartKind  parent  PathMode  PathSelector  k  {link}
  *     link       group_edges  least  most         (0 edges: one edge that does not repeat)
- *     condition  owner  clause
+ *     condition  owner  precedes_selector  clause
  *     operand    element  is_previous  slot       (KEY_SLOT: a node's key)
  *     field      FieldKind  element  slot  words
  *     grouping   {field's number} {aggregate} {ranking}
  *     aggregate  AggregateKind  field's number  ValueKind       (NO_FIELD: count(*))
  *     ranking    aggregate's number  is_descending  nulls_come_first  rows
  *
- * Paths come in parts. Part 0 is the MATCH's own, and each later part is matched for each match of
- * those before it. A condition belongs to the latest part that it mentions. A part has no match if
- * its conditions mention an optional part that has none.
+ * Paths come in parts. Part 0 is the MATCH's own. Each other part lies within its parent, which is
+ * the part before it or one around that, and is matched for each match of what comes before it.
+ * Only part 0 has optional parts within it. A condition belongs to the latest part that it
+ * mentions, where CLAUSE_EXISTS mentions the parent of its part. A part has no match if its
+ * conditions mention an optional part that has none.
+ *
+ * A selector chooses among the matches of its path alone, under those conditions that precede it.
+ * They mention nothing outside the path.
  *
  * A condition that mentions an element of a group, or whose owner is one, must hold for each
  * repetition. It mentions only one group. For the first repetition, each test of a previous element
@@ -88,7 +93,7 @@ typedef enum PathMode
 	MODE_SIMPLE
 } PathMode;
 
-/* The last two keep k paths. A path with a selector is its pattern's only one. */
+/* The last two keep k paths. */
 typedef enum PathSelector
 {
 	SELECT_ALL,
@@ -102,7 +107,8 @@ typedef enum PartKind
 	PART_MATCH,
 	PART_EXISTS,
 	PART_NOT_EXISTS,
-	PART_OPTIONAL
+	PART_OPTIONAL,
+	PART_TESTED /* it keeps each match as it is, and clauses and fields may ask whether it exists */
 } PartKind;
 
 typedef enum RowKind
@@ -128,7 +134,9 @@ typedef enum ClauseKind
 	 * is NULL, whether it passes if both are, is_numeric, {oid}. Two numerics with the same odd
 	 * code cannot be compared. The OIDs are an enum's labels in their order, if that order matters.
 	 */
-	CLAUSE_COMPARE
+	CLAUSE_COMPARE,
+	/* the first element of a tested part, is_negated */
+	CLAUSE_EXISTS
 } ClauseKind;
 
 typedef enum FieldKind
@@ -136,7 +144,8 @@ typedef enum FieldKind
 	FIELD_KEY,	 /* a bigint; a uuid's two words; or {word} of text, padded with zeros */
 	FIELD_WORDS, /* whether it is NULL, and then the words */
 	FIELD_TEXT,	 /* {word}, or -1 for NULL */
-	FIELD_COUNT	 /* no value, so that only a group's repetitions are sent */
+	FIELD_COUNT, /* no value, so that only a group's repetitions are sent */
+	FIELD_EXISTS /* of a tested part's first element: whether the part has a match */
 } FieldKind;
 
 typedef enum AggregateKind

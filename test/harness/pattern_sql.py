@@ -160,6 +160,44 @@ class Path:
         return conditions
 
 
+@dataclasses.dataclass
+class Selected:
+    """A path with a selector beside other paths. To the rest, it is an edge with a `measure`."""
+
+    name: str
+    selector: str
+    k: int
+    part: "Part"  # of the path alone
+    joined: list  # for each end: whether it has the name of a node outside
+
+    def is_cheapest(self):
+        return "CHEAPEST" in self.selector
+
+    def item(self):
+        function = "cost" if self.is_cheapest() else "path_length"
+        return f"{function}({self.part.paths[0].name})", f"{self.name}.measure"
+
+    def text(self):
+        return self.part.paths[0].text(self.selector.replace("k", str(self.k)), self.is_cheapest())
+
+    def ends(self):
+        return [self.part.paths[0].parts[i].name for i in (0, -1)]
+
+    def rows(self):
+        path, (first, last) = self.part.paths[0], self.ends()
+        measure = path.cost() if self.is_cheapest() else f"cardinality({path.edges()})"
+        place = "rank" if self.selector == "ALL SHORTEST" else "row_number"
+        tables, conditions = self.part.tables_and_conditions()
+        return f"""(SELECT * FROM (
+            SELECT {first}.key AS here, {last}.key AS there, {measure} AS measure,
+                   {place}() OVER (PARTITION BY {first}.key, {last}.key ORDER BY {measure}) AS place
+            FROM {tables} WHERE {conditions}) paths WHERE place <= {self.k if "k" in self.selector else 1})"""
+
+    def conditions(self):
+        columns = zip(["here", "there"], self.ends(), self.joined)
+        return [f"{self.name}.{end} = {node}.key" for end, node, is_joined in columns if is_joined]
+
+
 def as_gql(text):
     """In generated text, <a> is a node's key, and a comparison with PREV is in [+ +] or [- -]."""
     return re.sub(r"\[[+-]|[+-]\]", "", re.sub(r"<(\w+)>", r"\1", text))
@@ -182,10 +220,14 @@ class Part:
     where: str = ""
     name: str = ""
     exports: list = dataclasses.field(default_factory=list)  # SQL for the items
+    selected: list = dataclasses.field(default_factory=list)
 
     def text(self, selector, has_cost, more=()):
         conditions = " AND ".join(each for each in [self.where, *more] if each)
-        paths = ", ".join(path.text(selector, has_cost) for path in self.paths)
+        texts = [path.text(selector, has_cost) for path in self.paths]
+        for number, each in enumerate(self.selected):
+            texts.insert(0 if each.k == 1 + number else len(texts), each.text())
+        paths = ", ".join(texts)
         body = paths + (f" WHERE {conditions}" if conditions else "")
         return f"{self.kind} {{ {body} }}" if "EXISTS" in self.kind else f"{self.kind} {body}"
 
@@ -193,6 +235,9 @@ class Part:
         """Without its WHERE."""
         tables = [f"{each.rows()} {each.name}" for each in self.outer]
         conditions = [as_sql(each.where) for each in self.outer if each.where]
+        for each in self.selected:
+            tables += [f"{each.rows()} {each.name}"]
+            conditions += each.conditions()
         for path in self.paths:
             conditions += path.conditions()
             for group in (part for part in path.parts if isinstance(part, Group)):
@@ -208,7 +253,7 @@ class Part:
         tables, conditions = self.tables_and_conditions()
         rest = f"FROM {tables} WHERE {conditions} AND {as_sql(self.where) or 'true'} OFFSET 0"
         if "EXISTS" in self.kind:
-            return f" AND {self.kind} (SELECT {rest})"
+            return f"{self.kind} (SELECT {rest})"
         nodes = [each.name for each in self.outer if not each.arrow]
         columns = [f"{sql} AS x{i}" for i, sql in enumerate(self.exports)]
         columns += [f"{node}.key AS {node}" for node in nodes]

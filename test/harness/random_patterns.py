@@ -1,15 +1,19 @@
 """Generating patterns, and checking their rows against those of their translation into SQL."""
 
 import collections
+import contextlib
 import itertools
 import re
 
-from harness.pattern_sql import LONGEST_WALK, Element, Group, Part, Path, as_gql, as_sql
+from harness.pattern_sql import LONGEST_WALK, Element, Group, Part, Path, Selected, as_gql, as_sql
 from harness.patterns import PROPERTIES, literal
 
 COMPARABLE = [{"n", "big", "f", "d"}, {"at", "day"}, {"s"}, {"m"}, {"u"}, {"ok"}]
 SUMMED = {"n", "big", "f", "d"}
 OPERATORS = ["=", "<>", "<", "<=", ">", ">="]
+SELECTORS = ["ANY", "ANY SHORTEST", "ALL SHORTEST", "ANY CHEAPEST", "SHORTEST k", "CHEAPEST k"]
+# Past this many nodes and edges, a pattern gets no more paths than it must.
+ENOUGH_ELEMENTS = 13
 
 
 class RandomPattern:
@@ -21,15 +25,8 @@ class RandomPattern:
         self.parameters = []
         self.columns = rng.sample(list(PROPERTIES), 2)
         self.k = rng.randint(1, 3)
-        selectors = [
-            "ANY",
-            "ANY SHORTEST",
-            "ALL SHORTEST",
-            "ANY CHEAPEST",
-            "SHORTEST k",
-            "CHEAPEST k",
-        ]
-        self.selector = rng.choice(selectors) if not is_join and rng.random() < 0.4 else ""
+        self.size, self.subpatterns = 0, []
+        self.selector = rng.choice(SELECTORS) if not is_join and rng.random() < 0.4 else ""
         self.has_cost = "CHEAPEST" in self.selector or rng.random() < 0.2
         self.outer, self.groups = [], []
         is_alone = self.selector or rng.random() < 0.75
@@ -43,10 +40,69 @@ class RandomPattern:
         if is_join or (not self.selector and rng.random() < 0.3):
             self.aggregates = [self.aggregate() for _ in range(rng.randint(1, 3))]
         self.items = self.choose_items()[: rng.randint(0, 2) if self.aggregates else None]
-        if not self.selector and len(self.outer) < 6 + 2 * is_join and rng.random() < 0.45:
+        if not self.selector and self.has_room(0.08):
+            self.items.append(2 * (self.subpattern(self.outer),))
+        self.add_selected(self.parts[0], self.outer)
+        if not self.selector and len(self.outer) < 6 + 2 * is_join and self.has_room(0.45):
             kinds = ["EXISTS", "NOT EXISTS", "OPTIONAL MATCH", "OPTIONAL MATCH"]
             for kind in sorted(rng.sample(kinds, rng.randint(1, 2))):
                 self.add_part(kind)
+
+    def has_room(self, chance):
+        return self.size < ENOUGH_ELEMENTS and self.rng.random() < chance
+
+    @contextlib.contextmanager
+    def apart(self, outer):
+        """For making a path within another."""
+        saved = self.outer, self.groups, self.paths, self.selector
+        self.outer, self.groups, self.selector = list(outer), [], ""
+        yield
+        self.outer, self.groups, self.paths, self.selector = saved
+
+    def subpattern(self, visible):
+        """A placeholder for an EXISTS, which may have others within it."""
+        with self.apart(visible):
+            path = self.path(False, 0.5, 1)
+            own = self.outer[len(visible) :]
+            self.add_conditions(own, self.outer)
+            where = self.outer_condition(self.outer) if self.rng.random() < 0.4 else ""
+        self.subpatterns.append(Part(self.rng.choice(["EXISTS", "NOT EXISTS"]), [path], own, where))
+        return f"@{len(self.subpatterns) - 1}@"
+
+    def outer_condition(self, visible, own=None):
+        """One that is not under a quantifier, and so may have a subpattern."""
+        condition = self.condition(own or visible, visible)
+        if not self.has_room(0.25) or (self.selector and own):
+            return condition
+        forms = ["{1}", "{0} AND {1}"] + ["({0} OR {1})", "NOT ({1} AND {0})"] * (not self.is_join)
+        return self.rng.choice(forms).format(condition, self.subpattern(visible))
+
+    def with_subpatterns(self, text, write):
+        while "@" in text:
+            text = re.sub(r"@(\d+)@", lambda m: write(self.subpatterns[int(m[1])]), text)
+        return text
+
+    def add_selected(self, part, visible):
+        """Which of several equal paths a selector keeps cannot be told from their ends and measure."""
+        rng = self.rng
+        while not self.selector and not self.is_join and self.has_room(0.15):
+            nodes = [each.name for each in visible if not each.arrow]
+            with self.apart([]):
+                self.paths = [self.path(False, 0, 2 if self.size < 6 else 1)]
+                names, joined = rng.sample(nodes, min(2, len(nodes))), []
+                for end in self.paths[0].parts[0], self.paths[0].parts[-1]:
+                    joined.append(bool(names) and not end.labels and rng.random() < 0.6)
+                    end.name = names.pop() if joined[-1] else end.name
+                self.selector = rng.choice(SELECTORS)
+                self.add_conditions(self.outer, self.outer)
+                alone = Part("MATCH", self.paths, self.outer)
+                part.selected.append(Selected(self.name("s"), self.selector, self.k, alone, joined))
+            gql, sql = part.selected[-1].item()
+            if part.kind == "OPTIONAL MATCH":
+                part.exports.append(sql)
+                sql = f"{part.name}.x{len(part.exports) - 1}"
+            if "MATCH" in part.kind:
+                self.items.append((gql, sql))
 
     def add_part(self, kind):
         """From here on, `outer`, `groups` and `paths` are of the new part."""
@@ -57,7 +113,7 @@ class RandomPattern:
         self.outer = self.outer[len(earlier) :]
         self.add_conditions(self.outer, main + self.outer)
         visible = main + self.outer
-        where = self.condition(visible, visible) if self.rng.random() < 0.3 else ""
+        where = self.outer_condition(visible) if self.rng.random() < 0.3 else ""
         part = Part(kind, self.paths, self.outer, where, self.name("o"))
         self.parts.append(part)
         if kind == "OPTIONAL MATCH" and self.aggregates and self.rng.random() < 0.7:
@@ -68,6 +124,7 @@ class RandomPattern:
             gql, sql = self.item()
             self.items.append((gql, f"{part.name}.x0"))
             part.exports.append(sql)
+        self.add_selected(part, main)
 
     def aggregate(self):
         """Over the matches: its function, and its argument in GQL and in SQL."""
@@ -92,9 +149,11 @@ class RandomPattern:
         return f"{letter}{next(self.numbers)}"
 
     def node(self):
+        self.size += 1
         return Element(self.name("n"), ["v"] if self.rng.random() < 0.25 else [])
 
     def edge(self):
+        self.size += 1
         labels = self.rng.choice([["e1"], ["e1"], ["e1"], ["e2"], ["e1", "e2"]])
         return Element(self.name("t"), labels, self.rng.choice(["->", "->", "<-", "-"]))
 
@@ -223,8 +282,9 @@ class RandomPattern:
     def add_conditions(self, own, outer):
         rng = self.rng
         for element in own:
-            if rng.random() < 0.25:
-                element.where = self.condition([element], outer)
+            # With a condition on every fourth element, few large patterns would have any match.
+            if rng.random() < min(0.25, 1 / self.size):
+                element.where = self.outer_condition(outer, [element])
         for group in self.groups:
             named = group.elements[1:2] if group.is_one_edge else group.elements
             visible = named + outer
@@ -240,7 +300,7 @@ class RandomPattern:
         rng = self.rng
         # Which of several equal paths a selector keeps is not for a later condition to reveal.
         visible = self.outer if self.selector in ("", "ALL SHORTEST") else self.ends()
-        conditions = [self.condition(visible, visible)] if rng.random() < 0.3 else []
+        conditions = [self.outer_condition(visible)] if rng.random() < 0.3 else []
         if rng.random() < 0.1:
             a, b = (rng.choice([each for each in visible if not each.arrow]).name for _ in range(2))
             conditions.append(f"<{a}>::text || <{b}>::text > '2'")
@@ -308,7 +368,8 @@ class RandomPattern:
         clauses = [self.parts[0].text(selector, self.has_cost, tests)]
         clauses += [part.text("", self.has_cost) for part in self.parts if "OPTIONAL" in part.kind]
         items = ", ".join(self.columns_in_gql())
-        return as_gql(f"{' '.join(clauses)} RETURN {'DISTINCT ' * self.is_distinct}{items}")
+        text = f"{' '.join(clauses)} RETURN {'DISTINCT ' * self.is_distinct}{items}"
+        return as_gql(self.with_subpatterns(text, lambda part: part.text("", self.has_cost)))
 
     def is_grouped(self):
         return self.is_distinct or bool(self.aggregates)
@@ -317,7 +378,7 @@ class RandomPattern:
         """With a selector: all matches, of which the last column says whether the WHERE holds."""
         tables, conditions = self.parts[0].tables_and_conditions()
         tables += "".join(part.sql() for part in self.parts if "OPTIONAL" in part.kind)
-        conditions += "".join(part.sql() for part in self.parts if "EXISTS" in part.kind)
+        conditions += "".join(f" AND {part.sql()}" for part in self.parts if "EXISTS" in part.kind)
         # Text tells 1.0 from 1.00 and 0 from -0, of which a group may keep either.
         cast = "" if self.is_grouped() else "::text"
         items = [f"({sql}){cast} AS c{i}" for i, (_, sql) in enumerate(self.items)]
@@ -330,6 +391,7 @@ class RandomPattern:
             keys = [f"c{i}" for i in range(len(self.items))]
             totals = [f.format(f"a{i}") + f" a{i}" for i, (f, _, _) in enumerate(self.aggregates)]
             sql = f"SELECT {', '.join(keys + totals)} FROM ({sql}) matches GROUP BY {', '.join(keys) or '()'}"
+        sql = self.with_subpatterns(sql, Part.sql)
         return re.sub(r"\$(\d+)", lambda m: f"({self.parameters[int(m[1]) - 1]})", sql)
 
     def call(self, types):

@@ -16,6 +16,41 @@ def test_pairs_without_an_edge(db):
     assert matches(db, pattern, "int") == [(8,)]
 
 
+def test_exists_is_a_value_like_any_other(db):
+    db.table("e", "src int, dst int", [(1, 2), (2, 3), (2, 1), (3, 4)])
+    is_answered = "EXISTS { (b)-[:e]->(a) }"
+    pattern = (
+        f"MATCH (a)-[:e]->(b) RETURN a, count(*), sum(CASE WHEN {is_answered} THEN 1 ELSE 0 END)"
+    )
+    assert matches(db, pattern, "int, int, int") == [(1, 1, 1), (2, 2, 1), (3, 1, 0)]
+    pattern = f"MATCH (a)-[:e]->(b) WHERE {is_answered} = (a > 1) RETURN a, b"
+    assert matches(db, pattern, "int, int") == [(2, 1)]
+    all_go_on = "NOT EXISTS { (a)-[:e]->(b) WHERE NOT EXISTS { (b)-[:e]->() } }"
+    assert matches(db, f"MATCH (a)-[:e]->() WHERE {all_go_on} RETURN DISTINCT a", "int") == [
+        (1,),
+        (2,),
+    ]
+
+
+def test_a_selector_chooses_before_it_is_joined(db):
+    db.table("e", "src int, dst int", [(1, 2), (2, 4), (1, 3), (3, 5), (5, 4)])
+    db.table("trips", "src int, dst int", [(1, 4), (1, 4), (3, 4), (4, 1)])
+    route = "p = ANY SHORTEST (a)-[:e]->+(b)"
+    pattern = f"MATCH (a)-[:trips]->(b) OPTIONAL MATCH {route} RETURN a, nodes(p)"
+    routes = [(1, [1, 2, 4]), (1, [1, 2, 4]), (3, [3, 5, 4])]
+    assert matches(db, pattern, "int, int[]") == [*routes, (4, None)]
+    pattern = f"MATCH {route}, (a)-[:trips]->(b) WHERE 2 <> ALL (nodes(p)) RETURN a, nodes(p)"
+    assert matches(db, pattern, "int, int[]") == routes[2:]
+
+
+def test_a_selector_searches_only_between_the_ends_that_other_paths_allow(db):
+    """The paths between all the pairs would be too many to hold."""
+    db.execute("CREATE TABLE e AS SELECT i src, i + 1 dst FROM generate_series(1, 100000) i")
+    db.table("trips", "src int, dst int", [(10, 30), (500, 505)])
+    pattern = "MATCH p = ANY SHORTEST (a)-[:e]->{1,100}(b), (a)-[:trips]->(b) RETURN path_length(p)"
+    assert matches(db, pattern, "int") == [(5,), (20,)]
+
+
 def test_items_beside_aggregates(db):
     db.table("e", "src int, dst int, n int", [(1, 2, 5), (1, 3, None), (2, 3, 1)])
     pattern = "MATCH (a)-[t:e WHERE t.src > $1]->() RETURN {}"

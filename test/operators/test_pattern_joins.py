@@ -136,6 +136,12 @@ def test_the_way_that_a_cycle_is_written_does_not_matter(db):
         )
 
 
+def test_no_match_and_a_null_property_are_one_group(db):
+    db.table("e", "src int, dst int, n int", [(1, 2, 7), (2, 3, None), (0, 1, 5)])
+    pattern = "MATCH ()-[:e]->(b) OPTIONAL MATCH (b)-[u:e]->() RETURN u.n, count(*), count(u)"
+    assert matches(db, pattern, "int, int, int") == [(7, 1, 1), (None, 2, 1)]
+
+
 SUMS = "MATCH ()-[t:e]->() RETURN sum(t.x), avg(t.x), min(t.x), max(t.x)"
 
 

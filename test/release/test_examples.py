@@ -124,9 +124,11 @@ def test_routing(run_example):
 
 
 def test_laundering(run_example):
-    _, accounts, transfers, chains, cycles, features = run_example(
-        "laundering.sql", "accounts", "transfers", "chains", "cycles", "features"
+    _, accounts, transfers, chains, cycles, features, models = run_example(
+        "laundering.sql", "accounts", "transfers", "chains", "cycles", "features", "models"
     )
+    precision = {row["uses_graph"]: row["average_precision"] for row in models}
+    assert precision[True] > 0.6 and precision[False] < 0.1, precision
     rings = [[t["id"] for t in transfers if t["ring"] == ring] for ring in range(1, 41)]
     assert sorted(row["payments"] for row in cycles) == sorted(map(sorted, rings))
 
@@ -141,6 +143,8 @@ def test_laundering(run_example):
         assert row["fan_in"] == len({t["src"] for t in received})
         assert row["fan_out"] == len({t["dst"] for t in known if t["src"] == payment["src"]})
         assert row["received"] == pytest.approx(sum(t["amount"] for t in received))
+        amounts = [t["amount"] / payment["amount"] for t in received]
+        assert row["passed_on"] == sum(1 <= share <= 1 / 0.9 for share in amounts)
 
     offshore = {row["id"] for row in accounts if row["is_offshore"]}
     start = next(row["id"] for row in accounts if row["number"] == 45)

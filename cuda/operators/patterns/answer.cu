@@ -11,8 +11,8 @@ int64_t fixed_width(const Pattern &pattern) {
     const Pattern::Element &element = pattern.elements[field.element];
     const bool is_key = field.kind == FIELD_KEY;
     if (element.is_optional) return 0;
-    if (field.kind == FIELD_COUNT) {
-      width += element.group != no_link;
+    if (field.kind >= FIELD_COUNT) {
+      width += element.group != no_link || field.kind == FIELD_EXISTS;
     } else if (element.group != no_link || field.kind == FIELD_TEXT ||
                (is_key && element.key_type == TYPE_TEXT)) {
       return 0;
@@ -63,10 +63,14 @@ Error too_many_matches() {
 Answer::Answer(const Program &program, const Machine &machine, int64_t most_rows)
     : program_(program), machine_(machine), most_rows_(most_rows), parts_(1) {}
 
+Answer::Answer(const Program &program, const Machine &machine, Taker taker)
+    : program_(program), machine_(machine), most_rows_(INT64_MAX), taker_(std::move(taker)) {}
+
 void Answer::add(const Array<const Entry *> &entries) {
   if (entries.empty() || is_full()) return;
   Array<const Entry *> matches = matches_among(machine_, entries);
   if (matches.empty()) return;
+  if (taker_) return taker_(matches);
   matches = matches.slice(0, lesser(matches.size(), rows_wanted()));
   parts_.push_back(
       write_rows(writer(), matches, fixed_width(program_.pattern), most_words - words_));

@@ -1,6 +1,8 @@
 // The rows of a pattern, as words. src/patterns.h gives their layout.
 #pragma once
 
+#include <functional>
+
 #include "dispatch/operator.h"
 #include "operators/patterns/program.h"
 #include "operators/patterns/row_writer.h"
@@ -13,6 +15,10 @@ class Answer {
   static constexpr int64_t most_words = int64_t{1} << 28;
 
   Answer(const Program &program, const Machine &machine, int64_t most_rows);
+
+  // For a search whose matches become no rows, but go to a function.
+  using Taker = std::function<void(const Array<const Entry *> &matches)>;
+  Answer(const Program &program, const Machine &machine, Taker taker);
 
   int64_t rows_wanted() const { return most_rows_ - rows_; }
   bool is_full() const { return rows_wanted() <= 0; }
@@ -32,6 +38,7 @@ class Answer {
   const Program &program_;
   Machine machine_;
   int64_t most_rows_;
+  Taker taker_;
   int64_t rows_ = 0;
   int64_t words_ = 0;
   std::vector<Array<int64_t>> parts_;

@@ -64,7 +64,9 @@ Folder::Folder(const Program &program, const Machine &machine, const Step *step,
     : table_{machine, false, false, {}, random_seed()} {
   if (step == nullptr || step->live_count != 1 || step->open != no_step) return;
   const int8_t element = program.live[step->first_live].element;
-  if (program.bindings[element].is_edge || program.bindings[element].is_optional) return;
+  if (program.bindings[element].is_edge || program.bindings[element].is_optional ||
+      program.live[step->first_live].slot == exists_slot)
+    return;
   const int64_t slots = program.space_of(element).size();
   if (slots > most_slots_per_entry * expected) return;
   sole_node_ = element;

@@ -120,7 +120,7 @@ void fill_field(const Tester &tester, const JoinRows &rows, const GroupField &ow
     if (field.kind == FIELD_KEY || field.kind == FIELD_COUNT) return;
     const Cell cell = tester.cell_of(rows[row][column], field.element, field.slot);
     if (cell.property == nullptr) {
-      words[0] = GroupField::is_null;
+      words[0] = own.state_of_null;
       return;
     }
     for (int k = 1; k < own.words(); k++) words[k] = cell.word(k - 1);
@@ -209,7 +209,10 @@ JoinGroups::JoinGroups(Program &program, const JoinShape &shape)
 
 int JoinGroups::add_field(int number) {
   const Pattern::Field &field = program_.pattern.fields[number];
-  fields_.push_back({field, shape_.variable_of(field), width_});
+  const bool is_like_unbound =
+      finishes_aggregates_ && program_.pattern.elements[field.element].is_optional;
+  fields_.push_back({field, shape_.variable_of(field), width_,
+                     is_like_unbound ? GroupField::is_unbound : GroupField::is_null});
   width_ += fields_.back().words();
   return static_cast<int>(fields_.size()) - 1;
 }

@@ -18,6 +18,7 @@ struct GroupField {
   Pattern::Field field;
   int variable;
   int first_word;
+  FieldState state_of_null;  // in a finished group, a NULL property is as good as no match
 
   HOST_DEVICE int words() const {
     return field.kind == FIELD_COUNT ? 1 : field.kind == FIELD_WORDS ? 1 + field.words : 2;

@@ -333,7 +333,7 @@ class JoinPlanner {
     for (const ElementSet variables : shape_.split(open & ~opening.binds(), part)) {
       const Task &task = task_for(variables, distinct_rows(variables, survivors));
       const int inner = shape_.part_of(variables);
-      route.branches.push_back({&task, inner == part ? PART_MATCH : pattern_.parts[inner]});
+      route.branches.push_back({&task, inner == part ? PART_MATCH : pattern_.parts[inner].kind});
       if (opening.node != NO_ELEMENT && (!task.is_edge_count || (variables & kept_) != 0))
         for (const int edge : Members{edges_with(variables, part, 2)})
           route.closing.push_back(reach_of(closing_of(edge)));

@@ -11,6 +11,8 @@ std::optional<JoinShape> JoinShape::of(const Pattern &pattern) {
     if (link.repeats) return std::nullopt;
   for (const Pattern::Path &path : pattern.paths)
     if (path.mode != MODE_WALK || path.selector != SELECT_ALL) return std::nullopt;
+  for (const Pattern::Part &part : pattern.parts)
+    if (part.kind == PART_TESTED) return std::nullopt;
   JoinShape shape(pattern);
   shape.merge_equal_nodes();
   if (!shape.nest_parts()) return std::nullopt;
@@ -41,7 +43,7 @@ bool JoinShape::nest_parts() {
     for (const int element : Members{each.elements})
       needed[each.part] |= only(pattern_->elements[element].part);
   for (int part = 1; part < static_cast<int>(parts_.size()); part++) {
-    uint64_t others = (needed[part] | 1) & ~only(part);
+    uint64_t others = (needed[part] | only(pattern_->parts[part].parent)) & ~only(part);
     parts_[part].parent = 63 - __builtin_clzll(others);
     for (int around = part; around != 0; others &= ~only(around)) around = parts_[around].parent;
     if (others != 0) return false;

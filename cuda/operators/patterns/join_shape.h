@@ -1,4 +1,4 @@
-// A pattern without quantifiers, modes or selectors, seen as a join.
+// A pattern without quantifiers, modes, selectors or tested parts, seen as a join.
 //
 // Nodes that must be equal become one variable, which has the number of the first of them. Each
 // edge is a variable too. A later part of the pattern lies within the part that it depends on: an

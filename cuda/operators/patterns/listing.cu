@@ -4,6 +4,7 @@
 #include "operators/patterns/listing.h"
 
 #include "operators/patterns/folding.h"
+#include "operators/patterns/selected_paths.h"
 #include "operators/patterns/windows.h"
 #include "primitives/reduce.h"
 
@@ -23,6 +24,7 @@ struct Level {
   Candidates candidates;
   // The step of all the parents. After a group it is null, since they may be at different ones.
   const Step *step;
+  std::vector<SelectedPaths> selected = {};
   int64_t tried = 0;
 };
 
@@ -98,6 +100,11 @@ Array<Entry> sum_candidates(Level &level, int16_t final_step) {
 // Gives the machine sorted lists first, if testing the level's candidates would cost more.
 Level level_after(Program &program, Machine &machine, const Array<Entry> &entries,
                   const Step *step) {
+  std::vector<SelectedPaths> selected;
+  for (const Step &each : program.steps)
+    if (each.starts_replay && (step == nullptr || step == &each))
+      selected.push_back(select_paths(program, machine,
+                                      static_cast<int16_t>(&each - program.steps.data()), entries));
   const Candidates candidates = candidates_of(machine, {entries, {}});
   const bool is_known = step != nullptr && step->onward != no_step;
   const int32_t first = is_known ? program.steps[step->onward].first_way : 0;
@@ -109,9 +116,9 @@ Level level_after(Program &program, Machine &machine, const Array<Entry> &entrie
   bool has_sorted = false;
   for (int32_t way = first; way < first + count; way++)
     has_sorted |= sort_lists_if_due(program, way, edges);
-  if (!has_sorted) return {machine, candidates, step};
+  if (!has_sorted) return {machine, candidates, step, selected};
   machine.ways = program.upload().ways;
-  return {machine, candidates_of(machine, {entries, {}}), step};
+  return {machine, candidates_of(machine, {entries, {}}), step, selected};
 }
 
 // Levels wait here until there are enough to be worth the launches that make their rows.

@@ -14,7 +14,8 @@
 //
 // A later part of the pattern lies between an `open` step and a `resume` step. A match of the part
 // marks its open entry. Once all that follows from an open entry has been tried, a second pass lets
-// the entry itself resume: if it is marked for EXISTS, and otherwise if it is not.
+// the entry itself resume: for EXISTS if it is marked, for a tested part in any case, and otherwise
+// if it is not marked. Parts may lie within parts.
 //
 // Nothing here keeps memory alive: Program owns the tables, and the caller owns the entries.
 #pragma once
@@ -24,15 +25,24 @@
 
 namespace gpugraph::patterns {
 
+// One entry of a path that a selector has chosen. The path's later ones follow it in memory.
+struct Recorded {
+  Node node;
+  uint32_t edge;
+  int16_t step, label;
+};
+
 struct Entry {
   const Entry *parent;
   const Entry *anchor;  // the nearest ancestor that is not within a group
   union {
-    double cost;       // in a search
-    uint64_t matches;  // in a folded listing: how many partial matches it stands for
+    double cost;                   // in a search
+    uint64_t matches;              // in a folded listing: how many partial matches it stands for
+    const Recorded *const *paths;  // at the first node of a selected path: those that begin there
+    const Recorded *record;        // later in such a path: what the entry repeats
   };
   Node node;        // an id
-  uint32_t edge;    // of an open entry: its mark
+  uint32_t edge;    // of an open entry: its mark; beside `paths`: their number
   int32_t repeats;  // within a group: which repetition this is, from 1
   int16_t step;     // no_step for a candidate that failed
   int16_t label;    // of the edge
@@ -78,8 +88,13 @@ struct Step {
   // Of the steps in a later part, and of its open step.
   PartKind part_kind = PART_MATCH;
   int16_t open = no_step, resume = no_step;
+  int16_t enclosing_open = no_step;  // of an open step: that of the part around its own
   bool ends_part = false;
   ElementSet required = 0;  // the optional elements of other parts that the part mentions
+
+  // Of all but the last step of a path that is selected apart: its entries' candidates are
+  // Recorded.
+  bool replays = false, starts_replay = false;
 
   // The operands on which later steps depend.
   int32_t first_live = 0, live_count = 0;
@@ -116,6 +131,11 @@ struct Machine : Tester {
     return !binding.is_optional || outer_entry(entry, step)->step == step;
   }
 
+  // For the element's part, which is tested and has been resumed from.
+  DEVICE bool part_exists(const Entry *entry, int element) const {
+    return outer_entry(entry, bindings[element].open)->edge != 0;
+  }
+
   DEVICE Node outer_node(const Entry *entry, int element) const {
     return outer_entry(entry, bindings[element].step)->node;
   }
@@ -146,6 +166,7 @@ struct Machine : Tester {
     // The operand's repetition must exist.
     DEVICE Held operator()(Operand operand) const {
       const Binding &binding = machine.bindings[operand.element];
+      if (operand.slot == exists_slot) return machine.part_exists(outer, operand.element);
       if (binding.leave == no_step)
         return machine.held_in(outer_entry(outer, binding.step), operand.element);
       const int32_t repeats = inner->repeats - operand.back;
@@ -230,7 +251,8 @@ struct Machine : Tester {
     const Step &step = steps[entry.step];
     if (is_second_pass) {
       const bool resumes =
-          step.kind == Step::Kind::open && (entry.edge != 0) == (step.part_kind == PART_EXISTS);
+          step.kind == Step::Kind::open &&
+          (step.part_kind == PART_TESTED || (entry.edge != 0) == (step.part_kind == PART_EXISTS));
       return {resumes ? step.resume : no_step, no_step};
     }
     for (ElementSet left = step.required; left != 0; left &= left - 1)
@@ -258,7 +280,23 @@ struct Machine : Tester {
     return {edges_within(way, all, step.window, scope_of(next)), way.by_value};
   }
 
+  DEVICE bool replays_after(const Entry &entry) const {
+    return entry.step != no_step && steps[entry.step].replays && !is_second_pass;
+  }
+
+  DEVICE Entry replayed(const Entry *parent, int64_t number) const {
+    const Recorded *record =
+        steps[parent->step].starts_replay ? parent->paths[number] : parent->record + 1;
+    Entry entry = after(*parent, parent, steps[record->step], record->step);
+    entry.record = record;
+    entry.node = record->node;
+    entry.edge = record->edge;
+    entry.label = record->label;
+    return entry;
+  }
+
   DEVICE int64_t candidate_count(const Entry *parent) const {
+    if (replays_after(*parent)) return steps[parent->step].starts_replay ? parent->edge : 1;
     const Choices choices = choices_of(*parent);
     int64_t count = choices.leave != no_step;
     if (choices.onward == no_step) return count;
@@ -313,6 +351,10 @@ struct Machine : Tester {
   // Makes the candidate of this number. Returns false if there is no such node or edge after all.
   // The entry has yet to be tested.
   DEVICE bool make_candidate(const Entry *parent, int64_t number, Entry &entry) const {
+    if (replays_after(*parent)) {
+      entry = replayed(parent, number);
+      return true;
+    }
     const Choices choices = choices_of(*parent);
     if (choices.leave != no_step) number--;
     const int16_t chosen = number < 0 ? choices.leave : choices.onward;

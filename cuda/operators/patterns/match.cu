@@ -35,6 +35,7 @@ struct Approach {
 Approach best_approach(const Pattern &pattern) {
   const Pattern::Path &path = pattern.paths[0];
   const ElementSet ends = only(path.first) | only(path.last);
+  if (pattern.has_paths_selected_apart()) return {};
   if (path.selector != SELECT_ALL) return {METHOD_SEARCH, {path.selector, path.k, ends, 0, 0}};
   if (pattern.rows == ROWS_ALL) return {};
 
@@ -42,7 +43,7 @@ Approach best_approach(const Pattern &pattern) {
                                                                                : METHOD_FOLDING};
   for (const Pattern::Field &field : pattern.fields) {
     if (pattern.elements[field.element].group != no_link) return {};
-    approach.wish.kept |= only(field.element);
+    if (field.kind != FIELD_EXISTS) approach.wish.kept |= only(field.element);
   }
   auto has_mode = [](const Pattern::Path &each) { return each.mode != MODE_WALK; };
   if (std::none_of(pattern.paths.begin(), pattern.paths.end(), has_mode)) return approach;
@@ -57,7 +58,8 @@ Approach best_approach(const Pattern &pattern) {
 // decide a search's ties, the rows that a LIMIT keeps, and how PostgreSQL rounds a sum of floats.
 bool ignores_order(const Pattern &pattern, const Approach &approach, int64_t most_rows) {
   auto has_numbers = [](const Pattern::Field &field) { return field.kind == FIELD_WORDS; };
-  return approach.method != METHOD_SEARCH && most_rows == INT64_MAX &&
+  return approach.method != METHOD_SEARCH && !pattern.has_paths_selected_apart() &&
+         most_rows == INT64_MAX &&
          (pattern.rows != ROWS_COUNTED ||
           std::none_of(pattern.fields.begin(), pattern.fields.end(), has_numbers));
 }
@@ -66,7 +68,8 @@ bool ignores_order(const Pattern &pattern, const Approach &approach, int64_t mos
 void plan_steps(Program &program, Approach &approach, int64_t most_rows) {
   std::vector<Move> moves =
       choose_order(program, {approach.method != METHOD_LISTING, approach.wish.kept});
-  if (moves.empty() && program.pattern.paths[0].selector != SELECT_ALL)
+  if (moves.empty() && (program.pattern.paths[0].selector != SELECT_ALL ||
+                        program.pattern.has_paths_selected_apart()))
     throw Error(
         sqlstate::not_supported,
         "under a selector, a repeated edge cannot be compared with elements on both sides of it")
@@ -94,7 +97,8 @@ Result find_matches(Program &program, int64_t most_rows) {
   const Machine machine = program.upload();
   Answer answer(program, machine, most_rows);
   Array<int64_t> few;
-  if (approach.method != METHOD_SEARCH && program.pattern.parts.size() == 1)
+  if (approach.method != METHOD_SEARCH && program.pattern.parts.size() == 1 &&
+      !program.pattern.has_paths_selected_apart())
     few = try_small_listing(answer.writer(), approach.wish.first);
   if (approach.method == METHOD_SEARCH)
     few = try_near_pair(program, answer.writer(), approach.wish);

@@ -110,6 +110,25 @@ class Planner {
     return trial;
   }
 
+  bool is_selected(int node) const {
+    return pattern_.is_selected_apart(pattern_.elements[node].path);
+  }
+
+  // A path that is selected apart is followed to its other end at once.
+  Trial begun(const Trial &before, int node) const {
+    Trial trial = entered(before, node);
+    if (!is_selected(node)) return trial;
+    const Pattern::Path &path = pattern_.paths[pattern_.elements[node].path];
+    const int end = path.first + path.last - node, count = static_cast<int>(pattern_.links.size());
+    const double pairs = trial.rows * key_count(end) * share(end, trial.bound);
+    for (int i = 0; i < count; i++) {
+      const int link = node == path.first ? i : count - 1 - i;
+      if (has(path.elements(), pattern_.links[link].first)) trial = followed(trial, link);
+    }
+    trial.rows = lesser(trial.rows, pairs);
+    return trial;
+  }
+
   Trial followed(Trial trial, int number) const {
     const Pattern::Link &link = pattern_.links[number];
     const int node = has(trial.bound, link.first) ? link.last : link.first;
@@ -128,7 +147,8 @@ class Planner {
     trial.rows = reached * share(node, trial.bound);
     for (int element = link.first + 1; element < link.last; element++) trial.bound |= only(element);
     for (const Pattern::Condition &each : pattern_.conditions)
-      if (purpose_.has_states && each.group == number && (each.elements & ~trial.bound) != 0)
+      if ((purpose_.has_states || is_selected(node)) && each.group == number &&
+          (each.elements & ~trial.bound) != 0)
         trial.is_allowed = false;
     trial.bound |= only(node);
     trial.moves.push_back({node, number});
@@ -149,8 +169,10 @@ class Planner {
     for (int node = 0; node < pattern_.element_count(); node++) {
       if (!may_enter_at(node) || pattern_.elements[node].part != part || is_entered(trial, node))
         continue;
-      if ((program_.equals_of(node) & trial.bound) != 0) return {entered(trial, node)};
-      scans.push_back(entered(trial, node));
+      const bool is_joined = (program_.equals_of(node) & trial.bound) != 0;
+      if (is_joined && !is_selected(node)) return {entered(trial, node)};
+      const Trial next = begun(trial, node);
+      (is_joined && next.is_allowed ? joined : scans).push_back(next);
     }
     for (size_t i = 0; i < pattern_.links.size(); i++)
       if (has(trial.bound, pattern_.links[i].first) != has(trial.bound, pattern_.links[i].last))
@@ -159,7 +181,7 @@ class Planner {
   }
 
   Trial try_from(int node) const {
-    Trial trial = entered({}, node);
+    Trial trial = begun({}, node);
     for (int part = 0; part < static_cast<int>(pattern_.parts.size()); part++)
       for (std::vector<Trial> next; !(next = next_trials(trial, part)).empty();) {
         trial = next[0];

@@ -73,7 +73,7 @@ class Reader {
     pattern_.elements[placed_].path = static_cast<int>(pattern_.paths.size());
     pattern_.elements[placed_].group = group;
     pattern_.elements[placed_].part = static_cast<int>(pattern_.parts.size()) - 1;
-    pattern_.elements[placed_].is_optional = pattern_.parts.back() == PART_OPTIONAL;
+    pattern_.elements[placed_].is_optional = pattern_.parts.back().kind == PART_OPTIONAL;
     return placed_++;
   }
 
@@ -88,23 +88,40 @@ class Reader {
     pattern_.links.push_back(link);
   }
 
+  bool lies_within(int part, int around) const {
+    while (part > around) part = pattern_.parts[part].parent;
+    return part == around;
+  }
+
+  const Pattern::Part &tested_part(int element) const {
+    const Pattern::Part &part = pattern_.parts[pattern_.elements[element].part];
+    require(part.kind == PART_TESTED);
+    return part;
+  }
+
   void read_path() {
     Pattern::Path path{};
     const auto parts = static_cast<int>(pattern_.parts.size());
     const int part = within(greater(parts - 1, 0), parts);
-    const auto kind =
-        static_cast<PartKind>(within(part > 0, part > 0 ? PART_OPTIONAL : PART_MATCH));
-    if (part == parts) pattern_.parts.push_back(kind);
+    const auto kind = static_cast<PartKind>(within(part > 0, part > 0 ? PART_TESTED : PART_MATCH));
+    const int parent = within(0, kind == PART_OPTIONAL ? 0 : greater(part - 1, 0));
+    if (part == parts && part > 0) require(lies_within(part - 1, parent));
+    if (part == parts) pattern_.parts.push_back({kind, parent});
     path.mode = static_cast<PathMode>(within(MODE_WALK, MODE_SIMPLE));
     path.selector = static_cast<PathSelector>(within(SELECT_ALL, SELECT_CHEAPEST));
     path.k = word();
     path.first = place(false, no_link);
     for (int left = count(); left > 0; left--) read_link();
     path.last = placed_ - 1;
-    require(path.selector == SELECT_ALL ||
-            (path.first == 0 && placed_ == pattern_.element_count()));
     for (int each = path.first; path.selector == SELECT_CHEAPEST && each < path.last; each++)
       require(pattern_.elements[each].is_edge == (pattern_.elements[each].cost_slot != NO_SLOT));
+    // A lone node is the only path between its ends, so there is nothing to choose.
+    if (path.first == path.last && path.selector != SELECT_ALL) {
+      Pattern::Condition never{{CLAUSE_OR}, only(path.first)};
+      never.part = part;
+      if (path.k <= 0) pattern_.conditions.push_back(never);
+      path.selector = SELECT_ALL;
+    }
     pattern_.paths.push_back(path);
   }
 
@@ -161,11 +178,18 @@ class Reader {
   }
 
   Pattern::Clause read_clause(Pattern::Condition &condition, int depth) {
-    Pattern::Clause clause{static_cast<ClauseKind>(within(CLAUSE_AND, CLAUSE_COMPARE))};
+    Pattern::Clause clause{static_cast<ClauseKind>(within(CLAUSE_AND, CLAUSE_EXISTS))};
     require(depth <= MAX_CLAUSE_DEPTH);
     if (clause.kind == CLAUSE_AND || clause.kind == CLAUSE_OR) {
       for (int left = count(); left > 0; left--)
         clause.parts.push_back(read_clause(condition, depth + 1));
+      return clause;
+    }
+    if (clause.kind == CLAUSE_EXISTS) {
+      clause.left = {element(), false, exists_slot};
+      clause.is_negated = flag();
+      condition.part = greater(condition.part, tested_part(clause.left.element).parent);
+      condition.tested_parts |= only(clause.left.element);
       return clause;
     }
     clause.left = operand(condition, clause.kind != CLAUSE_PRESENT);
@@ -187,14 +211,22 @@ class Reader {
     Pattern::Condition condition{};
     const int owner = within(NO_ELEMENT, pattern_.element_count() - 1);
     if (owner != NO_ELEMENT) mention(condition, owner, pattern_.elements[owner].group);
+    condition.precedes_selector = flag();
     condition.clause = read_clause(condition, 0);
+    require(condition.tested_parts == 0 || condition.group == no_link);
+    require(
+        !condition.precedes_selector ||
+        (condition.elements != 0 && condition.tested_parts == 0 &&
+         (condition.elements &
+          ~pattern_.paths[pattern_.elements[first_of(condition.elements)].path].elements()) == 0));
     pattern_.conditions.push_back(std::move(condition));
   }
 
   void read_field() {
-    const Pattern::Field field{static_cast<FieldKind>(within(FIELD_KEY, FIELD_COUNT)), element(),
+    const Pattern::Field field{static_cast<FieldKind>(within(FIELD_KEY, FIELD_EXISTS)), element(),
                                within(KEY_SLOT, MAX_COLUMNS), within(1, 2)};
-    if (field.kind != FIELD_COUNT) {
+    if (field.kind == FIELD_EXISTS) tested_part(field.element);
+    if (field.kind < FIELD_COUNT) {
       require((field.kind == FIELD_KEY) == (field.slot == KEY_SLOT));
       check_slots(field.element, field.slot, field.words);
     }

@@ -31,6 +31,8 @@ struct Members {
 };
 
 constexpr int no_link = -1;
+// As an operand's slot: whether the tested part that begins with the element has a match.
+constexpr int exists_slot = KEY_SLOT - 1;
 
 struct Pattern {
   struct Label {
@@ -63,6 +65,13 @@ struct Pattern {
     PathSelector selector;
     int64_t k;
     int first, last;
+
+    ElementSet elements() const { return (only(last) - only(first)) | only(last); }
+  };
+
+  struct Part {
+    PartKind kind;
+    int parent;
   };
 
   struct Operand {
@@ -91,6 +100,8 @@ struct Pattern {
   struct Condition {
     Clause clause;
     ElementSet elements = 0;
+    ElementSet tested_parts = 0;  // by their first elements
+    bool precedes_selector = false;
     bool has_previous = false;
     int group = no_link;
     int part = 0;
@@ -124,11 +135,20 @@ struct Pattern {
   std::vector<Path> paths;
   std::vector<Condition> conditions;
   std::vector<Field> fields;
-  std::vector<PartKind> parts;
+  std::vector<Part> parts;
   RowKind rows = ROWS_ALL;
   std::optional<Grouping> grouping;
 
   int element_count() const { return static_cast<int>(elements.size()); }
+  // Whether the path's selector runs apart from the rest of the pattern; see selected_paths.h.
+  bool is_selected_apart(int path) const {
+    return paths.size() > 1 && paths[path].selector != SELECT_ALL;
+  }
+  bool has_paths_selected_apart() const {
+    for (size_t path = 0; path < paths.size(); path++)
+      if (is_selected_apart(static_cast<int>(path))) return true;
+    return false;
+  }
   bool is_outer_node(int element) const {
     return !elements[element].is_edge && elements[element].group == no_link;
   }

@@ -83,6 +83,14 @@ Program::Program(Pattern read, std::vector<const PropertyGraph *> graphs,
   find_equals();
 }
 
+Program::Program(Pattern piece, const Program &whole, const std::vector<Array<Node>> &more_lists)
+    : pattern(std::move(piece)), inputs(whole.inputs), key_lists_(whole.key_lists_) {
+  std::copy(std::begin(whole.spaces_), std::end(whole.spaces_), spaces_);
+  key_lists_.insert(key_lists_.end(), more_lists.begin(), more_lists.end());
+  for (int element = 0; element < pattern.element_count(); element++) bind_labels(element);
+  find_equals();
+}
+
 void Program::bind_labels(int element) {
   const Pattern::Element &own = pattern.elements[element];
   Binding binding;
@@ -203,6 +211,9 @@ int32_t Program::add_clause(const Pattern::Clause &clause, Previous previous, in
     test.ids = key_lists_[clause.number].data();
     test.count = key_lists_[clause.number].size();
     if (clause.is_negated) std::swap(test.if_true, test.if_false);
+  } else if (clause.kind == CLAUSE_EXISTS) {
+    test.kind = Test::Kind::exists;
+    if (clause.is_negated) std::swap(test.if_true, test.if_false);
   } else if (clause.kind == CLAUSE_PRESENT) {
     test.kind = Test::Kind::present;
     test.ids = space_of(clause.left.element).to_positions(inputs[clause.number]).numbers;
@@ -228,7 +239,7 @@ int32_t Program::add_tests(const Pattern::Condition &condition, bool is_reversed
 int32_t Program::add_own_tests(int element) {
   int32_t next = Test::passes;
   for (const Pattern::Condition &each : pattern.conditions)
-    if (each.elements == only(element))
+    if (each.elements == only(element) && each.tested_parts == 0)
       next = add_clause(each.clause, Previous::is_true, next, Test::fails);
   return next;
 }

@@ -44,6 +44,12 @@ struct Program {
   Program(Pattern pattern, std::vector<const PropertyGraph *> inputs,
           const std::vector<KeyList> &keys);
 
+  // For a piece of another program's pattern. It has that program's ids and lists of keys, and
+  // after those some more lists of ascending ids.
+  Program(Pattern piece, const Program &whole, const std::vector<Array<Node>> &more_lists);
+
+  int key_list_count() const { return static_cast<int>(key_lists_.size()); }
+
   const KeySpace &space_of(int element) const { return space(pattern.elements[element].key_type); }
   const KeySpace &space(ColumnType type) const {
     return spaces_[type == TYPE_INT64 ? 0 : type == TYPE_UUID ? 1 : 2];

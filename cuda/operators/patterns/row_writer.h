@@ -84,6 +84,10 @@ struct RowWriter {
     if (machine.writes_counts) write_word(machine.is_folded ? match->matches : 1);
     for (int32_t i = 0; i < machine.field_count; i++) {
       const Pattern::Field &field = machine.fields[i];
+      if (field.kind == FIELD_EXISTS) {
+        write_word(machine.part_exists(match, field.element));
+        continue;
+      }
       const bool is_bound = machine.is_bound(match, field.element);
       if (machine.bindings[field.element].is_optional) write_word(is_bound);
       if (is_bound) size += write_field(field, match, to == nullptr ? nullptr : to + size);

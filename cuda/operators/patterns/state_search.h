@@ -59,8 +59,9 @@ struct StateTable {
   // Within a later part, an entry still has its open entry to mark.
   DEVICE uint64_t opening_of(const Entry &entry) const {
     const Step &step = machine.steps[entry.step];
-    if (step.open == no_step || step.kind == Step::Kind::open || step.ends_part) return 0;
-    return bit_cast<uint64_t>(Machine::outer_entry(&entry, step.open));
+    const int16_t open = step.kind == Step::Kind::open ? step.enclosing_open : step.open;
+    if (open == no_step || step.ends_part) return 0;
+    return bit_cast<uint64_t>(Machine::outer_entry(&entry, open));
   }
 
   DEVICE bool have_one_state(const Entry &a, const Entry &b) const {

@@ -14,7 +14,8 @@ class StepMaker {
         pattern_(program.pattern),
         steps_(program.steps),
         last_uses_(pattern_.elements.size()),
-        origins_(pattern_.paths.size()) {}
+        origins_(pattern_.paths.size()),
+        opens_(pattern_.parts.size(), no_step) {}
 
   void make(const std::vector<Move> &moves, ElementSet kept, bool uses_windows) {
     steps_.emplace_back();
@@ -28,8 +29,9 @@ class StepMaker {
         follow_once(move);
       }
     }
-    close_part();
+    while (part_ != 0) close_part();
     steps_.back().is_final = true;
+    plan_replays();
     for (int16_t step = 1; step < count(); step++) add_tests(step);
     for (int element = 0; uses_windows && element < pattern_.element_count(); element++)
       if (pattern_.elements[element].is_edge) add_window(element);
@@ -48,30 +50,48 @@ class StepMaker {
   }
 
   void open_part(int part) {
-    close_part();
-    part_ = part;
-    steps_.back().onward = open_ = count();
+    while (part_ != pattern_.parts[part].parent) close_part();
     Step step;
     step.kind = Step::Kind::open;
+    step.enclosing_open = opens_[part_];
+    part_ = part;
+    steps_.back().onward = opens_[part] = count();
+    for (int element = 0; element < pattern_.element_count(); element++)
+      if (pattern_.elements[element].part == part) program_.bindings[element].open = count();
     for (const Pattern::Condition &each : pattern_.conditions)
       for (int element = 0; each.part == part && element < pattern_.element_count(); element++)
         if (has(each.elements, element) && pattern_.elements[element].is_optional &&
             pattern_.elements[element].part != part)
           step.required |= only(element);
-    use(step.required, open_ + 1);
+    use(step.required, count() + 1);
     steps_.push_back(step);
   }
 
+  // The steps of the parts within it keep their own open steps.
   void close_part() {
-    if (part_ == 0) return;
-    for (int16_t step = open_; step < count(); step++) {
-      steps_[step].part_kind = pattern_.parts[part_];
-      steps_[step].open = open_;
+    const PartKind kind = pattern_.parts[part_].kind;
+    for (int16_t step = opens_[part_]; step < count(); step++) {
+      if (steps_[step].open != no_step) continue;
+      steps_[step].part_kind = kind;
+      steps_[step].open = opens_[part_];
       steps_[step].resume = count();
     }
     steps_.back().ends_part = true;
-    if (pattern_.parts[part_] == PART_OPTIONAL) steps_.back().onward = count();
+    if (kind == PART_OPTIONAL) steps_.back().onward = count();
     steps_.emplace_back().kind = Step::Kind::resume;
+    part_ = pattern_.parts[part_].parent;
+  }
+
+  int16_t resume_of(int part) const { return steps_[opens_[part]].resume; }
+
+  // The steps of such a path follow each other.
+  void plan_replays() {
+    for (int16_t number = 1; number + 1 < count(); number++) {
+      Step &step = steps_[number];
+      if (step.path < 0 || !pattern_.is_selected_apart(step.path)) continue;
+      step.replays = steps_[number + 1].path == step.path;
+      step.starts_replay = steps_[number - 1].path != step.path;
+    }
   }
 
   // Adds a step that binds this node, after the last one.
@@ -181,6 +201,8 @@ class StepMaker {
     int16_t step = 1;
     for (int element = 0; element < pattern_.element_count(); element++)
       if (has(condition.elements, element)) step = greater(step, program_.bindings[element].step);
+    for (const int element : Members{condition.tested_parts})
+      step = greater(step, resume_of(pattern_.elements[element].part));
     return step;
   }
 
@@ -245,6 +267,13 @@ class StepMaker {
       if (is_paired && number + 1 < binding.leave)
         program_.live.push_back({static_cast<int8_t>(element), 1, 0});
     }
+    // Whether a tested part exists matters until the part around it ends.
+    for (int part = 1; part < static_cast<int>(pattern_.parts.size()); part++) {
+      const int parent = pattern_.parts[part].parent;
+      if (pattern_.parts[part].kind == PART_TESTED && number >= resume_of(part) &&
+          (parent == 0 || number < resume_of(parent)))
+        program_.live.push_back({steps_[opens_[part] + 1].origin, 0, exists_slot});
+    }
     step.live_count = static_cast<int32_t>(program_.live.size()) - step.first_live;
   }
 
@@ -276,14 +305,15 @@ class StepMaker {
     return false;
   }
 
-  // The number of live operands, of which equal nodes count as one.
+  // The number of live operands, of which equal nodes count as one, and tested parts as none.
   int state_size(int16_t number) const {
     ElementSet seen = 0;
     int size = 0;
     for (int32_t i = 0; i < steps_[number].live_count; i++) {
-      const int8_t element = program_.live[steps_[number].first_live + i].element;
-      size += (program_.equals_of(element) & seen) == 0;
-      seen |= only(element);
+      const Operand operand = program_.live[steps_[number].first_live + i];
+      if (operand.slot == exists_slot) continue;
+      size += (program_.equals_of(operand.element) & seen) == 0;
+      seen |= only(operand.element);
     }
     return size;
   }
@@ -293,10 +323,13 @@ class StepMaker {
     const Step &step = steps_[number], &before = steps_[number - 1];
     if (step.kind == Step::Kind::scan) return false;
     if (step.kind == Step::Kind::edge && !counts_at_once(step)) return true;
-    if (step.kind == Step::Kind::resume && state_size(number) < state_size(before.open))
+    if (step.kind == Step::Kind::resume && state_size(number) < state_size(open_before(number)))
       return true;
     return before.is_in_group || state_size(number) < state_size(number - 1);
   }
+
+  // The open step of the part that this step resumes from.
+  int16_t open_before(int16_t resume) const { return steps_[resume - 1].open; }
 
   static bool counts_at_once(const Step &step) { return step.counts && !step.looks_at_each_edge; }
 
@@ -311,8 +344,8 @@ class StepMaker {
   std::vector<int> last_uses_;  // by element
   std::vector<int> origins_;    // by path
   int part_ = 0;
-  int16_t open_ = no_step;
-  ElementSet in_pairs_ = 0;  // those of a group that a condition with PREV mentions
+  std::vector<int16_t> opens_;  // by part
+  ElementSet in_pairs_ = 0;     // those of a group that a condition with PREV mentions
 };
 
 }  // namespace

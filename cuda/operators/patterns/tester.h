@@ -39,6 +39,7 @@ DEVICE inline Held held_edge(int label, uint32_t row) {
 
 // Where an element is bound.
 struct Binding {
+  int16_t open = no_step;  // in a later part: the step that opens it
   int16_t step = no_step;
   int16_t leave = no_step;       // within a group: the step after its repetitions
   int16_t label = -1;            // of a node
@@ -132,7 +133,7 @@ struct Operand {
 
 // As in an EdgeTest, each test names the next one for either outcome.
 struct Test {
-  enum class Kind : uint8_t { ranges, keys, present, compare, is_first_repetition };
+  enum class Kind : uint8_t { ranges, keys, present, compare, exists, is_first_repetition };
   static constexpr int32_t passes = EdgeTest::passes, fails = EdgeTest::fails;
 
   Kind kind;
@@ -221,6 +222,7 @@ struct Tester {
   DEVICE bool holds(const Test &test, const Match &match) const {
     if (test.kind == Test::Kind::is_first_repetition) return match.is_first_repetition();
     const Held held = match(test.left);
+    if (test.kind == Test::Kind::exists) return held != 0;
     if (test.kind == Test::Kind::compare) return compares(test, held, match(test.right));
     if (test.kind == Test::Kind::ranges) {
       const Cell cell = cell_of(held, test.left.element, test.left.slot);

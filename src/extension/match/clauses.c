@@ -417,6 +417,22 @@ comparison_clause(MatchPlan *plan, Node *comparison, List *guards, bool wanted)
 	return clause;
 }
 
+/* NULL for a Derived that is no EXISTS. */
+static Clause *
+exists_clause(const Pattern *pattern, const Var *variable, bool wanted)
+{
+	const Derived *derived = list_nth(pattern->derived, variable->varattno - 1);
+
+	if (derived->kind != DERIVED_EXISTS)
+		return NULL;
+
+	Clause *clause = new_clause(CLAUSE_EXISTS);
+
+	clause->left.element = element_under(pattern, derived);
+	clause->is_negated = !wanted;
+	return clause;
+}
+
 /* AND, OR and NOT */
 
 static Node *
@@ -445,6 +461,8 @@ lower(const Lowering *lowering, Node *condition, List *guards, bool wanted)
 		clause->is_negated = !wanted;
 		return clause;
 	}
+	if (IsA(condition, Var) && ((Var *) condition)->varno == DERIVED_VARNO)
+		return exists_clause(lowering->plan->pattern, (Var *) condition, wanted);
 	if (!IsA(condition, BoolExpr))
 		return is_of_one_element(condition)
 				   ? element_clause(lowering, condition, guards, wanted)

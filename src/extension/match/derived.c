@@ -158,6 +158,9 @@ compute_derived(DerivedState *state, const FieldReader *reader, ExprContext *con
 		return (NullableDatum){0, true};
 	if (kind == DERIVED_BOUND)
 		return (NullableDatum){BoolGetDatum(true)};
+	if (kind == DERIVED_EXISTS)
+		return state->fields != NIL ? reader->fields[linitial_int(state->fields)].values[0]
+									: (NullableDatum){0, true};
 	if (kind == DERIVED_LENGTH)
 		return (NullableDatum){Int32GetDatum(count_along_path(state, reader))};
 

@@ -136,6 +136,8 @@ matches_of_part(const Estimate *estimate, int part)
 		if (pattern->elements[((Link *) lfirst(cell))->last].part == part)
 			rows *= ways_through(estimate, lfirst(cell)) *
 					estimate->shares[((Link *) lfirst(cell))->last];
+	if (kind == PART_TESTED)
+		return 1;
 	return kind == PART_MATCH	   ? rows
 		   : kind == PART_OPTIONAL ? Max(rows, 1)
 		   : kind == PART_EXISTS   ? Min(rows, 1)
@@ -165,11 +167,13 @@ most_kept(const Estimate *estimate)
 {
 	const MatchPlan *plan = estimate->plan;
 	const PatternPath *path = path_at(plan->pattern, 0);
-	const Const *k = plan->k_value != NO_VALUE ? list_nth(plan->values, plan->k_value) : NULL;
+	const Const *k =
+		plan->k_values[0] != NO_VALUE ? list_nth(plan->values, plan->k_values[0]) : NULL;
 	double rows = 1;
 	ListCell *cell;
 
-	if (path->selector != SELECT_ALL && plan->pattern->aggregates == NIL)
+	if (path->selector != SELECT_ALL && plan->pattern->aggregates == NIL &&
+		list_length(plan->pattern->paths) == 1)
 		return estimate->counts[path->first] * estimate->counts[path->last] *
 			   (k == NULL		? 1
 				: IsA(k, Const) ? (double) DatumGetInt64(k->constvalue)
@@ -253,7 +257,8 @@ append_link(StringInfo text, const Pattern *pattern, const Link *link)
 static char *
 path_text(const Pattern *pattern, const PatternPath *path)
 {
-	static const char *const parts[] = {"", "EXISTS ", "NOT EXISTS ", "OPTIONAL "};
+	static const char *const parts[] = {"", "EXISTS ", "NOT EXISTS ", "OPTIONAL ",
+										"WHETHER EXISTS "};
 	static const char *const selectors[] = {"", "ALL SHORTEST ", "SHORTEST ", "CHEAPEST "};
 	static const char *const modes[] = {"", "TRAIL ", "ACYCLIC ", "SIMPLE "};
 	StringInfoData text;

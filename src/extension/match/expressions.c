@@ -155,8 +155,8 @@ value_here(Analysis *analysis, Node *value, int element, int location)
 
 /*
  * The visible elements of this name, the best first. The expression's own part comes first, and
- * then the earliest, since a later one may have no match. Then come labels, and the expression's
- * owner.
+ * then the earliest, since a later one may have no match. Within a selector's path, that path's
+ * elements come before all. Then come labels, and the expression's owner.
  */
 static List *
 elements_named(const Analysis *analysis, const char *name)
@@ -174,6 +174,10 @@ elements_named(const Analysis *analysis, const char *name)
 			continue;
 		ranks[i] = 4 * (element->part == analysis->part ? 0 : 1 + element->part) +
 				   2 * (element->labels == NIL) + (i != analysis->owner);
+		if (analysis->owner != NO_ELEMENT &&
+			element->path == pattern->elements[analysis->owner].path &&
+			path_of(pattern, i)->selector != SELECT_ALL)
+			ranks[i] -= 4;
 		while (place < list_length(found) && ranks[list_nth_int(found, place)] <= ranks[i])
 			place++;
 		found = list_insert_nth_int(found, place, i);
@@ -453,6 +457,23 @@ analyze_call(Analysis *analysis, const FuncCall *call)
 								  : analyze_aggregate(analysis, call, kind);
 }
 
+/* NULL if no EXISTS was written here. */
+static Node *
+resolve_exists(Analysis *analysis, int location)
+{
+	ListCell *cell;
+
+	foreach (cell, analysis->pattern->tested_parts)
+	{
+		const TestedPart *part = lfirst(cell);
+
+		if (part->location == location)
+			return add_derived(analysis, (Derived){DERIVED_EXISTS, BOOLOID, part->first_path},
+							   InvalidOid, location);
+	}
+	return NULL;
+}
+
 static Node *
 resolve_parameter(ParseState *state, ParamRef *reference)
 {
@@ -462,6 +483,8 @@ resolve_parameter(ParseState *state, ParamRef *reference)
 
 	if (reference->number < 0 && -reference->number <= list_length(analysis->calls))
 		return analyze_call(analysis, list_nth(analysis->calls, -reference->number - 1));
+	if (reference->number == 0)
+		return resolve_exists(analysis, reference->location);
 	if (i < 0 || i >= parameters->count)
 		return NULL;
 	if (parameters->types[i] == UNKNOWNOID)

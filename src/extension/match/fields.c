@@ -33,7 +33,7 @@ open_fields(const MatchPlan *plan, CallResult *result)
 			plan->pattern->elements[each->field->element].part_kind == PART_OPTIONAL;
 		each->count = each->capacity = 1;
 		each->values = palloc0(sizeof(NullableDatum));
-		if (each->field->kind == FIELD_COUNT)
+		if (each->field->kind >= FIELD_COUNT)
 			continue;
 		each->modifier = exprTypmod(each->field->expression);
 		each->type = getBaseTypeAndTypmod(exprType(each->field->expression), &each->modifier);
@@ -105,6 +105,8 @@ read_value(FieldReader *reader, FieldValues *field)
 {
 	FieldKind kind = field->field->kind;
 
+	if (kind == FIELD_EXISTS)
+		return (NullableDatum){BoolGetDatum(read_word(reader) != 0)};
 	if (kind == FIELD_KEY && field->type == INT8OID)
 		return (NullableDatum){Int64GetDatum(read_word(reader))};
 	if (kind == FIELD_KEY)

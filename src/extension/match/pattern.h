@@ -63,7 +63,9 @@ typedef struct Element
 	int path;
 	int part;
 	PartKind part_kind;
-	int group; /* the link's number, if the element repeats */
+	int parent_part;
+	int last_seen_in; /* the last of the parts, from its own on, that may use its variable */
+	int group;		  /* the link's number, if the element repeats */
 
 	const KeyType *keys;
 	List *columns;
@@ -97,6 +99,14 @@ typedef struct Condition
 	int part;
 } Condition;
 
+/* An EXISTS within an expression, where the parameter $0 stands in its place until it is analyzed.
+ */
+typedef struct TestedPart
+{
+	int location;
+	int first_path;
+} TestedPart;
+
 typedef enum DerivedKind
 {
 	/* These run along a group's repetitions. */
@@ -110,7 +120,8 @@ typedef enum DerivedKind
 	DERIVED_LENGTH,
 	DERIVED_NODES,
 	DERIVED_COST,
-	DERIVED_BOUND /* true, or NULL if the path is optional and has no match */
+	DERIVED_BOUND, /* true, or NULL if the path is optional and has no match */
+	DERIVED_EXISTS /* whether the tested part that begins with the path has a match */
 } DerivedKind;
 
 /* A value that is made of many of a match's elements. */
@@ -131,6 +142,7 @@ typedef struct Pattern
 	List *links;
 	List *paths;
 	List *conditions;
+	List *tested_parts;
 	List *items; /* of ResTarget, whose `val` becomes the analyzed expression */
 	bool is_distinct;
 	bool has_clock_literal; /* such as 'today', whose value is fixed as it is analyzed */
@@ -167,6 +179,12 @@ path_at(const Pattern *pattern, int number)
 	return list_nth(pattern->paths, number);
 }
 
+static inline const PatternPath *
+path_of(const Pattern *pattern, int element)
+{
+	return path_at(pattern, pattern->elements[element].path);
+}
+
 static inline const Link *
 link_at(const Pattern *pattern, int number)
 {
@@ -183,8 +201,7 @@ is_named(const Element *element, const char *name)
 static inline bool
 is_visible(const Element *element, int part)
 {
-	return element->part == part || (element->part < part && (element->part_kind == PART_MATCH ||
-															  element->part_kind == PART_OPTIONAL));
+	return element->part <= part && part <= element->last_seen_in;
 }
 
 static inline bool

@@ -37,7 +37,7 @@ typedef struct Operand
 
 #define NO_VALUE (-1)
 /* A clause that is a boolean value. It reaches the engine as an empty AND or OR. */
-#define CLAUSE_VALUE ((ClauseKind) (CLAUSE_COMPARE + 1))
+#define CLAUSE_VALUE ((ClauseKind) (CLAUSE_EXISTS + 1))
 
 /* See src/patterns.h. `value` is a position in the plan's values. */
 typedef struct Clause
@@ -59,6 +59,7 @@ typedef struct EngineCondition
 	Clause *clause;
 	int owner;
 	const char *text; /* NULL for one that no one wrote */
+	bool precedes_selector;
 } EngineCondition;
 
 typedef struct ResultField
@@ -83,8 +84,8 @@ typedef struct MatchPlan
 	const Pattern *pattern;
 	List *properties[MAX_PATTERN_ELEMENTS];
 	int cost_slots[MAX_PATTERN_ELEMENTS];
-	List *values; /* expressions without variables */
-	int k_value;
+	List *values;						/* expressions without variables */
+	int k_values[MAX_PATTERN_ELEMENTS]; /* by path */
 	List *conditions;
 	List *fields;
 

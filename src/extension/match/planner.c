@@ -1,10 +1,10 @@
-/* Placing each condition, and finding the fields that the items and the filter need. See plan.h. */
+/* Finding the fields that the items and the filter need. See plan.h. */
 #include "postgres.h"
 
 #include "access/htup_details.h"
 #include "columns/attributes.h"
-#include "comparisons.h"
 #include "match/clauses.h"
+#include "match/conditions.h"
 #include "match/expressions.h"
 #include "match/labels.h"
 #include "match/planner.h"
@@ -16,192 +16,6 @@
 #include "optimizer/optimizer.h"
 #include "source/device_condition.h"
 #include "utils/lsyscache.h"
-
-/* Conditions */
-
-static void
-add_condition(MatchPlan *plan, Clause clause, int owner, const char *text)
-{
-	EngineCondition *condition = palloc(sizeof(EngineCondition));
-
-	*condition =
-		(EngineCondition){memcpy(palloc(sizeof clause), &clause, sizeof clause), owner, text};
-	plan->conditions = lappend(plan->conditions, condition);
-}
-
-/* What the pattern says without WHERE: a label has the node, and a name stands for one node. */
-static void
-add_implied_conditions(MatchPlan *plan, int node)
-{
-	const Pattern *pattern = plan->pattern;
-	const Element *element = &pattern->elements[node];
-	Clause clause = {
-		.kind = CLAUSE_PRESENT, .left = {node, false, KEY_SLOT}, .value = NO_VALUE, .words = 1};
-
-	if (element->labels == NIL && element->group == NO_GROUP)
-		clause.key_columns = columns_that_must_have(pattern, node);
-	if (element->labels != NIL || clause.key_columns != NIL)
-		add_condition(plan, clause, NO_ELEMENT, NULL);
-	for (int first = 0; first < node; first++)
-	{
-		if (!is_one_variable(&pattern->elements[first], element))
-			continue;
-		clause.kind = CLAUSE_COMPARE;
-		clause.right = (Operand){first, false, KEY_SLOT};
-		clause.outcomes = COMPARES_EQUAL;
-		add_condition(plan, clause, NO_ELEMENT, NULL);
-		break;
-	}
-}
-
-/* A selector comes before the MATCH's WHERE. But a condition on the ends keeps or drops whole
- * pairs. */
-static bool
-may_precede_selector(const Pattern *pattern, Node *expression)
-{
-	const PatternPath *path = path_at(pattern, 0);
-
-	return path->selector == SELECT_ALL ||
-		   (!contain_volatile_functions(expression) &&
-			bms_is_subset(variables_in(expression),
-						  bms_add_member(bms_make_singleton(path->first + 1), path->last + 1)));
-}
-
-/* An owner tells the engine which group or part a condition belongs to, if its variables do not. */
-static int
-owner_for_engine(const Pattern *pattern, Node *expression, const Condition *condition)
-{
-	const Bitmapset *variables = variables_in(expression);
-	int owner = condition->owner;
-	bool is_in_group = owner != NO_ELEMENT && pattern->elements[owner].group != NO_GROUP;
-
-	for (int varno = -1; (varno = bms_next_member(variables, varno)) >= 0;)
-	{
-		const Element *element = &pattern->elements[element_of(&(Var){.varno = varno})];
-
-		if (is_in_group ? element->group != NO_GROUP : element->part == condition->part)
-			return NO_ELEMENT;
-	}
-	if (is_in_group || condition->part == 0)
-		return is_in_group ? owner : NO_ELEMENT;
-	for (owner = 0; pattern->elements[owner].part != condition->part;)
-		owner++;
-	return owner;
-}
-
-/* Whether a node of the later part is one with a node that first occurs in the earlier. */
-static bool
-are_joined(const Pattern *pattern, int earlier, int later)
-{
-	for (int node = 0; node < pattern->element_count; node++)
-	{
-		int first = 0;
-
-		if (pattern->elements[node].part != later || pattern->elements[node].name == NULL)
-			continue;
-		while (!is_one_variable(&pattern->elements[first], &pattern->elements[node]))
-			first++;
-		if (pattern->elements[first].part == earlier)
-			return true;
-	}
-	return false;
-}
-
-/* The engine tests no element that may be NULL. A part that is joined to it then has no match
- * anyway. */
-static void
-check_optional_variables(const Pattern *pattern, const Condition *condition)
-{
-	const Bitmapset *variables = variables_in(condition->expression);
-
-	for (int varno = -1; (varno = bms_next_member(variables, varno)) >= 0 && varno < DERIVED_VARNO;)
-	{
-		const Element *element = &pattern->elements[element_of(&(Var){.varno = varno})];
-
-		if (element->part_kind == PART_OPTIONAL && element->part != condition->part &&
-			!are_joined(pattern, element->part, condition->part))
-			reject_feature(
-				pattern->query, condition->location,
-				"a condition on another OPTIONAL MATCH that has no node in common with its own",
-				NULL);
-	}
-}
-
-/* Only a filter on whole matches can stand in for the engine. */
-static void
-leave_to_filter(MatchPlan *plan, const Condition *condition, Node *expression)
-{
-	const Pattern *pattern = plan->pattern;
-	int location = Max(exprLocation(expression), condition->location);
-
-	if (condition->part != 0 ||
-		(condition->owner != NO_ELEMENT && (pattern->elements[condition->owner].group != NO_GROUP ||
-											path_at(pattern, 0)->selector != SELECT_ALL)))
-		ereport(
-			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-			errmsg("this condition is not supported in a quantifier, a selector's path, EXISTS or "
-				   "OPTIONAL MATCH"),
-			errdetail("There, elements are compared by =, <>, <, <=, > or >=, with an expression "
-					  "of one element on each side. Text is compared only by = and <>."),
-			errhint("Rearrange it, as in t.at < PREV(t.at) + interval '1 day'."),
-			errposition_in(pattern->query, location));
-	plan->filter = lappend(plan->filter, expression);
-	plan->filter_texts = list_append_unique_ptr(plan->filter_texts, condition->text);
-}
-
-static List *
-conjuncts_of(Node *expression)
-{
-	List *conjuncts = NIL;
-	ListCell *cell;
-
-	if (!is_andclause(expression))
-		return list_make1(expression);
-	foreach (cell, ((BoolExpr *) expression)->args)
-		conjuncts = list_concat(conjuncts, conjuncts_of(lfirst(cell)));
-	return conjuncts;
-}
-
-static void
-place_conditions(MatchPlan *plan, bool uses_ranges)
-{
-	const Pattern *pattern = plan->pattern;
-	List *guards = NIL;
-	ListCell *cell, *part;
-
-	for (int i = 0; i < pattern->element_count; i++)
-		if (!pattern->elements[i].is_edge)
-			add_implied_conditions(plan, i);
-	foreach (cell, pattern->conditions)
-	{
-		const Condition *condition = lfirst(cell);
-
-		check_optional_variables(pattern, condition);
-		foreach (part, conjuncts_of(condition->expression))
-		{
-			Node *expression = lfirst(part);
-			Clause *clause =
-				condition->owner != NO_ELEMENT || may_precede_selector(pattern, expression)
-					? clause_for(plan, expression, guards, uses_ranges)
-					: NULL;
-
-			CHECK_FOR_INTERRUPTS();
-			if (clause == NULL)
-			{
-				leave_to_filter(plan, condition, expression);
-				continue;
-			}
-			add_condition(plan, *clause, owner_for_engine(pattern, expression, condition),
-						  condition->text);
-			/* What a later part or a repetition requires of an outer element need not hold for it.
-			 */
-			if (((EngineCondition *) llast(plan->conditions))->owner == NO_ELEMENT)
-				guards = lappend(guards, expression);
-		}
-	}
-}
-
-/* Fields */
 
 static int
 add_field(MatchPlan *plan, ResultField field)
@@ -304,6 +118,26 @@ path_fields(MatchPlan *plan, const Derived *derived)
 	return fields;
 }
 
+static bool
+uses_column(Node *node, void *column)
+{
+	if (node != NULL && IsA(node, Var))
+		return ((Var *) node)->varattno == *(int *) column;
+	return expression_tree_walker(node, uses_column, column);
+}
+
+/* The field of an EXISTS, or none if only the engine's conditions use it. */
+static List *
+exists_fields(MatchPlan *plan, int number)
+{
+	int element = element_under(plan->pattern, list_nth(plan->pattern->derived, number));
+	int column = number + 1;
+
+	if (!uses_column((Node *) list_make2(plan->items, plan->filter), &column))
+		return NIL;
+	return list_make1_int(add_field(plan, (ResultField){FIELD_EXISTS, element}));
+}
+
 /* Some field of the group must tell how many repetitions there are. */
 static List *
 group_argument(MatchPlan *plan, const Derived *derived)
@@ -388,6 +222,12 @@ plan_rows(MatchPlan *plan)
 	{
 		const Derived *derived = lfirst(cell);
 
+		if (derived->kind == DERIVED_EXISTS)
+		{
+			plan->arguments =
+				lappend(plan->arguments, exists_fields(plan, foreach_current_index(cell)));
+			continue;
+		}
 		if (pattern->elements[element_under(pattern, derived)].part_kind == PART_OPTIONAL)
 			count_field(plan, element_under(pattern, derived));
 		plan->arguments = lappend(plan->arguments, derived->kind >= DERIVED_LENGTH
@@ -461,15 +301,16 @@ MatchPlan *
 plan_match(const Pattern *pattern, bool uses_ranges)
 {
 	MatchPlan *plan = palloc0(sizeof(MatchPlan));
-	const PatternPath *path = path_at(pattern, 0);
 	ListCell *cell;
 
 	plan->pattern = pattern;
-	plan->k_value = path->k != NULL ? add_value(plan, path->k) : NO_VALUE;
+	for (int i = 0; i < list_length(pattern->paths); i++)
+		plan->k_values[i] =
+			path_at(pattern, i)->k != NULL ? add_value(plan, path_at(pattern, i)->k) : NO_VALUE;
 	place_conditions(plan, uses_ranges);
 	for (int i = 0; i < pattern->element_count; i++)
 		plan->cost_slots[i] =
-			pattern->elements[i].is_edge && path->selector == SELECT_CHEAPEST
+			pattern->elements[i].is_edge && path_of(pattern, i)->selector == SELECT_CHEAPEST
 				? add_property(plan, i, pattern->elements[i].cost, FORM_CODE)->slot
 				: NO_SLOT;
 	plan_rows(plan);

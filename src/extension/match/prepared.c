@@ -7,7 +7,6 @@
 #include "catalog/namespace.h"
 #include "catalog/pg_type.h"
 #include "compat.h"
-#include "lib/ilist.h"
 #include "match/expressions.h"
 #include "match/parser.h"
 #include "match/planner.h"
@@ -15,6 +14,7 @@
 #include "match/tokens.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
+#include "session_cache.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/guc.h"
@@ -27,27 +27,29 @@
 /* An entry lives in its own memory. */
 typedef struct Entry
 {
-	dlist_node link;
-	MemoryContext memory;
+	CacheEntry cached;
 	StringInfoData key;
-	uint64 generation; /* it is outdated once that has passed */
-	int users;
 	Prepared prepared;
 } Entry;
 
 static dlist_head entries = DLIST_STATIC_INIT(entries);
-static uint64 generation;
+/* Counts every invalidation, so that one during the analysis is not missed. */
+static uint64 invalidations;
 
 static void
 relation_changed(Datum argument, Oid relid)
 {
-	generation++;
+	dlist_iter each;
+
+	invalidations++;
+	dlist_foreach (each, &entries)
+		dlist_container(CacheEntry, link, each.cur)->is_outdated = true;
 }
 
 static void
 catalog_changed(Datum argument, int catalog, uint32 hash)
 {
-	generation++;
+	relation_changed(argument, InvalidOid);
 }
 
 static void
@@ -98,41 +100,6 @@ key_of(const char *query, const Parameters *parameters)
 	return key;
 }
 
-static void
-free_unused(void)
-{
-	dlist_mutable_iter each;
-	int count = 0;
-
-	dlist_foreach_modify (each, &entries)
-	{
-		Entry *entry = dlist_container(Entry, link, each.cur);
-
-		if ((entry->generation != generation || ++count >= KEPT_PATTERNS) && entry->users == 0)
-		{
-			dlist_delete(&entry->link);
-			MemoryContextDelete(entry->memory);
-		}
-	}
-}
-
-static void
-end_use(void *entry)
-{
-	((Entry *) entry)->users--;
-}
-
-static void
-use(Entry *entry)
-{
-	MemoryContextCallback *callback = palloc(sizeof(MemoryContextCallback));
-
-	*callback = (MemoryContextCallback){.func = end_use, .arg = entry};
-	MemoryContextRegisterResetCallback(CurrentMemoryContext, callback);
-	entry->users++;
-	dlist_move_head(&entries, &entry->link);
-}
-
 static Entry *
 find_entry(const StringInfoData *key)
 {
@@ -140,9 +107,9 @@ find_entry(const StringInfoData *key)
 
 	dlist_foreach (each, &entries)
 	{
-		Entry *entry = dlist_container(Entry, link, each.cur);
+		Entry *entry = dlist_container(Entry, cached.link, each.cur);
 
-		if (entry->generation == generation && entry->key.len == key->len &&
+		if (!entry->cached.is_outdated && entry->key.len == key->len &&
 			memcmp(entry->key.data, key->data, key->len) == 0)
 			return entry;
 	}
@@ -195,9 +162,8 @@ prepare_anew(const char *query, const Parameters *parameters, const StringInfoDa
 	MemoryContext caller = MemoryContextSwitchTo(memory);
 	Entry *entry = palloc0(sizeof(Entry));
 	ErrorContextCallback context;
+	uint64 before = invalidations;
 
-	entry->memory = memory;
-	entry->generation = generation;
 	initStringInfo(&entry->key);
 	appendBinaryStringInfo(&entry->key, key->data, key->len);
 	push_query_context(&context, query);
@@ -212,12 +178,8 @@ prepare_anew(const char *query, const Parameters *parameters, const StringInfoDa
 	entry->prepared.newly_locked = list_difference_oid(pattern->relids, locked);
 	error_context_stack = context.previous;
 	MemoryContextSwitchTo(caller);
-	if (!depends_on_clock(pattern, parameters))
-	{
-		MemoryContextSetParent(memory, CacheMemoryContext);
-		dlist_push_head(&entries, &entry->link);
-		use(entry);
-	}
+	if (!depends_on_clock(pattern, parameters) && invalidations == before)
+		cache_add(&entries, &entry->cached, memory);
 	return entry->prepared;
 }
 
@@ -231,18 +193,18 @@ prepare_pattern(const char *query, const Parameters *parameters)
 
 	if (entry != NULL)
 	{
-		use(entry);
+		cache_use(&entries, &entry->cached);
 		foreach (cell, entry->prepared.plan->pattern->relids)
 		{
 			if (!is_locked(lfirst_oid(cell)))
 				newly_locked = lappend_oid(newly_locked, lfirst_oid(cell));
 			LockRelationOid(lfirst_oid(cell), AccessShareLock);
 		}
-		if (entry->generation == generation)
+		if (!entry->cached.is_outdated)
 			return (Prepared){entry->prepared.plan, entry->prepared.inputs, newly_locked};
 	}
 	watch_catalogs();
-	free_unused();
+	cache_trim(&entries, KEPT_PATTERNS);
 
 	Prepared prepared = prepare_anew(query, parameters, &key);
 

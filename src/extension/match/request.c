@@ -172,6 +172,12 @@ write_clause(Writing *writing, const Clause *clause)
 		write_truth(writing, clause);
 	else if (clause->kind == CLAUSE_PRESENT)
 		write_presence(writing, clause->left.element);
+	else if (clause->kind == CLAUSE_EXISTS)
+	{
+		write_word(writing, clause->kind);
+		write_word(writing, clause->left.element);
+		write_word(writing, clause->is_negated);
+	}
 	else if (clause->kind == CLAUSE_AND || clause->kind == CLAUSE_OR)
 	{
 		write_word(writing, clause->kind);
@@ -212,12 +218,14 @@ write_element(Writing *writing, int number)
 }
 
 static int64
-paths_to_keep(const Writing *writing)
+paths_to_keep(const Writing *writing, const PatternPath *path)
 {
-	if (writing->plan->k_value == NO_VALUE)
+	int value = writing->plan->k_values[writing->plan->pattern->elements[path->first].path];
+
+	if (value == NO_VALUE)
 		return 1;
 
-	const ParamExternData *k = &writing->values->params[writing->plan->k_value];
+	const ParamExternData *k = &writing->values->params[value];
 
 	if (k->isnull)
 		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
@@ -241,9 +249,10 @@ write_path(Writing *writing, const PatternPath *path)
 			links = lappend(links, lfirst(cell));
 	write_word(writing, writing->plan->pattern->elements[path->first].part);
 	write_word(writing, writing->plan->pattern->elements[path->first].part_kind);
+	write_word(writing, writing->plan->pattern->elements[path->first].parent_part);
 	write_word(writing, path->mode);
 	write_word(writing, path->selector);
-	write_word(writing, paths_to_keep(writing));
+	write_word(writing, paths_to_keep(writing, path));
 	write_word(writing, list_length(links));
 	foreach (cell, links)
 	{
@@ -323,6 +332,7 @@ write_pattern(const MatchPlan *plan, const MatchInputs *inputs, ExprContext *con
 	foreach (cell, plan->conditions)
 	{
 		write_word(&writing, ((EngineCondition *) lfirst(cell))->owner);
+		write_word(&writing, ((EngineCondition *) lfirst(cell))->precedes_selector);
 		write_clause(&writing, ((EngineCondition *) lfirst(cell))->clause);
 	}
 	write_word(&writing, list_length(plan->fields));

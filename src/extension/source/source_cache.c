@@ -5,9 +5,9 @@
 #include "postgres.h"
 
 #include "access/table.h"
-#include "lib/ilist.h"
 #include "miscadmin.h"
 #include "partitioning/partdesc.h"
+#include "session_cache.h"
 #include "source/running.h"
 #include "source/source_cache.h"
 #include "storage/lmgr.h"
@@ -24,11 +24,9 @@
 /* An entry lives in its source's memory. */
 typedef struct Entry
 {
-	dlist_node link;
+	CacheEntry cached;
 	Source *source;
 	List *relids; /* all that its plans depend on */
-	int users;
-	bool is_outdated;
 
 	/* what it was made for */
 	Oid relid;
@@ -50,9 +48,9 @@ forget_relation(Datum argument, Oid relid)
 	invalidations++;
 	dlist_foreach (each, &entries)
 	{
-		Entry *entry = dlist_container(Entry, link, each.cur);
+		Entry *entry = dlist_container(Entry, cached.link, each.cur);
 
-		entry->is_outdated |= !OidIsValid(relid) || list_member_oid(entry->relids, relid);
+		entry->cached.is_outdated |= !OidIsValid(relid) || list_member_oid(entry->relids, relid);
 	}
 }
 
@@ -78,41 +76,6 @@ watch_catalogs(void)
 		CacheRegisterSyscacheCallback(catalogs[i], forget_all, 0);
 }
 
-static void
-free_unused(void)
-{
-	dlist_mutable_iter each;
-	int count = 0;
-
-	dlist_foreach_modify (each, &entries)
-	{
-		Entry *entry = dlist_container(Entry, link, each.cur);
-
-		if ((entry->is_outdated || ++count > CACHED_SOURCES) && entry->users == 0)
-		{
-			dlist_delete(&entry->link);
-			MemoryContextDelete(entry->source->memory);
-		}
-	}
-}
-
-static void
-end_use(void *entry)
-{
-	((Entry *) entry)->users--;
-}
-
-static void
-use(Entry *entry)
-{
-	MemoryContextCallback *callback = palloc(sizeof(MemoryContextCallback));
-
-	*callback = (MemoryContextCallback){.func = end_use, .arg = entry};
-	MemoryContextRegisterResetCallback(CurrentMemoryContext, callback);
-	entry->users++;
-	dlist_move_head(&entries, &entry->link);
-}
-
 static Entry *
 find_entry(Oid relid, const char *sql)
 {
@@ -120,9 +83,9 @@ find_entry(Oid relid, const char *sql)
 
 	dlist_foreach (each, &entries)
 	{
-		Entry *entry = dlist_container(Entry, link, each.cur);
+		Entry *entry = dlist_container(Entry, cached.link, each.cur);
 
-		if (entry->relid == relid && !entry->is_outdated && entry->role == GetUserId() &&
+		if (entry->relid == relid && !entry->cached.is_outdated && entry->role == GetUserId() &&
 			entry->row_security == row_security && strcmp(entry->sql, sql) == 0 &&
 			(!entry->source->stability.uses_time_zone ||
 			 strcmp(entry->time_zone, time_zone_settings()) == 0))
@@ -141,9 +104,9 @@ is_current_once_locked(Entry *entry)
 		LockRelationOid(lfirst_oid(cell), AccessShareLock);
 	/* A table can gain a child while it is locked. */
 	AcceptInvalidationMessages();
-	if (!entry->is_outdated && !source_inlines_as_before(entry->source))
-		entry->is_outdated = true;
-	return !entry->is_outdated;
+	if (!entry->cached.is_outdated && !source_inlines_as_before(entry->source))
+		entry->cached.is_outdated = true;
+	return !entry->cached.is_outdated;
 }
 
 static List *
@@ -211,9 +174,7 @@ remember(Oid relid, const char *sql, Source *source)
 					 .sql = pstrdup(sql),
 					 .time_zone = time_zone_settings()};
 	MemoryContextSwitchTo(caller);
-	MemoryContextSetParent(source->memory, CacheMemoryContext);
-	dlist_push_head(&entries, &entry->link);
-	use(entry);
+	cache_add(&entries, &entry->cached, source->memory);
 }
 
 Source *
@@ -223,7 +184,7 @@ source_for(Oid relid, const char *sql)
 
 	if (entry != NULL)
 	{
-		use(entry);
+		cache_use(&entries, &entry->cached);
 		if (is_current_once_locked(entry))
 		{
 			/* A change to a function's privileges would have outdated it. */
@@ -232,7 +193,7 @@ source_for(Oid relid, const char *sql)
 		}
 	}
 	watch_catalogs();
-	free_unused();
+	cache_trim(&entries, CACHED_SOURCES);
 
 	uint64 before = invalidations;
 	Source *source = make_source(relid, sql);
@@ -251,10 +212,10 @@ source_is_outdated(const Source *source)
 	AcceptInvalidationMessages();
 	dlist_foreach (each, &entries)
 	{
-		const Entry *entry = dlist_container(Entry, link, each.cur);
+		const Entry *entry = dlist_container(Entry, cached.link, each.cur);
 
 		if (entry->source == source || entry->source->shared == source)
-			return entry->is_outdated;
+			return entry->cached.is_outdated;
 	}
 	return false;
 }
