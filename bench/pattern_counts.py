@@ -13,10 +13,13 @@ from harness.cluster import Cluster
 from harness.engine import Array
 from harness.social_network import QUESTIONS, VIEWS
 from measure import SERVER_SETTINGS, Bench, Figure, Figures, benchmark, two_core_cluster
-from sql_peers import Tables, compare, duckdb, postgresql
+from sql_peers import Tables, Work, compare, duckdb
 
-# PostgreSQL would take minutes over some of the queries.
-POSTGRESQL_SECONDS, DUCKDB_SECONDS = 1.5, 15
+# The ninth query, with each person's interests counted beforehand.
+NINTH_REWRITTEN = """
+    SELECT sum(n) FROM friends f JOIN friends g ON g.src = f.dst
+    JOIN (SELECT src, count(*) n FROM has_interest GROUP BY 1) i ON i.src = g.dst
+    WHERE f.src <> g.dst AND NOT EXISTS (SELECT 1 FROM friends h WHERE h.src = f.src AND h.dst = g.dst)"""
 
 
 def social_network(people: int) -> Tables:
@@ -73,26 +76,24 @@ def nine_queries(cluster: Cluster, device: str, people: int, threads: int) -> Fi
     with cluster.session(device) as session:
         load_all(cluster, tables)
         session.execute(VIEWS)
-        peers = [
-            duckdb(tables, DUCKDB_SECONDS, f"SET threads = {threads}; {VIEWS}"),
-            postgresql(session, POSTGRESQL_SECONDS),
-        ]
+        duck = duckdb(tables, f"SET threads = {threads}; {VIEWS}")
         for question in QUESTIONS:
             session.execute(question.call)
         each_target, mean_target = (5, 50) if device == "cuda" else (None, 2)
         firsts = []
         for number, question in enumerate(QUESTIONS, 1):
-            work = f"LSQB's query {number}"
-            figures = [*compare(session, work, question.call, question.sql, peers, each_target)]
+            work = Work(f"LSQB's query {number}", question.call, question.sql, each_target)
+            work.rewritten = NINTH_REWRITTEN if number == 9 else ""
+            figures = [*compare(session, work, duck)]
             firsts.append(figures[0])
             yield from figures
         yield Figure(
             f"Their geometric mean, on {edge_count:,} edges",
             statistics.geometric_mean(figure.ours for figure in firsts),
             "ms",
-            "DuckDB" if peers[0] else "PostgreSQL",
+            "DuckDB" if duck else "PostgreSQL",
             statistics.geometric_mean(figure.peer or 0 for figure in firsts),
-            mean_target if peers[0] else None,
+            mean_target if duck else None,
         )
 
 
@@ -136,6 +137,12 @@ FEATURES = (
         for end in ("dst", "src")
     ),
 )
+FEATURES_REWRITTEN = " UNION ALL ".join(
+    f"""SELECT count(*), sum(n), max(n), sum(total) FROM labels l ASOF LEFT JOIN (
+          SELECT {end} account, sent, count(*) OVER w n, sum(amount) OVER w total FROM payments
+          WINDOW w AS (PARTITION BY {end} ORDER BY sent)) p ON p.account = l.dst AND p.sent < l.sent"""
+    for end in ("dst", "src")
+)
 HEAVIEST = (
     """SELECT * FROM gpugraph.match('MATCH (a)-[p:payments]->() RETURN a, sum(p.amount)')
        AS m(account bigint, total float8) ORDER BY total DESC LIMIT 10""",
@@ -164,18 +171,17 @@ def pattern_features(bench: Bench) -> Figures:
     on_gpu = bench.device == "cuda"
     with Cluster(SERVER_SETTINGS) as cluster, cluster.session(bench.device) as session:
         load_all(cluster, tables)
-        peers = [duckdb(tables, DUCKDB_SECONDS), postgresql(session, POSTGRESQL_SECONDS)]
+        duck = duckdb(tables)
         for call, _ in HEAVIEST, TRIANGLES, FEATURES:
             session.execute(call)
 
-        for figure in compare(
-            session, "The ten nodes with the most weight", *HEAVIEST, peers, None
-        ):
+        for figure in compare(session, Work("The ten nodes with the most weight", *HEAVIEST), duck):
             figure.at_most = 10 if on_gpu else None
             yield figure
-        work = (
+        name = (
             f"Triangles in rising time within a window, for each of {len(transfers['id']):,} edges"
         )
-        yield from compare(session, work, *TRIANGLES, peers, 30 if on_gpu else None)
-        work = f"Fan-in, fan-out and sums before its time, for each of {count:,} labels"
-        yield from compare(session, work, *FEATURES, peers, 20 if on_gpu else None)
+        yield from compare(session, Work(name, *TRIANGLES, 30 if on_gpu else None, 20), duck)
+        name = f"Fan-in, fan-out and sums before its time, for each of {count:,} labels"
+        work = Work(name, *FEATURES, 20 if on_gpu else None, rewritten=FEATURES_REWRITTEN)
+        yield from compare(session, work, duck)

@@ -90,16 +90,18 @@ def load_ladybug(folder: Path, edges: Edges, times: Array) -> Any:
 def in_ladybug(connection: Any, hops: int, is_cycle: bool, case: Sequence[int]) -> int:
     """Its recursive patterns cannot compare an edge with the last, so each length is a query.
 
-    The count is -1 if one of them was stopped.
+    Each edge has a MATCH of its own. With three such edges in one, Ladybug 0.22 returns rows that fail
+    the WHERE, even on 200 edges. The count is -1 if a query was stopped.
     """
     account, since, until = case
     count = 0
     for length in range(hops, 0, -1):
-        path = "".join(f"-[t{i}:payments]->(n{i}:accounts)" for i in range(length))
-        conditions = [f"t{i}.sent >= {since} AND t{i}.sent <= {until}" for i in range(length)]
-        conditions += [f"t{i}.sent > t{i - 1}.sent" for i in range(1, length)]
-        conditions += [f"n{length - 1}.id = {account}"] * is_cycle
-        query = f"MATCH (a:accounts {{id: {account}}}){path} WHERE {' AND '.join(conditions)} RETURN count(*)"
+        query = f"MATCH (n0:accounts {{id: {account}}}) WITH n0, {since - 1} AS at0"
+        for i in range(1, length + 1):
+            query += f""" MATCH (n{i - 1})-[t{i}:payments]->(n{i}:accounts)
+                          WHERE t{i}.sent > at{i - 1} AND t{i}.sent >= {since} AND t{i}.sent <= {until}
+                          WITH n{i}, t{i}.sent AS at{i}"""
+        query += f" WHERE n{length}.id = {account}" * is_cycle + " RETURN count(*)"
         try:
             count += connection.execute(query).get_next()[0]
         except RuntimeError as error:
@@ -112,11 +114,13 @@ def in_ladybug(connection: Any, hops: int, is_cycle: bool, case: Sequence[int]) 
 def beside_ladybug(
     run: Run, cases: Sequence[Sequence[int]], counts: list[int]
 ) -> tuple[str, float]:
-    """It takes seconds, so it gets three of the cases. Ladybug 0.22 loses rows of some of these joins."""
+    """It takes seconds, so it gets three of the cases."""
     answers, time = answers_and_time(run, cases[:3])
     stopped = answers.count(-1)
     wrong = sum(theirs not in (ours, -1) for ours, theirs in zip(counts, answers))
-    notes = [f"{stopped} of 3 stopped"] * (stopped > 0) + [f"{wrong} of 3 wrong"] * (wrong > 0)
+    notes = [f"{stopped} of 3 stopped"] * (stopped > 0) + [f"{wrong} of 3 differ from SQL's"] * (
+        wrong > 0
+    )
     return ", ".join(["Ladybug", *notes]), time
 
 
@@ -140,7 +144,7 @@ def paths_in_time(session: Session, ladybug: Any, edges: Edges) -> Figures:
         counts, counting = once_warm(
             prepare(session, pattern(outside="n", item="count(*)")), chosen
         )
-        ends = pattern(outside="count(*)", item="a" if is_cycle else "b")
+        ends = pattern(outside="count(n)", item="a" if is_cycle else "b")
         listed, listing = once_warm(prepare(session, ends), chosen)
         recursive = RECURSIVE.format(hops=hops, ends="account = $1" if is_cycle else "true")
         expected, theirs = answers_and_time(prepare(session, recursive), chosen)
@@ -159,7 +163,7 @@ def searches(session: Session, edges: Edges) -> Figures:
     for work, pattern, name, peer, chosen in [
         (
             "DISTINCT ends within 4 hops",
-            """SELECT count(*) FROM gpugraph.match('MATCH (a WHERE a = $1)-[:payments]->{0,4}(b)
+            """SELECT count(b) FROM gpugraph.match('MATCH (a WHERE a = $1)-[:payments]->{0,4}(b)
                  RETURN DISTINCT b', $1::bigint) AS m(b bigint)""",
             "k_hop",
             "SELECT count(node) FROM gpugraph.k_hop('payments', ARRAY[$1::bigint], 4)",

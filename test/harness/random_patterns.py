@@ -86,7 +86,9 @@ class RandomPattern:
         """Which of several equal paths a selector keeps cannot be told from their ends and measure."""
         rng = self.rng
         while not self.selector and not self.is_join and self.has_room(0.15):
-            nodes = [each.name for each in visible if not each.arrow]
+            # A node that a path of no edges may leave alone would get more keys by joining.
+            may_be_empty = any(getattr(link, "least", 1) == 0 for link in part.paths[0].parts)
+            nodes = [each.name for each in visible if not each.arrow and not may_be_empty]
             with self.apart([]):
                 self.paths = [self.path(False, 0, 2 if self.size < 6 else 1)]
                 names, joined = rng.sample(nodes, min(2, len(nodes))), []

@@ -127,13 +127,11 @@ def test_the_way_that_a_cycle_is_written_does_not_matter(db):
         assert matches(db, f"MATCH {paths} RETURN count(*)", "bigint") == [(300000,)]
     others = "MATCH (a)-[:e]->()-[:e]->(c) WHERE a <> c RETURN count(*)"
     assert matches(db, others, "bigint") == [(10**10 + 200000,)]
+    # No two of these 10^20 matches can be counted together.
+    endless = "MATCH (a)-[:e]->(h)-[:e]->(b), (c)-[:e]->(h)-[:e]->(d) WHERE a > b OR c < d RETURN count(*)"
     db.execute("SET statement_timeout = 300")
     with raises("57014"):
-        matches(
-            db,
-            "MATCH (a)-[:e]->()-[:e]->(c)-[:e]->(d) WHERE a < c AND c < d RETURN count(*)",
-            "bigint",
-        )
+        matches(db, endless, "bigint")
 
 
 def test_no_match_and_a_null_property_are_one_group(db):

@@ -169,6 +169,19 @@ items_are_the_words(const MatchPlan *plan, const FieldReader *reader)
 	return are_words;
 }
 
+static bool
+items_differ_from_groups(const MatchPlan *plan)
+{
+	ListCell *cell;
+
+	foreach (cell, plan->grouped_items)
+		if (!IsA(lfirst(cell), Var) ||
+			lfirst_node(Var, cell)->varattno != foreach_current_index(cell) + 1)
+			return true;
+	return plan->grouped_items != NIL &&
+		   list_length(plan->grouped_items) != list_length(plan->items);
+}
+
 MatchRows *
 begin_rows(const MatchPlan *plan, FieldReader reader, bool is_grouped, List *casts,
 		   ExprContext *context)
@@ -189,7 +202,7 @@ begin_rows(const MatchPlan *plan, FieldReader reader, bool is_grouped, List *cas
 		.is_grouped = is_grouped,
 		.aggregates = plan->pattern->aggregates,
 		.grouped_items =
-			plan->grouped_items != NIL ? projection_of(plan->grouped_items, context) : NULL};
+			items_differ_from_groups(plan) ? projection_of(plan->grouped_items, context) : NULL};
 	for (int i = 0; i < list_length(plan->pattern->derived); i++)
 		rows->derived = lappend(rows->derived, begin_derived(plan, i));
 	return rows;
@@ -277,7 +290,9 @@ next_finished_group(MatchRows *rows)
 		group->tts_isnull[i] = value.isnull;
 	}
 	MemoryContextSwitchTo(caller);
-	return has_group ? ExecProject(rows->grouped_items) : NULL;
+	if (!has_group)
+		return NULL;
+	return rows->grouped_items != NULL ? ExecProject(rows->grouped_items) : group;
 }
 
 static TupleTableSlot *
