@@ -18,7 +18,7 @@ ENOUGH_ELEMENTS = 13
 
 class RandomPattern:
     def __init__(self, world, is_join=False):
-        """A join has aggregates, and no quantifiers, modes or selectors."""
+        """A join usually has aggregates, and has no quantifiers, modes or selectors."""
         self.world, self.rng, self.is_join = world, world.rng, is_join
         rng = self.rng
         self.numbers = itertools.count()
@@ -37,7 +37,7 @@ class RandomPattern:
         self.parts = [Part("MATCH", self.paths, self.outer, self.choose_where())]
         self.is_distinct = not self.selector and rng.random() < 0.3
         self.aggregates = []
-        if is_join or (not self.selector and rng.random() < 0.3):
+        if not self.selector and rng.random() < (0.75 if is_join else 0.3):
             self.aggregates = [self.aggregate() for _ in range(rng.randint(1, 3))]
         self.items = self.choose_items()[: rng.randint(0, 2) if self.aggregates else None]
         if not self.selector and self.has_room(0.08):

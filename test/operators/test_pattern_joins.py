@@ -125,6 +125,11 @@ def test_the_way_that_a_cycle_is_written_does_not_matter(db):
         "(c)<-[:e]-(b), (c)-[:e]->(a), (b)<-[:e]-(a)",
     ):
         assert matches(db, f"MATCH {paths} RETURN count(*)", "bigint") == [(300000,)]
+        ends = match(f"MATCH {paths} RETURN a % 2 = 0", "bool")
+        assert db.row(f"SELECT count(*), count(*) FILTER (WHERE c0) FROM ({ends}) m") == (
+            300000,
+            200000,
+        )
     others = "MATCH (a)-[:e]->()-[:e]->(c) WHERE a <> c RETURN count(*)"
     assert matches(db, others, "bigint") == [(10**10 + 200000,)]
     # No two of these 10^20 matches can be counted together.

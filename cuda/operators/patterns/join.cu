@@ -420,6 +420,9 @@ class Join {
 Result try_join(Program &program) {
   const std::optional<JoinShape> shape = JoinShape::of(program.pattern);
   if (!shape) return nullptr;
+  // Without aggregates, a join gains only by intersecting lists, and only far from a few keys.
+  if (program.pattern.rows != ROWS_COUNTED && (!shape->has_cycle() || is_local(program, *shape)))
+    return nullptr;
   for (const Pattern::Field &field : program.pattern.fields)
     if (shape->variable_of(field) == NO_ELEMENT) return nullptr;
   JoinGroups groups(program, *shape);

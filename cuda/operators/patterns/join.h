@@ -1,5 +1,4 @@
-// Answering a pattern that aggregates as a join, which lists only the variables that its groups
-// need.
+// Answering a pattern as a join, which lists only the variables that its result needs.
 #pragma once
 
 #include "dispatch/operator.h"
@@ -7,8 +6,9 @@
 
 namespace gpugraph::patterns {
 
-// The operator's result, or null if the pattern is no join (see join_shape.h). The program has no
-// steps yet, and can still be given them after a null. Waits for the device.
+// The operator's result, or null if the pattern is no join (see join_shape.h), or if steps would
+// list its rows sooner. The program has no steps yet, and can still be given them after a null.
+// Waits for the device.
 Result try_join(Program &program);
 
 }  // namespace gpugraph::patterns

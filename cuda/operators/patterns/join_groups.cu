@@ -169,6 +169,17 @@ RowList leading_groups(const AggregateColumn &column, int64_t count,
   return left;
 }
 
+// Each group, as many times as it has matches.
+RowList each_match(const Array<uint64_t> &counts) {
+  constexpr uint64_t too_many = Answer::most_words + 1;
+  const Spread matches = spread_over(offsets_from_sizes(counts.size(), [=] DEVICE(int64_t group) {
+    return lesser(counts[group], uint64_t{too_many});
+  }));
+  if (matches.size() > Answer::most_words) throw too_many_matches();
+  return {tabulate<uint32_t>(
+      matches.size(), [=] DEVICE(int64_t i) { return static_cast<uint32_t>(matches.owner(i)); })};
+}
+
 Array<int64_t> write_groups(const GroupWriter &writer, const RowList &groups, int64_t count,
                             MatchMethod method, int first_element) {
   const Array<Offset> offsets = offsets_from_sizes(
@@ -294,12 +305,15 @@ Result JoinGroups::finish(const Tester &tester, int first_element) {
                               *grouping.ranking);
   }
 
+  const RowKind rows = program_.pattern.rows;
+  if (rows == ROWS_ALL) chosen = each_match(groups.totals.counts);
+
   fields_.resize(result_fields_);
   Machine machine{};
   static_cast<Tester &>(machine) = tester;
-  const GroupWriter writer{row_writer(program_, machine), groups.rows, to_device(fields_),
-                           to_device(columns),
-                           finishes_aggregates_ ? nullptr : groups.totals.counts.data()};
+  const GroupWriter writer{
+      row_writer(program_, machine), groups.rows, to_device(fields_), to_device(columns),
+      finishes_aggregates_ || rows != ROWS_COUNTED ? nullptr : groups.totals.counts.data()};
   return table_of(
       {write_groups(writer, chosen, chosen.rows.empty() ? groups.rows.count : chosen.rows.size(),
                     finishes_aggregates_ ? METHOD_TOTALS : METHOD_JOIN, first_element)});

@@ -1,8 +1,8 @@
 // Grouping a join's rows by the values of their fields, and writing the result.
 //
 // If the pattern has a grouping, and summaries can hold its values, the result is the finished
-// aggregates. Otherwise the rows are grouped by all of the fields, and PostgreSQL aggregates those.
-// src/patterns.h has the layout of both.
+// aggregates. Otherwise the rows are grouped by all of the fields, and PostgreSQL aggregates those,
+// or without aggregates gets each as often as it matches. src/patterns.h has the layout of both.
 #pragma once
 
 #include "dispatch/operator.h"

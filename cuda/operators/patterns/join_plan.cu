@@ -12,7 +12,6 @@ namespace gpugraph::patterns {
 namespace {
 
 constexpr double cost_of_row = 6, cost_of_search = 3, cost_of_result_row = 20;
-// A start from up to this many keys is local: measuring whole labels would cost more than the call.
 constexpr int64_t few_keys = 16;
 // No list is worth choosing over one that never has more edges than this.
 constexpr int64_t always_short = 4;
@@ -34,11 +33,9 @@ class JoinPlanner {
         shares_(passing_shares(program)),
         sides_(2 * pattern_.elements.size()),
         key_counts_(pattern_.elements.size()) {
-    bool is_local = false;
-    for (const int node : Members{shape.own_variables(0) & ~shape.edges()})
-      is_local |= program.ids_of(node) != nullptr && program.ids_of(node)->size() <= few_keys;
+    const bool has_few_keys = is_local(program, shape);
     for (const int edge : Members{shape.edges()})
-      for (const int toward : {1, -1}) measure_side(edge, toward, is_local);
+      for (const int toward : {1, -1}) measure_side(edge, toward, has_few_keys);
     for (int node = 0; node < pattern_.element_count(); node++)
       if (!pattern_.elements[node].is_edge && shape.variable(node) == node) count_keys(node);
   }
@@ -78,14 +75,14 @@ class JoinPlanner {
     return side(opening.edge, opening.toward).degree();
   }
 
-  void measure_side(int edge, int toward, bool is_local) {
+  void measure_side(int edge, int toward, bool has_few_keys) {
     const Direction direction = program_.direction_of(edge, toward);
     Side &own = sides_[2 * edge + (toward > 0)];
     for (const Pattern::Label &label : pattern_.elements[edge].labels) {
       const Graph &graph = *program_.inputs[label.input];
       const int64_t edges = graph.out.edge_count() * (direction == Direction::both ? 2 : 1);
       const ListSizes sizes =
-          is_local ? ListSizes{graph.nodes.size(), edges} : list_sizes(graph, direction);
+          has_few_keys ? ListSizes{graph.nodes.size(), edges} : list_sizes(graph, direction);
       own.edges += static_cast<double>(edges);
       own.nodes += static_cast<double>(sizes.nonempty);
       own.longest += sizes.longest;
@@ -378,6 +375,12 @@ class JoinPlanner {
 };
 
 }  // namespace
+
+bool is_local(const Program &program, const JoinShape &shape) {
+  for (const int node : Members{shape.own_variables(0) & ~shape.edges()})
+    if (program.ids_of(node) != nullptr && program.ids_of(node)->size() <= few_keys) return true;
+  return false;
+}
 
 JoinPlan plan_join(Program &program, const JoinShape &shape, ElementSet kept, ElementSet measured) {
   for (int element = 0; element < program.pattern.element_count(); element++)

@@ -68,6 +68,10 @@ struct JoinPlan {
   const Task *root;
 };
 
+// Whether some node must have one of a few keys. Measuring whole labels would then cost more than
+// the call.
+bool is_local(const Program &program, const JoinShape &shape);
+
 // `kept` are the variables whose values the result needs, and `measured` those that it summarizes.
 // Adds ways and tests to the program. May wait for the device.
 JoinPlan plan_join(Program &program, const JoinShape &shape, ElementSet kept, ElementSet measured);

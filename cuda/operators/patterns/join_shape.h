@@ -23,6 +23,8 @@ class JoinShape {
   int variable_of(const Pattern::Field &field) const;
   ElementSet ends_of(int edge) const { return only(variable(edge - 1)) | only(variable(edge + 1)); }
   ElementSet edges() const { return edges_; }
+  // It may miss a cycle if the pattern falls into pieces.
+  bool has_cycle() const { return size_of(edges_) >= size_of(all_variables(0) & ~edges_); }
 
   // The variables of a part, and with them those of the parts within it.
   ElementSet own_variables(int part) const { return parts_[part].own; }

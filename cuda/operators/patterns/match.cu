@@ -86,7 +86,8 @@ void plan_steps(Program &program, Approach &approach, int64_t most_rows) {
 }
 
 Result find_matches(Program &program, int64_t most_rows) {
-  if (program.pattern.rows == ROWS_COUNTED)
+  // A join finds all of its rows before it has the first.
+  if (most_rows == INT64_MAX)
     if (Result joined = try_join(program)) return joined;
   check_costs(program);
   Approach approach = best_approach(program.pattern);

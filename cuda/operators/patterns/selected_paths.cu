@@ -135,7 +135,8 @@ SelectedPaths select_paths(const Program &program, const Machine &machine, int16
       select(entries.size(), [=] DEVICE(int64_t i) { return entries[i].step == step; });
   if (chosen.count == 0) return {};
   const Pattern::Path &path = program.pattern.paths[program.steps[step].path];
-  const int start = program.steps[step].origin, end = path.first + path.last - start;
+  const int start = program.steps[step].origin == path.first ? path.first : path.last;
+  const int end = path.first + path.last - start;
 
   // A condition on the ends keeps or drops whole pairs, so it may come before the selector.
   Pattern pattern = path_alone(program.pattern, path);
