@@ -7,7 +7,7 @@
 namespace gpugraph {
 
 struct EdgeColumns : Graph {
-  Column features;  // float32, a row for each edge; absent if none were asked for
+  Column features;  // floats, a row for each edge; absent if none were asked for
 
   EdgeColumns(const Graph &graph, Column features) : Graph(graph), features(std::move(features)) {}
 

@@ -56,6 +56,10 @@ class Column:
         """Whether it holds several numbers."""
         return self.type in VECTORS or (self.type.startswith("_") and self.type[1:] in NUMBERS)
 
+    def as_array(self) -> str:
+        """An array as it is, or a vector as an array."""
+        return self.quoted + ("::real[]" if self.type in VECTORS else "")
+
     def as_key(self) -> str:
         """An expression that compares as the server's keys do."""
         collation = ' COLLATE "C"' if self.key_type == "text" else ""
@@ -109,18 +113,24 @@ def find_relation(connection: Connection, name: str) -> Relation:
     return Relation(oid, bare_name, quoted, is_view, columns)
 
 
-def array_width(connection: Connection, relation: Relation, column: Column) -> int:
+def known_width(connection: Connection, relation: Relation, column: Column) -> int | None:
+    """Of an array or a vector, if its type or any row tells."""
     ((modifier, _),) = connection.execute(TYPE_MODIFIERS, [relation.oid, column.number])
     if column.type in VECTORS and modifier > 0:
         return int(modifier)
-    width = f"cardinality({column.quoted}::real[])"
+    width = f"cardinality({column.as_array()})"
     query = f"SELECT {width} FROM {relation.quoted} WHERE {width} > 0 LIMIT 1"
-    if (row := connection.execute(query.encode()).fetchone()) is None:
+    row = connection.execute(query.encode()).fetchone()
+    return None if row is None else int(row[0])
+
+
+def array_width(connection: Connection, relation: Relation, column: Column) -> int:
+    if (width := known_width(connection, relation, column)) is None:
         raise ValueError(
             f"column {column.quoted} of {relation.quoted} has no array yet, so it is unknown how "
-            "many zeros stand for a NULL; store one first, or leave the column out of features"
+            "many elements a NULL stands for; store one first, or leave the column out of features"
         )
-    return int(row[0])
+    return width
 
 
 def database_codec(connection: Connection) -> str:

@@ -6,15 +6,16 @@ expressions use only immutable functions, because others keep a view from stayin
 
 from __future__ import annotations
 
+import json
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from gpugraph.catalog import DATES, Column, Relation, array_width, find_relation
-from gpugraph.fitting import Fits, Source, category_value, is_until, moment_text
+from gpugraph.catalog import DATES, Column, Relation, array_width, find_relation, known_width
+from gpugraph.fitting import Codes, Fits, Source, is_until, moment_text
 from gpugraph.schema import Layout, unused_dates_error
-from gpugraph.views import GraphSchema
+from gpugraph.views import GraphSchema, digest
 
 # A list of columns that are numbers, or each column with its kind.
 Columns = Sequence[str] | Mapping[str, str]
@@ -24,12 +25,13 @@ KINDS = ("number", "standardize", "category", "time")
 MOST_CODES_IN_REAL = 2**24
 
 
-@dataclass
+@dataclass(frozen=True)
 class Encoded:
-    features: str  # an expression of the row t, and of the joined tables
+    """A view of a relation's columns as features."""
+
+    view: str
+    relation: Relation
     layout: Layout
-    joins: str = ""
-    code_tables: list[str] = field(default_factory=list)
 
 
 def _kinds(relation: Relation, columns: Columns) -> list[tuple[Column, str]]:
@@ -57,7 +59,7 @@ def _kinds(relation: Relation, columns: Columns) -> list[tuple[Column, str]]:
 
 def _number(column: Column, element: str) -> str:
     value = f"t.{column.quoted}"
-    if column.type == "float8" and element == "real":
+    if column.type in ("float8", "numeric") and element == "real":
         # The cast raises an error for a number that is too close to 0.
         return f"CASE WHEN abs({value}) < 1e-44 THEN 0 ELSE {value}::real END"
     return f"{value}{'::int' if column.type == 'bool' else ''}::{element}"
@@ -70,39 +72,47 @@ def _unix_seconds(column: Column) -> str:
     return f"CASE WHEN isfinite(t.{column.quoted}) THEN date_part('epoch', {since_1970}) END"
 
 
-def encode(schema: GraphSchema, fits: Fits, source: Source, columns: Columns) -> Encoded:
-    """A NULL stays NULL, so that the server can tell of it."""
-    kinds = _kinds(source.relation, columns)
-    if len(kinds) == 1 and kinds[0][1] == "number" and kinds[0][0].is_array:
-        return Encoded(f"t.{kinds[0][0].quoted}::real[]", Layout({}, [], numbers=None))
+def _standardized(fits: Fits, source: Source, column: Column, element: str) -> str:
+    number = _number(column, "float8")
+    fit = fits.statistics(source, column, number)
+    scaled = f"({number} - '{fit.mean!r}'::float8) / '{fit.spread!r}'::float8"
+    # Adding and taking away 1 turns what is too close to 0 for a real into 0.
+    return f"CASE WHEN abs({number}) < 'Infinity' THEN ({scaled} + 1 - 1)::{element} END"
 
+
+def _features(
+    schema: GraphSchema, fits: Fits, source: Source, kinds: list[tuple[Column, str]]
+) -> tuple[str, Layout, dict[str, Codes]]:
+    """An expression of the row t, and of the tables of codes that it joins under these names.
+
+    A NULL stays NULL, so that the server can tell of it.
+    """
     codes = {column: fits.codes(source, column) for column, kind in kinds if kind == "category"}
-    is_wide = any(kind == "time" for _, kind in kinds)
-    is_wide |= any(count > MOST_CODES_IN_REAL for _, count in codes.values())
+    is_wide = any(
+        kind == "time" or (kind == "number" and column.type in ("_float8", "_numeric"))
+        for column, kind in kinds
+    )
+    is_wide |= any(each.count > MOST_CODES_IN_REAL for each in codes.values())
     element = "float8" if is_wide else "real"
-    layout = Layout({}, [], numbers=0)
-    encoded = Encoded("", layout, code_tables=[table for table, _ in codes.values()])
+    if len(kinds) == 1 and kinds[0][1] == "number" and (lone := kinds[0][0]).is_array:
+        layout = Layout({}, [], known_width(schema.connection, source.relation, lone))
+        return f"t.{lone.as_array()}::{element}[]", layout, {}
 
+    layout, joined, position = Layout({}, [], numbers=0), {}, 0
     parts: list[list[str] | str] = []  # runs of single elements, and arrays
-    position = 0
     for column, kind in kinds:
         if kind == "number" and column.is_array:
             width = array_width(schema.connection, source.relation, column)
             nulls = f"array_fill(NULL::{element}, ARRAY[{width}])"
-            parts.append(f"coalesce(t.{column.quoted}::real[]::{element}[], {nulls})")
+            parts.append(f"coalesce(t.{column.as_array()}::{element}[], {nulls})")
             position += width
             continue
         if kind == "category":
-            table, layout.categories[position] = codes[column]
-            name = f"codes{position}"
-            encoded.joins += f" LEFT JOIN {table} {name} ON {name}.value = {category_value(column)}"
-            value = f"{name}.code::{element}"
+            joined[f"codes{position}"] = codes[column]
+            layout.categories[position] = codes[column].count
+            value = f"codes{position}.code::{element}"
         elif kind == "standardize":
-            number = _number(column, "float8")
-            fit = fits.statistics(source, column, number)
-            scaled = f"({number} - '{fit.mean!r}'::float8) / '{fit.spread!r}'::float8"
-            # Adding and taking away 1 turns what is too close to 0 for a real into 0.
-            value = f"CASE WHEN abs({number}) < 'Infinity' THEN ({scaled} + 1 - 1)::{element} END"
+            value = _standardized(fits, source, column, element)
         elif kind == "time":
             layout.ages.append(position)
             value = _unix_seconds(column)
@@ -114,17 +124,32 @@ def encode(schema: GraphSchema, fits: Fits, source: Source, columns: Columns) ->
             parts.append([value])
         position += 1
     layout.numbers = position - len(layout.categories)
-    encoded.features = " || ".join(
-        part if isinstance(part, str) else f"ARRAY[{', '.join(part)}]" for part in parts
+    arrays = (part if isinstance(part, str) else f"ARRAY[{', '.join(part)}]" for part in parts)
+    return " || ".join(arrays), layout, joined
+
+
+def encode(
+    schema: GraphSchema, fits: Fits, source: Source, columns: Columns, items: str
+) -> Encoded:
+    """Creates and tracks a view that selects `items` and the features.
+
+    Each choice of columns has a view of its own. A Graph knows its features by their positions, so
+    one that is in use would misread a view that had been given other columns.
+    """
+    kinds, relation = _kinds(source.relation, columns), source.relation.quoted
+    features, layout, joined = _features(schema, fits, source, kinds)
+    choice = (
+        relation,
+        [(column.name, kind) for column, kind in kinds],
+        [*layout.categories, *layout.ages],
     )
-    return encoded
-
-
-@dataclass(frozen=True)
-class EncodedRelation:
-    view: str
-    relation: Relation
-    layout: Layout
+    joins = "".join(codes.join(name) for name, codes in joined.items())
+    view = schema.view(
+        f"{source.node_type}__features_{digest(json.dumps(choice))[:8]}",
+        f"SELECT {items}, {features} AS features FROM {relation} t{joins}",
+        [relation, *(codes.table for codes in joined.values())],
+    )
+    return Encoded(view, source.relation, layout)
 
 
 def _rows_until(
@@ -150,7 +175,7 @@ def encode_relations(
     static: Collection[object],
     fit_until: Any,
     refit: bool,
-) -> dict[str, EncodedRelation]:
+) -> dict[str, Encoded]:
     """Creates and tracks a view for each node type whose features are a relation's columns."""
     find = partial(find_relation, schema.connection)
     names = [*(name for name, _ in features.values()), *nodes.values(), *edges]
@@ -163,11 +188,9 @@ def encode_relations(
         relation, listing = find(name), find(nodes[node_type]) if node_type in nodes else None
         is_static = node_type in static or name in static
         rows_until = partial(_rows_until, node_type, relation, listing, is_static)
-        encoded = encode(schema, fits, Source(node_type, relation, rows_until), columns)
-        items = [f"t.{relation.require('node', 'id').quoted} AS id"]
-        items += [f"t.{time.quoted} AS time"] if (time := relation.find("time")) else []
-        query = f"""SELECT {", ".join(items)}, {encoded.features} AS features
-                    FROM {relation.quoted} t{encoded.joins}"""
-        view = schema.view(f"{node_type}__features", query, [relation.quoted, *encoded.code_tables])
-        found[node_type] = EncodedRelation(view, relation, encoded.layout)
+        items = f"t.{relation.require('node', 'id').quoted} AS id"
+        items += f", t.{time.quoted} AS time" if (time := relation.find("time")) else ""
+        found[node_type] = encode(
+            schema, fits, Source(node_type, relation, rows_until), columns, items
+        )
     return found

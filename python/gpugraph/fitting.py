@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -17,12 +17,18 @@ from gpugraph.catalog import DATES, INTEGERS, Column, Relation
 from gpugraph.values import Times
 from gpugraph.views import GraphSchema, Place
 
-FITS = """(node_type text, column_name text, kind text, fit_until text,
+FITS = """(node_type text, column_name text, kind text, relation text, fit_until text,
            mean float8, spread float8, categories bigint, PRIMARY KEY (node_type, column_name, kind))"""
+# A column's type under any domains, and its collation.
 TYPE_OF = """
-    SELECT format_type(atttypid, atttypmod) ||
-           coalesce(' COLLATE ' || nullif(attcollation, 0)::regcollation, '')
-    FROM pg_attribute WHERE attrelid = %s::regclass AND attname = %s"""
+    WITH RECURSIVE typed (type, modifier, own_collation) AS (
+        SELECT atttypid, atttypmod, attcollation FROM pg_attribute
+        WHERE attrelid = %s::regclass AND attname = %s
+        UNION ALL
+        SELECT typbasetype, typtypmod, own_collation FROM typed JOIN pg_type t ON t.oid = type WHERE typtype = 'd')
+    SELECT format_type(type, modifier), coalesce(' COLLATE ' || nullif(own_collation, 0)::regcollation, ''),
+           (SELECT count(*) > 1 FROM typed)
+    FROM typed JOIN pg_type t ON t.oid = type WHERE typtype <> 'd'"""
 REFIT = "pass refit=True, and train again"
 
 
@@ -30,6 +36,7 @@ REFIT = "pass refit=True, and train again"
 class Fit:
     """A row of gpugraph_fits."""
 
+    relation: str
     until: str | None
     mean: float | None = None
     spread: float | None = None
@@ -73,9 +80,29 @@ def is_until(column: Column, row: str, moment: str) -> str:
     return f"{row}.{column.quoted} <= '{moment}'::{sql_type}"
 
 
-def category_value(column: Column) -> str:
-    """The operators of citext are an extension's, and would keep a view from staying resident."""
-    return f"lower(t.{column.quoted}::text)" if column.type == "citext" else f"t.{column.quoted}"
+@dataclass(frozen=True)
+class ValueType:
+    name: str
+    collation: str  # a COLLATE clause, or empty
+    is_under_domain: bool
+
+
+@dataclass(frozen=True)
+class Codes:
+    """A category's table of (value, code)."""
+
+    table: str
+    count: int  # includes the code 0, which has no row
+    own_value: str  # the column, as an expression of the table's type
+    is_citext: bool
+
+    def join(self, name: str) -> str:
+        sides = f"{name}.value", self.own_value
+        return f" LEFT JOIN {self.table} {name} ON {' = '.join(map(self.compared, sides))}"
+
+    def compared(self, value: str) -> str:
+        """The operators of citext are an extension's, and would keep a view from staying resident."""
+        return f"lower({value}::text)" if self.is_citext else value
 
 
 class Fits:
@@ -93,7 +120,7 @@ class Fits:
     def _stored(self) -> dict[tuple[str, str, str], Fit]:
         if self._refit:
             self._schema.run(f"DELETE FROM {self._table}")
-        rows = self._schema.run(f"TABLE {self._table}")
+        rows = self._schema.exact_rows(f"TABLE {self._table}")
         stored = {tuple(row[:3]): Fit(*row[3:]) for row in rows}
         for fit in stored.values():
             if self._until not in (None, fit.until):
@@ -112,77 +139,84 @@ class Fits:
             raise ValueError(f"{source.relation.quoted} has no rows{until} to fit its columns on")
         return rows
 
-    def _store(self, key: tuple[str, str, str], fit: Fit) -> None:
-        table = self._table.replace("%", "%%")
-        self._schema.connection.execute(
-            f"""INSERT INTO {table} VALUES (%s, %s, %s, %s, %s, %s, %s)
-                ON CONFLICT (node_type, column_name, kind) DO UPDATE SET categories = excluded.categories""".encode(),
-            [*key, fit.until, fit.mean, fit.spread, fit.categories],
-        )
-        self._stored[key] = fit
+    def _find(self, source: Source, column: Column, kind: str) -> Fit | None:
+        for (node_type, *_), fit in self._stored.items():
+            if node_type == source.node_type and fit.relation != source.relation.quoted:
+                raise ValueError(
+                    f"schema {self._schema.name!r} has a fit for {fit.relation}, and not for "
+                    f"{source.relation.quoted}; give each graph a schema of its own, or if the relation "
+                    f"was renamed, update the column relation of {self._table}"
+                )
+        return self._stored.get((source.node_type, column.name, kind))
+
+    def _store(self, source: Source, column: Column, kind: str, **fitted: Any) -> Fit:
+        key, table = (source.node_type, column.name, kind), self._table.replace("%", "%%")
+        fit = self._stored[key] = Fit(source.relation.quoted, self._until, **fitted)
+        statement = f"INSERT INTO {table} VALUES (%s, %s, %s, %s, %s, %s, %s, %s)"
+        self._schema.connection.execute(statement.encode(), [*key, *astuple(fit)])
+        return fit
 
     def statistics(self, source: Source, column: Column, number: str) -> Fit:
         """The mean and the spread of the finite values of `number`, which is the column as float8."""
-        key = source.node_type, column.name, "standardize"
-        if key not in self._stored:
-            ((mean, spread),) = self._schema.run(
-                f"""SELECT avg({number}), CASE WHEN min({number}) < max({number}) THEN stddev_pop({number}) END
-                    FROM {self._rows(source)} WHERE abs({number}) < 'Infinity'"""
-            )
-            self._store(key, Fit(self._until, mean or 0.0, spread or 1.0))
-        return self._stored[key]
+        if fit := self._find(source, column, "standardize"):
+            return fit
+        ((mean, spread),) = self._schema.exact_rows(
+            f"""SELECT avg({number}), CASE WHEN min({number}) < max({number}) THEN stddev_pop({number}) END
+                FROM {self._rows(source)} WHERE abs({number}) < 'Infinity'"""
+        )
+        return self._store(source, column, "standardize", mean=mean or 0.0, spread=spread or 1.0)
 
-    def codes(self, source: Source, column: Column) -> tuple[str, int]:
-        """The table of (value, code), and how many codes there are with the 0 that it lacks."""
-        key = source.node_type, column.name, "category"
+    def codes(self, source: Source, column: Column) -> Codes:
+        fit = self._find(source, column, "category")
         place = self._schema.place(f"{source.node_type}__{column.name}__codes")
-        is_fitted = key in self._stored
-        if is_fitted and not place.exists:
+        own = self._type_of(source.relation.quoted, column.name)
+        # A domain over an enum has no equality of its own.
+        value = f"t.{column.quoted}" + (f"::{own.name}" if own.is_under_domain else "")
+        codes = Codes(place.quoted, (fit and fit.categories) or 1, value, column.type == "citext")
+        if fit and not place.exists:
             raise ValueError(f"the codes in {place.quoted} are gone; {REFIT}")
         if not place.exists:
-            definition = f"(value {self._value_type(source, column)}, code int NOT NULL)"
+            definition = f"(value {own.name}{own.collation}, code int NOT NULL)"
             self._schema.create_table(place, definition, "the codes of a category")
-        elif not is_fitted:
+        elif not fit:
             self._schema.run(f"DELETE FROM {place.quoted}")
         if place.exists:
-            self._follow_type(place, source, column)
-        if not is_fitted:
-            self._store(key, Fit(self._until, categories=1 + self._number(place, source, column)))
-            self._index(place)
-        return place.quoted, self._stored[key].categories or 1
+            self._follow_type(place, own, column)
+        if not fit:
+            codes = replace(codes, count=1 + self._number(codes, source, column))
+            self._store(source, column, "category", categories=codes.count)
+            self._index(place, codes)
+        return codes
 
-    def _type_of(self, relation: str, column_name: str) -> str:
-        ((sql_type,),) = self._schema.connection.execute(TYPE_OF, [relation, column_name])
-        return str(sql_type)
+    def _type_of(self, relation: str, column_name: str) -> ValueType:
+        (row,) = self._schema.connection.execute(TYPE_OF, [relation, column_name])
+        return ValueType(*row)
 
-    def _value_type(self, source: Source, column: Column) -> str:
-        if column.type == "citext":
-            return 'text COLLATE "default"'
-        return self._type_of(source.relation.quoted, column.name)
-
-    def _follow_type(self, place: Place, source: Source, column: Column) -> None:
+    def _follow_type(self, place: Place, wanted: ValueType, column: Column) -> None:
         """If the column's type has changed since the fit, its values keep their codes."""
-        sql_type = self._value_type(source, column)
-        if self._type_of(place.quoted, "value") == sql_type:
+        if self._type_of(place.quoted, "value") == replace(wanted, is_under_domain=False):
             return
-        bare_type = sql_type.rpartition(" COLLATE ")[0] or sql_type
+        change = f"ALTER TABLE {place.quoted} ALTER value TYPE {wanted.name}{wanted.collation}"
         try:
-            self._schema.run(
-                f"ALTER TABLE {place.quoted} ALTER value TYPE {sql_type} USING value::text::{bare_type}"
-            )
+            # The table has most likely had the direct cast, which may round otherwise than text does.
+            try:
+                with self._schema.connection.transaction():
+                    self._schema.run(f"{change} USING value::{wanted.name}")
+            except psycopg.errors.CannotCoerce:
+                self._schema.run(f"{change} USING value::text::{wanted.name}")
         except (psycopg.DataError, psycopg.IntegrityError) as error:
             raise ValueError(
                 f"the codes in {place.quoted} do not fit the new type of column {column.quoted} "
                 f"({error.diag.message_primary}); {REFIT}"
             ) from None
 
-    def _number(self, place: Place, source: Source, column: Column) -> int:
+    def _number(self, codes: Codes, source: Source, column: Column) -> int:
         """Codes ascend from 1 with the values, or for a type without an order with their texts."""
-        values = f"SELECT DISTINCT {category_value(column)} AS value FROM {self._rows(source)}"
+        values = f"SELECT DISTINCT {codes.own_value} AS value FROM {self._rows(source)}"
         for order in "value", 'value::text COLLATE "C"':
             with suppress(psycopg.errors.UndefinedFunction), self._schema.connection.transaction():
                 return self._schema.run(
-                    f"""INSERT INTO {place.quoted} SELECT value, row_number() OVER (ORDER BY {order})
+                    f"""INSERT INTO {codes.table} SELECT value, row_number() OVER (ORDER BY {order})
                         FROM ({values}) seen WHERE value IS DISTINCT FROM NULL"""
                 ).rowcount
         raise TypeError(
@@ -190,11 +224,15 @@ class Fits:
             "equality, so it cannot be a category"
         )
 
-    def _index(self, place: Place) -> None:
+    def _index(self, place: Place, codes: Codes) -> None:
         """A merge looks each written row's value up. A long value fits only a hash index."""
         errors = psycopg.errors.UndefinedObject, psycopg.errors.ProgramLimitExceeded
         for index in () if place.exists else ("UNIQUE INDEX ON {}", "INDEX ON {} USING hash"):
             with suppress(*errors), self._schema.connection.transaction():
                 self._schema.run(f"CREATE {index.format(place.quoted)} (value)")
                 break
+        if codes.is_citext and not place.exists:
+            self._schema.run(
+                f"CREATE INDEX ON {place.quoted} USING hash ({codes.compared('value')})"
+            )
         self._schema.run(f"ANALYZE {place.quoted}")

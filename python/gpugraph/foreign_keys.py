@@ -298,21 +298,12 @@ def _add_node_views(
 ) -> None:
     name, quoted, key = table.relation.name, table.relation.quoted, _key(table.key, "t")
     items = f"{key} AS id" + (f", t.{table.time.quoted} AS time" if table.time else "")
-    source = Source(name, table.relation, partial(views.rows_until, name))
-    encoded = encode(schema, fits, source, columns) if columns else None
-    if encoded and not encoded.joins:
-        items += f", {encoded.features} AS features"
     views.nodes[name] = schema.view(name, f"SELECT {items} FROM {quoted} t", [quoted])
     views.composite_keys[name] = _composite_key(schema.connection, table)
-    if encoded is None:
-        return
-    views.layouts[name], views.features[name] = encoded.layout, views.nodes[name]
-    if encoded.joins:
-        # Apart, so that the type's keys and times take in writes without the joins.
-        query = f"SELECT {key} AS id, {encoded.features} AS features FROM {quoted} t{encoded.joins}"
-        views.features[name] = schema.view(
-            f"{name}__features", query, [quoted, *encoded.code_tables]
-        )
+    if columns:
+        source = Source(name, table.relation, partial(views.rows_until, name))
+        encoded = encode(schema, fits, source, columns, f"{key} AS id")
+        views.layouts[name], views.features[name] = encoded.layout, encoded.view
 
 
 def create_views(

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
 
-from gpugraph.catalog import DATES, INTEGERS, Column, Relation, find_relation
+from gpugraph.catalog import DATES, INTEGERS, NUMBERS, Column, Relation, find_relation
 from gpugraph.inputs import is_edge_type
 from gpugraph.schema import EdgeType, Schema
 from gpugraph.session import Session
 from gpugraph.values import Array, as_array
+
+FRACTIONS = NUMBERS - INTEGERS
 
 
 @dataclass(frozen=True)
@@ -42,16 +45,24 @@ def _type_and_name(schema: Schema, given: Any, are_links: bool) -> tuple[Any, st
     )
 
 
-def _require_own_type(schema: Schema, link: EdgeType, relation: Relation) -> None:
-    """Under a misspelt type, the labels would stay in their own neighbourhoods."""
+def _ends(schema: Schema, link: EdgeType, relation: Relation) -> tuple[Column, Column]:
+    """The graph's own relation is read as its type reads it, so backwards for a reverse."""
     for edge_type, edges in schema.edges.items():
-        if link not in schema.edges and edges.relation.oid == relation.oid:
+        if edges.relation.oid != relation.oid:
+            continue
+        if edge_type == link:
+            return edges.ends
+        if link not in schema.edges:
+            # Under a misspelt type, the labels would stay in their own neighbourhoods.
             raise ValueError(
                 f"inputs names the type {link}, but {relation.quoted} has the graph's edges of type {edge_type}"
             )
+    return relation.ends()
 
 
 def _item(relation: Relation, column: Column, role: str) -> str:
+    if role == "key" and column.type in FRACTIONS:
+        return column.quoted  # A cast would round a key that is not whole.
     if role == "key" and column.key_type:
         return column.as_key()
     if role == "time" and column.type in DATES:
@@ -71,6 +82,12 @@ def _item(relation: Relation, column: Column, role: str) -> str:
     raise TypeError(
         f"column {column.quoted} of {relation.quoted} is {column.type}, but must be {wanted[role]}"
     )
+
+
+def _key_list(column: Column, values: list[Any]) -> Any:
+    if column.type in FRACTIONS:
+        return [Decimal(value) for value in values]
+    return np.array(values, np.int64) if column.type in INTEGERS else values
 
 
 def _label_array(values: list[Any], what: str) -> Array:
@@ -93,9 +110,7 @@ def read_inputs(
     """
     input_type, name = _type_and_name(schema, given, are_links)
     relation = session.find(find_relation, name)
-    if are_links:
-        _require_own_type(schema, input_type, relation)
-    keys = relation.ends() if are_links else (relation.require("node"),)
+    keys = _ends(schema, input_type, relation) if are_links else (relation.require("node"),)
     time, label = relation.find("time"), relation.find("label")
     has_own_times = listed.times is not None and (time or as_array(listed.times).ndim > 0)
     if listed.keys is not None or listed.labels is not None or has_own_times:
@@ -127,8 +142,5 @@ def read_inputs(
         times = times.view("datetime64[us]") if time.type in DATES else times
     if label:
         labels = _label_array(values.pop(), f"column {label.quoted} of {relation.quoted}")
-    lists = [
-        np.array(own, np.int64) if key.key_type == "bigint" else own
-        for key, own in zip(keys, values)
-    ]
+    lists = [_key_list(key, own) for key, own in zip(keys, values)]
     return Listed((input_type, lists if are_links else lists[0]), times, labels)

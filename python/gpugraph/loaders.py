@@ -13,8 +13,9 @@ from typing import Any, TypeVar
 import torch
 from torch.utils.data import DataLoader
 
+from gpugraph.arguments import link_examples, node_examples
+from gpugraph.dataset import Batch, Examples
 from gpugraph.epochs import InOrder, Job, Progress, Shuffled, begin_epoch
-from gpugraph.examples import Batch, Examples, link_examples, node_examples
 from gpugraph.graph import Graph
 from gpugraph.inputs import require_known, require_shared_keys
 from gpugraph.label_tables import Listed

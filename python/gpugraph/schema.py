@@ -48,7 +48,7 @@ class Layout:
 
     categories: dict[int, int]  # with how many codes each has, 0 included
     ages: list[int]
-    numbers: int | None  # the width of `x`; None for a lone array, whose rows alone tell
+    numbers: int | None  # the width of `x`; None for a lone array that no row has yet
 
     @property
     def has_numbers(self) -> bool:

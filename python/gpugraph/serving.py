@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import torch
 
+from gpugraph.arguments import node_examples
 from gpugraph.assembly import store_of
+from gpugraph.dataset import Batch, Examples
 from gpugraph.epochs import Progress
-from gpugraph.examples import Batch, Examples, node_examples
 from gpugraph.inputs import require_known, require_shared_keys
 from gpugraph.label_tables import Listed
 from gpugraph.options import OF_EPOCHS, Options

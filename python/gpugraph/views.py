@@ -17,7 +17,7 @@ from gpugraph.session import Connection
 
 LONGEST_NAME = 63
 # A view's comment ends in a digest of its definition.
-MARK = "made by gpugraph.Graph.from_foreign_keys: "
+MARK = "made by gpugraph.Graph"
 
 MADE = """
     SELECT format('%%I.%%I', %(schema)s::text, %(name)s::text), c.oid IS NOT NULL,
@@ -35,13 +35,13 @@ OWN_VIEWS = """
     WHERE nspname = %s::name AND relkind = 'v' AND starts_with(obj_description(c.oid, 'pg_class'), %s)"""
 
 
-def _digest(text: str) -> str:
+def digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
 @dataclass(frozen=True)
 class Place:
-    """A name in the schema, and what has it."""
+    """A name in the schema. The other fields describe the relation of that name, if there is one."""
 
     quoted: str
     exists: bool
@@ -69,9 +69,13 @@ class GraphSchema:
         """A statement without parameters, so that a % in a name stays as it is."""
         return self.connection.execute(statement.encode())
 
+    def exact_rows(self, query: str) -> list[Any]:
+        """In text, extra_float_digits could round a number."""
+        return self.connection.execute(query.encode(), binary=True).fetchall()
+
     def place(self, name: str) -> Place:
         if len(name.encode()) > LONGEST_NAME:
-            suffix = f"_{_digest(name)}"
+            suffix = f"_{digest(name)}"
             name = name.encode()[: LONGEST_NAME - len(suffix)].decode(errors="ignore") + suffix
         (row,) = self.connection.execute(MADE, {"schema": self.name, "name": name})
         place = Place(*row)
@@ -83,11 +87,11 @@ class GraphSchema:
 
     def create_table(self, place: Place, definition: str, purpose: str) -> None:
         self.run(f"CREATE TABLE {place.quoted} {definition}")
-        self.run(f"COMMENT ON TABLE {place.quoted} IS '{MARK}{purpose}'")
+        self.run(f"COMMENT ON TABLE {place.quoted} IS '{MARK}: {purpose}'")
 
     def view(self, name: str, query: str, reads: Iterable[str]) -> str:
         """Returns the view's quoted name. A view that is already right keeps its resident copies."""
-        place, wanted = self.place(name), MARK + _digest(query)
+        place, wanted = self.place(name), f"{MARK}: {digest(query)}"
         view = place.quoted
         is_right = place.comment == wanted and self._reads_only(view, list(reads))
         if not is_right:

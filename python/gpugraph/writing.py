@@ -36,7 +36,7 @@ IS_UNIQUE = """
 
 
 def _matrix(values: Any, count: int) -> Array:
-    if hasattr(values, "detach"):
+    if hasattr(values, "detach") and values.element_size() < 4:
         values = values.detach().float()  # NumPy has no bfloat16.
     try:
         with np.errstate(over="raise"):
@@ -153,6 +153,43 @@ def _as_table(connection: Connection, keys: Keys, matrix: Array, key_type: str) 
     return STAGE
 
 
+def _store(
+    connection: Connection, relation: Relation, rows: str, count: int, is_unique: bool
+) -> None:
+    """Updates the keys that the table has, and inserts the others.
+
+    A plain upsert would not do: its INSERT checks the other columns and the privileges even for a
+    row that exists.
+    """
+    table, cursor = relation.quoted, cursor_of(connection)
+    node, array = relation.require("node", "id").quoted, relation.require("features").quoted
+
+    def updated_keys(inserts: bool) -> int:
+        # One statement has one snapshot, so each key is updated or inserted, whatever commits meanwhile.
+        conflict = f"ON CONFLICT ({node}) DO UPDATE SET {array} = excluded.{array}"
+        insert = f""", inserted AS (
+            INSERT INTO {table} ({node}, {array}) SELECT * FROM {rows} w
+            WHERE NOT EXISTS (SELECT FROM updated u WHERE u.node = w.node) {conflict if is_unique else ""})"""
+        ((updated,),) = cursor.execute(
+            f"""WITH updated AS (UPDATE {table} t SET {array} = w.features FROM {rows} w
+                                 WHERE t.{node} = w.node RETURNING w.node){insert if inserts else ""}
+                SELECT count(DISTINCT node) FROM updated""".encode()
+        )
+        return int(updated)
+
+    ((existing,),) = cursor.execute(
+        f"SELECT count(*) FROM {rows} w WHERE EXISTS (SELECT FROM {table} t WHERE t.{node} = w.node)".encode()
+    )
+    if updated_keys(inserts=existing < count) >= existing:
+        return
+    if not is_unique:
+        raise ValueError(f"row security or a trigger keeps some rows of {table} from being updated")
+    if existing == count:
+        updated_keys(
+            inserts=True
+        )  # A row has been deleted meanwhile, or else this raises an error.
+
+
 def _upsert(connection: Connection, relation: Relation, given: Array, values: Any) -> None:
     key, features = relation.require("node", "id"), relation.require("features")
     if key.key_type is None or not features.is_array or features.type.startswith("_int"):
@@ -171,15 +208,9 @@ def _upsert(connection: Connection, relation: Relation, given: Array, values: An
         cursor.execute(f"LOCK {table} IN SHARE ROW EXCLUSIVE MODE".encode())
     rows = _as_table(connection, keys, matrix, "bpchar" if key.type == "bpchar" else keys.type)
 
-    # An INSERT checks the table's other columns even for a row that exists, so those are updated first.
-    conflict = f"ON CONFLICT ({node}) DO UPDATE SET {array} = excluded.{array}" if is_unique else ""
-    cursor.execute(
-        f"""UPDATE {table} t SET {array} = w.features FROM {rows} w WHERE t.{node} = w.node;
-            INSERT INTO {table} ({node}, {array}) SELECT * FROM {rows} w
-            WHERE NOT EXISTS (SELECT FROM {table} t WHERE t.{node} = w.node) {conflict}""".encode()
-    )
+    _store(connection, relation, rows, len(keys), is_unique)
     other_widths = cursor.execute(
-        f"""SELECT cardinality({array}::real[]) FROM {table} t WHERE {array} IS NOT NULL
+        f"""SELECT cardinality({features.as_array()}) FROM {table} t WHERE {array} IS NOT NULL
             AND NOT EXISTS (SELECT FROM {rows} w WHERE t.{node} = w.node) LIMIT 1""".encode()
     )
     for (width,) in other_widths:

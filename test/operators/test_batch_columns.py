@@ -93,7 +93,7 @@ def test_edge_features_stay_with_their_edges_through_merges(db, connect, key_typ
         for _ in range(count):
             ends = [rng.choice([None, 0, 1, 2]) for _ in "ab"]
             values = rng.randrange(2), rng.choice([None, 1, 5]), rng.choice([None, True])
-            row = *ends, *values, rng.choice([None, [1, None], [2, 3]])
+            row = *ends, *values, rng.choice([None, [1, None], [2, 3], "{1e-60, 1}"])
             session.execute(
                 "INSERT INTO g VALUES (%s, %s, md5(random()::text)::uuid, %s, %s, %s, 1e-300, %s)",
                 row,
@@ -104,7 +104,7 @@ def test_edge_features_stay_with_their_edges_through_merges(db, connect, key_typ
     def check():
         options = {"times": [1, 1, 1], "with_keys": True, "random_seed": 0}
         batch = mini_batch(db, *batches("g"), **options)
-        rows = db.rows("""SELECT id, ARRAY["Stars", v[1], v[2], liked::int, 0]::real[] FROM g
+        rows = db.rows("""SELECT id, ARRAY["Stars", round(v[1]), v[2], liked::int, 0]::real[] FROM g
                           WHERE (src, dst) IS NOT NULL""")
         expected = {key: [value or 0 for value in row] for key, row in rows}
         assert dict(zip(batch.edge_keys_of("e"), batch["e.edge_attr"], strict=True)) == expected
@@ -233,6 +233,12 @@ def test_an_induced_batch_has_every_edge_among_its_nodes_but_the_labels(db, is_t
             if {*ends} <= own and time <= until and ({*ends}, time) != (labels[tree % 5], until)
         ]
         assert sorted(edge for _, dst, edge in drawn if trees[dst] == tree) == expected
+
+
+def test_an_induced_batch_with_too_much_to_look_at_is_refused(db):
+    db.execute("CREATE TABLE g AS SELECT i src, 0 dst FROM generate_series(1, 70000) i")
+    with raises("54000", "4900000000"):
+        mini_batch(db, plain_graph(1) | {"induced": True}, "n", [0] * 70000, disjoint=True)
 
 
 def test_without_inclusive_only_a_seed_sees_its_own_moment(db):

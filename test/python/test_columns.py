@@ -150,7 +150,7 @@ def test_a_columns_type_changes_and_its_codes_stay(db, conninfo, schema, shop):
     )
     with raises("0A000", "view"):
         db.execute(change)
-    assert gpugraph.Graph.drop_views(conninfo, schema) == 7
+    assert gpugraph.Graph.drop_views(conninfo, schema) == 8
     db.execute(f"{change}; INSERT INTO lines VALUES ('a', 2, 'A', 5)")
     assert lines_of(shop()) == before
     gpugraph.Graph.drop_views(conninfo, schema)
@@ -158,6 +158,50 @@ def test_a_columns_type_changes_and_its_codes_stay(db, conninfo, schema, shop):
     with pytest.raises(ValueError, match="do not fit the new type of column size.*refit=True"):
         shop()
     assert lines_of(shop(refit=True))[1] == [3, 2, 0]
+
+
+def test_codes_follow_a_cast_as_the_column_did(db, conninfo, schema):
+    db.table("g", "src int, dst int", [(0, 1)])
+    db.table("things", "id int, country text, size real", [(0, "SE", 0.1), (1, "de", 0.5)])
+
+    def codes():
+        features = "things", {"country": "category", "size": "category"}
+        with gpugraph.Graph(conninfo, "g", features, schema=schema) as graph:
+            return graph.batch([], [0, 1]).x_category.tolist()
+
+    assert codes() == [[1, 1], [2, 2]]
+    db.execute("CREATE EXTENSION IF NOT EXISTS citext")
+    for change in "country TYPE citext, ALTER size TYPE float8", "country TYPE text":
+        gpugraph.Graph.drop_views(conninfo, schema)
+        db.execute(f"ALTER TABLE things ALTER {change}")
+        assert codes() == [[1, 1], [2, 2]]
+
+
+def test_a_graph_in_use_keeps_its_columns_and_a_fit_its_relation(db, conninfo, schema, shop):
+    serving = shop()
+    before = lines_of(serving)
+    more = {"lines": {"n": "number", "quantity": "standardize", "size": "category"}}
+    assert lines_of(shop(features=more))[0] == [1, -1, 1, 1, 1, 98]
+    assert lines_of(serving) == before
+
+    db.execute(
+        "CREATE TABLE g (src int, dst int); CREATE TABLE p AS SELECT 1 id, 'a' v; CREATE TABLE q AS TABLE p"
+    )
+    gpugraph.Graph(conninfo, "g", ("p", {"v": "category"}), schema=schema)
+    with pytest.raises(ValueError, match=r"has a fit for .*\.p, and not for .*\.q"):
+        gpugraph.Graph(conninfo, "g", ("q", {"v": "category"}), schema=schema)
+
+
+@pytest.mark.parametrize("columns, x", [(["n", "v"], [0, 0, 1]), (["v"], [0, 1]), (["n"], [0])])
+def test_numbers_too_close_to_zero_for_a_real_are_zero(db, conninfo, schema, columns, x):
+    db.execute("CREATE TABLE g AS SELECT 1 id, 1 src, 1 dst, 1e-60 n, '{1e-60, 1}'::float8[] v")
+    with gpugraph.Graph(
+        conninfo, "g", ("g", columns), edge_features=columns, schema=schema
+    ) as graph:
+        batch = graph.batch([1], [1])
+        assert batch.x.tolist() == batch.edge_attr.tolist() == [x]
+        db.execute("UPDATE g SET v = NULL")
+        assert graph.batch([], [1]).x.shape == (1, len(x))
 
 
 def test_a_reader_describes_the_graph_and_keeps_its_grants_through_a_refit(
@@ -180,7 +224,7 @@ def test_a_reader_describes_the_graph_and_keeps_its_grants_through_a_refit(
 
 def test_a_restored_dump_and_its_standby_have_the_same_fit(device):
     def lines_in(cluster, database):
-        conninfo = f"{cluster.conninfo(database)} options=-cgpugraph.device={device}"
+        conninfo = f"{cluster.conninfo(database)} options='-cgpugraph.device={device} -cextra_float_digits=-3'"
         return lines_of(gpugraph.Graph.from_foreign_keys(conninfo, schema="made", **ARGUMENTS))
 
     with Cluster() as primary:
@@ -205,12 +249,16 @@ def test_a_restored_dump_and_its_standby_have_the_same_fit(device):
         ("char(3)", "a", "b"),
         ("int[]", "{1}", "{1, 2}"),
         ("jsonb", "1", "[1]"),
+        ("grade", "low", "high"),
+        ("citext", "a", "B"),
         ("xid", "1", "2"),
         ('text COLLATE "C"', "a", "".join(str(i * i * 7919 % 10007) for i in range(3000))),
     ],
     ids=lambda value: str(value)[:9],
 )
 def test_a_category_may_have_any_type_with_equality(db, conninfo, schema, sql_type, first, second):
+    db.execute("""CREATE TYPE level AS ENUM ('low', 'high'); CREATE DOMAIN grade AS level;
+                  CREATE EXTENSION IF NOT EXISTS citext""")
     rows = enumerate([second, first, None, second])
     db.table("g", "src int, dst int", [(0, 1)])
     db.table("things", f"id int, kind {sql_type}", rows)

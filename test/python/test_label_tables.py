@@ -5,7 +5,7 @@ from uuid import UUID
 
 import pytest
 
-from harness.training import RATES, gpugraph, torch
+from harness.training import RATES, gpugraph, reverse, torch
 
 A, B = UUID(int=1), UUID(int=2)
 BUYS = "customers", "buys", "products"
@@ -86,7 +86,13 @@ def test_a_plain_graph_takes_the_name_alone(db, conninfo):
     db.execute("TRUNCATE asked")
     assert list(gpugraph.NeighborLoader(graph, [1], inputs="asked")) == []
 
-    typed = gpugraph.Graph(conninfo, {RATES: "g"})
+    db.execute("INSERT INTO asked VALUES (1.5)")
+    with pytest.raises(TypeError, match="must be integers, but has .*1.5"):
+        gpugraph.NeighborLoader(graph, [1], inputs="asked")
+
+    typed, rated = gpugraph.Graph(conninfo, {RATES: "g"}, reverse=True), reverse(RATES)
+    (links,) = gpugraph.LinkNeighborLoader(typed, [-1], inputs=(rated, "g"), batch_size=9)
+    assert (links["film"].n_id.tolist(), links["user"].n_id.tolist()) == ([2, 3], [1, 2])
     with pytest.raises(ValueError, match="has the graph's edges of type .*'rates'"):
         gpugraph.LinkNeighborLoader(typed, [1], inputs=(("user", "rate", "film"), "g"))
 

@@ -150,6 +150,34 @@ def test_a_write_keeps_its_transactions_batches_resident(db, graph, count):
     assert db.status("builds") == builds
 
 
+def test_the_later_of_two_writers_wins_every_row(db, connect, graph):
+    graph.write("scores", [1], [0])
+    first, is_waiting = connect(), "SELECT count(*) FROM pg_locks WHERE NOT granted"
+    with ThreadPoolExecutor(1) as thread:
+        with first.transaction():
+            graph.write("scores", [1, 2], [10, 10], first)
+            second = thread.submit(graph.write, "scores", [1, 2], [20, 20])
+            wait_until(lambda: db.value(is_waiting))
+        second.result()
+    assert db.rows("TABLE scores ORDER BY 1") == [(1, [20]), (2, [20])]
+
+
+@pytest.mark.parametrize("constraint", ["PRIMARY KEY", ""])
+def test_a_row_that_may_not_be_updated_stops_the_write(db, connect, graph, role, constraint):
+    db.execute(f"""CREATE TABLE own (id int GENERATED ALWAYS AS IDENTITY {constraint}, features real[]);
+                   INSERT INTO own (features) VALUES (NULL), (NULL)""")
+    graph.write("own", [1, 2], [1, 2])
+    db.execute(f"""ALTER TABLE own ALTER id DROP IDENTITY, ENABLE ROW LEVEL SECURITY; GRANT ALL ON own TO {role};
+                   CREATE POLICY r ON own FOR SELECT USING (true); CREATE POLICY u ON own FOR UPDATE USING (id = 1);
+                   CREATE POLICY i ON own FOR INSERT WITH CHECK (true)""")
+    for keys in [1, 2], [1, 2, 3]:
+        with pytest.raises(
+            (ValueError, psycopg.errors.InsufficientPrivilege), match="row.*security"
+        ):
+            graph.write("own", keys, [30] * len(keys), connect(role))
+    assert db.rows("TABLE own ORDER BY 1") == [(1, [1]), (2, [2])]
+
+
 def test_writers_that_meet_at_a_new_table_all_write(db, graph):
     with ThreadPoolExecutor(4) as threads:
         list(threads.map(lambda i: graph.write("shared", [i, 9], [i, 9]), range(4)))
@@ -166,6 +194,7 @@ def test_a_refused_write_changes_nothing_and_spares_the_transaction(db, graph):
             "shape \\(1, 2\\), but .* each of 2 keys": ("fresh", [1, 2], [[0, 0]]),
             "rows of one length": ("fresh", [1, 2], [[0, 0], [1]]),
             "fit float32": ("fresh", [1], np.array([[1e300]])),
+            "that fit float32": ("fresh", [1], torch.tensor([1e300], dtype=torch.float64)),
             "must be numbers": ("fresh", [1], [[None]]),
             "there are no keys": ("fresh", [], []),
             "did you mean '\"my scores\"'": ("my scores", [1], [1]),

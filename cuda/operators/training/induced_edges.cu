@@ -5,6 +5,8 @@
 namespace gpugraph {
 namespace {
 
+constexpr int64_t most_induced_candidates = int64_t{1} << 32;
+
 // Finds a sampled node's number. For a seed that is repeated, that is the first one's.
 struct SortedNodes {
   Array<uint64_t> items;
@@ -31,7 +33,16 @@ HopEdges induced_edges(const SampleRules &rules, const EdgeRule &rule, const Typ
   const int64_t count = drawing.arrivals.count();
   if (count == 0 || reached.arrivals.count() == 0) return {};
   const DrawPlan plan = plan_draws(rules, rule, drawing, 0, count, -1);
-  const Segments all = segments_from_offsets(plan.offsets, plan.offsets.read(count));
+  const int64_t candidates = plan.offsets.read(count);
+  if (candidates > most_induced_candidates)
+    throw Error(sqlstate::past_limit,
+                "an induced batch would look at %" PRId64
+                " edges of one type, and the limit is %" PRId64,
+                candidates, most_induced_candidates)
+        .with_hint(
+            "Pass fewer seeds, or lower the fan-outs. In a disjoint batch, a hub's edges count "
+            "once for each seed that reaches it.");
+  const Segments all = segments_from_offsets(plan.offsets, candidates);
 
   const Exclusions excluded = rule.excluded;
   auto entry_of = [=] DEVICE(int64_t owner, int64_t i) {

@@ -96,7 +96,7 @@ struct WeightedWindow {
         last(excluded.untag(excluded.skip(window.first, window.choices - 1)) + 1),
         choices(window.choices) {}
 
-  // The entry that has `rank` others before it, not counting these, which ascend.
+  // Among the window's entries that are not yet drawn, the one at `rank`. `drawn` ascends.
   DEVICE Offset undrawn(int64_t rank, const Offset *drawn, int64_t count) const {
     const Exclusions &excluded = weights.excluded;
     auto entry = [&] { return excluded.untag(excluded.skip(weights.base + first, rank)); };

@@ -271,7 +271,9 @@ project_fields(const Subject *subject)
 
 		items[projection.format.upload.column_count] =
 			features != NIL ? edge_features_item(subject->relation, features) : "false";
-		format_add_column(&projection.format, features != NIL ? FLOAT4ARRAYOID : ABSENT_COLUMN_TYPE,
+		format_add_column(&projection.format,
+						  features != NIL ? edge_features_type(subject->relation, features)
+										  : ABSENT_COLUMN_TYPE,
 						  false);
 	}
 	check_key_types(subject, projection.keys);

@@ -27,7 +27,7 @@ feature_column(Relation relation, const char *name)
 }
 
 static char *
-feature_array(Relation relation, const EdgeFeature *feature)
+feature_array(Relation relation, const EdgeFeature *feature, const char *element)
 {
 	Form_pg_attribute column = feature_column(relation, feature->column);
 	const char *name = quote_identifier(NameStr(column->attname));
@@ -42,26 +42,43 @@ feature_array(Relation relation, const EdgeFeature *feature)
 					   feature->length > 0 ? "an array of numbers" : "a number or a boolean"),
 				is_array ? errhint("Give an array with its length, as [\"name\", length].") : 0);
 	if (is_array)
-		return psprintf("COALESCE(%s::real[], pg_catalog.array_fill(NULL::real, ARRAY[%d]))", name,
-						feature->length);
-	/* The cast raises an error for a number that is too close to 0. */
-	if (type == FLOAT8OID)
+		return psprintf("COALESCE(%s%s::%s[], pg_catalog.array_fill(NULL::%s, ARRAY[%d]))", name,
+						type_is_array(type) ? "" : "::real[]", element, element, feature->length);
+	/* The cast to real raises an error for a number that is too close to 0. */
+	if (type == FLOAT8OID || type == NUMERICOID)
 		return psprintf("ARRAY[CASE WHEN pg_catalog.abs(%s) OPERATOR(pg_catalog.<) 1e-44 "
-						"THEN 0 ELSE %s::real END]",
-						name, name);
-	return psprintf("ARRAY[%s%s::real]", name, type == BOOLOID ? "::integer" : "");
+						"THEN 0 ELSE %s::%s END]",
+						name, name, element);
+	return psprintf("ARRAY[%s%s::%s]", name, type == BOOLOID ? "::integer" : "", element);
+}
+
+Oid
+edge_features_type(Relation relation, List *features)
+{
+	ListCell *cell;
+
+	foreach (cell, features)
+	{
+		const EdgeFeature *feature = lfirst(cell);
+
+		if (upload_type(feature_column(relation, feature->column), CONTENT_ARRAY) == FLOAT8ARRAYOID)
+			return FLOAT8ARRAYOID;
+	}
+	return FLOAT4ARRAYOID;
 }
 
 char *
 edge_features_item(Relation relation, List *features)
 {
+	bool is_wide = edge_features_type(relation, features) == FLOAT8ARRAYOID;
 	StringInfoData item;
 	ListCell *cell;
 
 	initStringInfo(&item);
 	foreach (cell, features)
-		appendStringInfo(&item, "%s%s", item.len > 0 ? " OPERATOR(pg_catalog.||) " : "",
-						 feature_array(relation, lfirst(cell)));
+		appendStringInfo(
+			&item, "%s%s", item.len > 0 ? " OPERATOR(pg_catalog.||) " : "",
+			feature_array(relation, lfirst(cell), is_wide ? "double precision" : "real"));
 	return item.data;
 }
 

@@ -11,8 +11,10 @@ typedef struct EdgeFeature
 	int length; /* of an array, so that a NULL can stand for that many elements; 0 for a number */
 } EdgeFeature;
 
-/* An item of a select list that gives a real[], which is never NULL although its elements may be.
- */
+/* real[], or float8[] if a column is an array that any other input would read as that. */
+extern Oid edge_features_type(Relation relation, List *features);
+
+/* An item of a select list that gives that type. It is never NULL, although its elements may be. */
 extern char *edge_features_item(Relation relation, List *features);
 
 extern int64 edge_features_width(List *features);
