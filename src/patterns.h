@@ -58,8 +58,10 @@
  *
  *     VALUES_FLOAT                   the bits of a double
  *     min or max of VALUES_INTEGER   the integer
- *     otherwise                      an integer of three words, the lowest first, in units of
- * 10^-u; and then 256 * u + the number of decimals to show
+ *     otherwise                      three words of an integer, the lowest first; then its scale
+ *
+ * The scale is DECIMALS_PER_UNIT * u + d. The integer counts units of 10^-u, and d decimals are
+ * shown.
  *
  * For avg, that is the sum. With a ranking, the engine may leave out any group that comes after at
  * least `rows` others in the order of that aggregate.
@@ -77,6 +79,7 @@
 #define NO_FIELD (-1)
 #define RESULT_HEADER_WORDS 2
 #define TOTAL_WORDS 4
+#define DECIMALS_PER_UNIT 256
 
 typedef enum PatternDirection
 {
@@ -148,6 +151,7 @@ typedef enum FieldKind
 	FIELD_EXISTS /* of a tested part's first element: whether the part has a match */
 } FieldKind;
 
+/* Code relies on this order: the counts, then those that need a sum, then the extremes. */
 typedef enum AggregateKind
 {
 	AGGREGATE_COUNT,
@@ -161,8 +165,8 @@ typedef enum AggregateKind
 /* What an aggregated field's word is. */
 typedef enum ValueKind
 {
-	VALUES_OPAQUE, /* they are only counted */
-	VALUES_INTEGER,
+	VALUES_OPAQUE,	/* they are only counted */
+	VALUES_INTEGER, /* for min and max, also a bigint key */
 	VALUES_FLOAT,
 	VALUES_NUMERIC /* as FIELD_TEXT */
 } ValueKind;

@@ -142,6 +142,7 @@ class RandomPattern:
             return "count({})", element.name, f"{element.name}.rid"
         functions = ["count({})", "count(DISTINCT {})"]
         if not element.labels:
+            functions += ["min({})", "max({})"] * (self.world.key_type != "uuid")
             return rng.choice(functions), element.name, f"{element.name}.key"
         functions += ["min({})", "max({})"] * (column not in ("u", "ok"))
         functions += ["sum({})", "sum({})", "avg({})", "sum(DISTINCT {})"] * (column in SUMMED)

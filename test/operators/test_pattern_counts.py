@@ -16,6 +16,17 @@ def test_pairs_without_an_edge(db):
     assert matches(db, pattern, "int") == [(8,)]
 
 
+def test_a_node_with_edges_only_in_later_parts_has_their_keys(db):
+    db.table("g", "src int, dst text", [(1, "p"), (2, "q")])
+    db.table("f", "src int, dst int", [(1, 2)])
+    db.table("h", "src int, dst int", [(50, 51), (2, 2)])
+    pattern = "MATCH (a) OPTIONAL MATCH (a)-[:g]->(x) RETURN a, count(x)"
+    assert matches(db, pattern, "int, int") == [(1, 1), (2, 1)]
+    assert matches(db, "MATCH (x) WHERE NOT EXISTS { ()-[:g]->(x) } RETURN x", "text") == []
+    pattern = "MATCH (a) OPTIONAL MATCH (a)-[:f]->()-[:h]->(x) RETURN a, x"
+    assert matches(db, pattern, "int, int") == [(1, 2), (2, None)]
+
+
 def test_exists_is_a_value_like_any_other(db):
     db.table("e", "src int, dst int", [(1, 2), (2, 3), (2, 1), (3, 4)])
     is_answered = "EXISTS { (b)-[:e]->(a) }"

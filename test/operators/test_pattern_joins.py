@@ -161,9 +161,15 @@ SUMS = "MATCH ()-[t:e]->() RETURN sum(t.x), avg(t.x), min(t.x), max(t.x)"
         ("numeric", ["1.5", "-Infinity"], "join"),
         ("real", [0.5, -1.25, 3], IN_ENGINE),
         ("float8", [0, 0], IN_ENGINE),
-        ("float8", ["-0", "-0"], "join"),
+        ("float8", ["-0", "-0"], IN_ENGINE),
+        ("float8", ["-0", 2.5, -2.5], IN_ENGINE),
+        ("float8", [1e6, 1e-30], IN_ENGINE),
         ("float8", [1e100, 1e-100], "join"),
-        ("float8", [1, "Infinity"], "join"),
+        ("float8", [5e-324, 5e-324], "join"),
+        ("float8", [1, "Infinity"], IN_ENGINE),
+        ("real", ["-Infinity", 1, "Infinity"], IN_ENGINE),
+        ("float8", ["-Infinity", -1], IN_ENGINE),
+        ("float8", [1, "NaN", "-NaN"], IN_ENGINE),
     ],
 )
 def test_values_and_their_text_are_those_of_sql(db, kind, values, expected_method):
@@ -201,6 +207,27 @@ def test_a_sum_of_floats_is_rounded_once(db):
     assert matches(db, pattern.format(", (b)<-[:e]-()" * 4), "int, float8") == [
         (a, float(total * 5000**4)) for a, total in enumerate(exact)
     ]
+
+
+def test_aggregates_on_both_sides_of_a_hub_do_not_list_its_wedges(db):
+    """There are 10^10 of them, and the floats differ too much in size for one unit."""
+    db.execute(
+        """CREATE TABLE e AS SELECT i src, 0 dst, i::float8 x FROM generate_series(1, 100000) i
+           UNION ALL SELECT 0, -i, i * 1e-40 FROM generate_series(1, 100000) i"""
+    )
+    pattern = """MATCH (a)-[t:e]->(b)-[u:e]->(c)
+                 RETURN b, count(DISTINCT a), count(DISTINCT c), max(a), min(c), sum(t.x), sum(u.x)"""
+    total = 100000 * sum(range(100001))
+    assert matches(db, pattern, "int, int, int, int, int, float8, float8") == [
+        (0, 100000, 100000, 100000, -100000, total, pytest.approx(total * 1e-40, rel=1e-14, abs=0))
+    ]
+
+
+def test_many_nodes_that_all_depend_on_each_other(db):
+    db.table("v", "id int", [(1,), (2,)])
+    nodes = ", ".join(f"(n{i}:v)" for i in range(24))
+    order = " AND ".join(f"n{i} <= n{j}" for j in range(24) for i in range(j))
+    assert matches(db, f"MATCH {nodes} WHERE {order} RETURN count(*)", "int") == [(25,)]
 
 
 def test_a_sum_never_wraps(db):

@@ -13,7 +13,7 @@
 
 #include <functional>
 
-#include "operators/patterns/join_groups.h"
+#include "operators/patterns/join_result.h"
 #include "operators/patterns/windows.h"
 
 namespace gpugraph::patterns {
@@ -167,7 +167,7 @@ class Join {
                   task.domain->to_place};
   }
 
-  // It has no factors yet.
+  // take_factors adds the factors, since more tables may be made while the extension is in use.
   Extension extension_of(const Route &route, int32_t way, const JoinRows &rows) const {
     Extension extension{};
     extension.tester = tester_;
@@ -209,8 +209,9 @@ class Join {
     }
   }
 
-  // Makes the tables that the route's children will ask for, so that they need not become rows. If
-  // they are tested first, only their rows can tell how many are left.
+  // Makes the tables that the route's children will ask for, so that they need not become rows. But
+  // a test or a closing edge may leave few children, and then `total` decides by the rows that are
+  // left.
   void make_due_tables(const Route &route, const Extension &extension, bool lists) {
     if (extension.first_test != Test::passes) return;
     int64_t children = -1;
@@ -349,7 +350,7 @@ class Join {
     if (!may_repeat || (size_of(task.context) > 1 && task.cost_per_row < worth_sorting))
       return {total_by_routes(task, rows), {}};
     const JoinRows contexts = only_columns(rows, task.context);
-    const RowGroups equal = group_rows(contexts, {contexts.width});
+    const RowGroups equal = group_rows(contexts, contexts.width);
     return {total_by_routes(task, with_words(contexts, pick_rows(contexts, equal.firsts()))),
             groups_of_rows(equal, rows.count)};
   }
@@ -425,12 +426,19 @@ Result try_join(Program &program) {
     return nullptr;
   for (const Pattern::Field &field : program.pattern.fields)
     if (shape->variable_of(field) == NO_ELEMENT) return nullptr;
-  JoinGroups groups(program, *shape);
-  const JoinPlan plan = plan_join(program, *shape, groups.kept(), groups.measured());
-  Join join(program, *shape, groups);
-  join.run(*plan.root);
-  program.check_comparisons(join.tester());
-  return groups.finish(join.tester(), plan.root->routes[0].node);
+
+  const JoinOutline outline = outline_join(program, *shape);
+  FoundGroups found;
+  for (size_t run = 0;; run++) {
+    JoinGroups groups(outline, *shape, run);
+    const JoinPlan plan = plan_join(program, *shape, groups.kept(), groups.measured());
+    Join join(program, *shape, groups);
+    join.run(*plan.root);
+    program.check_comparisons(join.tester());
+    groups.finish(found);
+    if (run + 1 >= outline.distinct_fields.size())
+      return write_join(program, join.tester(), outline, found, plan.root->routes[0].node);
+  }
 }
 
 }  // namespace gpugraph::patterns

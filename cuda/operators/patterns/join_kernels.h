@@ -80,7 +80,7 @@ Array<uint64_t> counts_of_factor(const Tester &tester, const WordRows &rows, con
 
 // All of these wait for the device.
 
-// It stops counting at most_matches.
+// The number of all the rows' candidates, or most_matches if there are more.
 int64_t candidate_total(const Extension &extension);
 
 // Each adds the matches of each row's candidates to that row's total. The measure's variable is the

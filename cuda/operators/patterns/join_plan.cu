@@ -15,6 +15,9 @@ constexpr double cost_of_row = 6, cost_of_search = 3, cost_of_result_row = 20;
 constexpr int64_t few_keys = 16;
 // No list is worth choosing over one that never has more edges than this.
 constexpr int64_t always_short = 4;
+// Many nodes that all depend on each other have too many orders to weigh. After this many choices,
+// a task begins in the way that leaves the fewest rows.
+constexpr size_t most_choices_weighed = 1000;
 
 double share_that_passes(const Pattern::Clause &clause) {
   if (clause.kind != CLAUSE_COMPARE) return 0.5;
@@ -266,7 +269,13 @@ class JoinPlanner {
     if (const auto known = choices_.find(key); known != choices_.end()) return known->second;
     check_cancelled();
     std::optional<Choice> best;
-    for (const Opening &opening : openings_of(open)) {
+    std::vector<Opening> openings = openings_of(open);
+    if (choices_.size() > most_choices_weighed)
+      openings = {*std::min_element(openings.begin(), openings.end(),
+                                    [&](const Opening &a, const Opening &b) {
+                                      return survivors_of(open, a) < survivors_of(open, b);
+                                    })};
+    for (const Opening &opening : openings) {
       const double cost = cost_of(open, opening, rows) / rows;
       if (!best || cost < best->cost_per_row) best = {opening, cost};
     }

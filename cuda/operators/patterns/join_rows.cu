@@ -33,9 +33,9 @@ struct CommonBits {
 };
 
 // Negative, zero or positive.
-DEVICE int compare_rows(const uint64_t *a, const uint64_t *b, WordChoice choice) {
-  for (int i = 0; i < choice.size(); i++)
-    if (a[choice[i]] != b[choice[i]]) return a[choice[i]] < b[choice[i]] ? -1 : 1;
+DEVICE int compare_rows(const uint64_t *a, const uint64_t *b, int words) {
+  for (int i = 0; i < words; i++)
+    if (a[i] != b[i]) return a[i] < b[i] ? -1 : 1;
   return 0;
 }
 
@@ -125,15 +125,15 @@ Array<uint32_t> RowGroups::firsts() const {
                            [=] DEVICE(int64_t i) { return static_cast<uint32_t>(rows[i]); });
 }
 
-RowGroups group_rows(const WordRows &rows, WordChoice choice) {
+RowGroups group_rows(const WordRows &rows, int words) {
   RowList order;
-  auto falls = [=] DEVICE(int64_t i) { return compare_rows(rows[i], rows[i + 1], choice) > 0; };
+  auto falls = [=] DEVICE(int64_t i) { return compare_rows(rows[i], rows[i + 1], words) > 0; };
   if (find_first(rows.count - 1, falls) >= 0) {
     order.rows = identity_order(rows.count);
-    for (int i = choice.size() - 1; i >= 0; i--) sort_by_word(order.rows, rows, choice[i]);
+    for (int i = words - 1; i >= 0; i--) sort_by_word(order.rows, rows, i);
   }
   return {order, select(rows.count, [=] DEVICE(int64_t i) {
-            return i == 0 || compare_rows(rows[order[i - 1]], rows[order[i]], choice) != 0;
+            return i == 0 || compare_rows(rows[order[i - 1]], rows[order[i]], words) != 0;
           })};
 }
 
@@ -160,7 +160,7 @@ void Merger::add(const Batch &batch) {
 void Merger::merge() {
   const Batch all = concatenated(batches_);
   batches_.clear();
-  batches_.push_back(all.rows.count > 1 ? merge_groups(all, group_rows(all.rows, {all.rows.width}))
+  batches_.push_back(all.rows.count > 1 ? merge_groups(all, group_rows(all.rows, all.rows.width))
                                         : all);
   merged_ = batches_[0].rows.count;
   added_ = 0;

@@ -76,17 +76,8 @@ struct RowGroups {
   Array<uint32_t> firsts() const;
 };
 
-// A row's first words, and perhaps one more run of them.
-struct WordChoice {
-  int leading;
-  int first_extra = 0, extras = 0;
-
-  HOST_DEVICE int size() const { return leading + extras; }
-  HOST_DEVICE int operator[](int i) const { return i < leading ? i : first_extra + i - leading; }
-};
-
-// There is at least one row. Waits for the device.
-RowGroups group_rows(const WordRows &rows, WordChoice choice);
+// By their first `words` words. There is at least one row. Waits for the device.
+RowGroups group_rows(const WordRows &rows, int words);
 
 // The first row of each group, with the totals of all of its rows.
 Batch merge_groups(const Batch &batch, const RowGroups &groups);

@@ -238,10 +238,13 @@ class Reader {
     const int field = within(kind == AGGREGATE_COUNT ? NO_FIELD : 0,
                              static_cast<int64_t>(pattern_.fields.size()) - 1);
     const auto values = static_cast<ValueKind>(within(VALUES_OPAQUE, VALUES_NUMERIC));
-    require(kind < AGGREGATE_SUM ? values == VALUES_OPAQUE
-                                 : values != VALUES_OPAQUE &&
-                                       pattern_.fields[field].kind ==
-                                           (values == VALUES_NUMERIC ? FIELD_TEXT : FIELD_WORDS));
+    require((kind < AGGREGATE_SUM) == (values == VALUES_OPAQUE));
+    if (values == VALUES_OPAQUE) return {kind, field, values};
+    const Pattern::Field &own = pattern_.fields[field];
+    require(own.kind == FIELD_KEY
+                ? kind >= AGGREGATE_MIN && values == VALUES_INTEGER &&
+                      pattern_.elements[own.element].key_type == TYPE_INT64
+                : own.kind == (values == VALUES_NUMERIC ? FIELD_TEXT : FIELD_WORDS));
     return {kind, field, values};
   }
 

@@ -7,7 +7,7 @@ namespace gpugraph::patterns {
 namespace {
 
 // With the sign, a value that is summed fits 127 bits, and a numeric's rank fits 64.
-constexpr int most_float_bits = 126, most_summed_digits = 37, most_ranked_digits = 17;
+constexpr int most_summed_digits = 37, most_ranked_digits = 17;
 // Within these exponents, no sum overflows a double or is subnormal.
 constexpr int lowest_exponent = -1000, highest_exponent = 900;
 
@@ -16,14 +16,12 @@ struct DigitPlaces {
   static constexpr int32_t far = 1 << 20;
 
   int32_t lowest = far, end = -far;
-
-  // For NaN, the infinities, and the negative zero, which an integer cannot stand for.
-  static DEVICE DigitPlaces unfit() { return {-far, far}; }
+  int32_t has_oddities = 0;  // NaN, an infinity or the negative zero, which have no digits
 };
 
 struct EitherPlaces {
   HOST_DEVICE DigitPlaces operator()(const DigitPlaces &a, const DigitPlaces &b) const {
-    return {lesser(a.lowest, b.lowest), greater(a.end, b.end)};
+    return {lesser(a.lowest, b.lowest), greater(a.end, b.end), a.has_oddities | b.has_oddities};
   }
 };
 
@@ -42,7 +40,8 @@ FloatColumn survey_floats(const Attribute &attribute) {
     if (column.is_null(row) || column.words[row] == 0) return DigitPlaces{};
     const auto bits = static_cast<uint64_t>(column.words[row]);
     const auto biased = static_cast<int>(bits >> 52 & 0x7ff);
-    if (biased == 0 || biased == 0x7ff) return DigitPlaces::unfit();
+    if (biased == 0x7ff || bits == sign_bit)
+      return DigitPlaces{DigitPlaces::far, -DigitPlaces::far, 1};
     const uint64_t digits = bits | uint64_t{1} << 52;
     return DigitPlaces{biased - 1075 + 63 - leading_zeros(digits & -digits), biased - 1022};
   };
@@ -78,10 +77,25 @@ NumericColumn survey_numerics(const Words &dictionary) {
   return {decimals, reduce(decimals.size(), DigitPlaces{}, places_of, EitherPlaces{}).read(0)};
 }
 
+std::vector<Measure> bands_of(Measure measure, const DigitPlaces &places) {
+  if (!measure.wants_sum) return {measure};
+  const int highest_shift = places.end - 53 - places.lowest;
+  measure.bands = greater(highest_shift, 0) / Measure::band_exponents + 1;
+  if (places.lowest < lowest_exponent || places.end > highest_exponent ||
+      measure.bands > Measure::most_bands)
+    return {};
+  std::vector<Measure> bands;
+  for (; measure.band < measure.bands; measure.band++) {
+    measure.unit = places.lowest + measure.band * Measure::band_exponents;
+    bands.push_back(measure);
+  }
+  return bands;
+}
+
 }  // namespace
 
-bool prepare_measure(Program &program, Measure &measure) {
-  if (measure.values != VALUES_FLOAT && measure.values != VALUES_NUMERIC) return true;
+std::vector<Measure> prepare_measure(Program &program, Measure measure) {
+  if (measure.values != VALUES_FLOAT && measure.values != VALUES_NUMERIC) return {measure};
   DigitPlaces places;
   int number = program.first_labels[measure.element];
   for (const Pattern::Label &label : program.pattern.elements[measure.element].labels) {
@@ -99,13 +113,14 @@ bool prepare_measure(Program &program, Measure &measure) {
       places = EitherPlaces{}(places, numerics.places);
     }
   }
-  if (places.lowest > places.end) return true;  // there are only zeros and NULLs
-  const int digits = places.end - places.lowest;
-  measure.unit = measure.values == VALUES_FLOAT ? places.lowest : -places.lowest;
-  if (measure.values == VALUES_NUMERIC)
-    return digits <= (measure.wants_extremes ? most_ranked_digits : most_summed_digits);
-  return places.lowest >= lowest_exponent && places.end <= highest_exponent &&
-         (!measure.wants_sum || digits <= most_float_bits);
+  measure.wants_extremes |= places.has_oddities != 0;
+  if (places.lowest > places.end) return {measure};  // no value has any digits
+  if (measure.values == VALUES_FLOAT) return bands_of(measure, places);
+  measure.unit = -places.lowest;
+  if (places.end - places.lowest >
+      (measure.wants_extremes ? most_ranked_digits : most_summed_digits))
+    return {};
+  return {measure};
 }
 
 }  // namespace gpugraph::patterns

@@ -3,8 +3,9 @@
 //
 // Integers, numerics and floats are all summed as integers of 192 bits, in a unit that suits the
 // whole column. A value has at most 127 bits, and it counts at most 2^63 times. So a sum is exact,
-// and does not depend on the order in which threads add to it. A float's sum is rounded once, at
-// the end. A column that needs more bits, or has a NaN, is left to PostgreSQL.
+// and does not depend on the order in which threads add to it. Floats that differ too much in size
+// for one unit are divided into bands by their exponents, and each band is summed apart. Only the
+// finished sums are rounded. A column that needs still more bits is left to PostgreSQL.
 #pragma once
 
 #include "operators/patterns/program.h"
@@ -124,22 +125,27 @@ DEVICE inline void add_atomically(Summary &summary, const Summary &more) {
 
 // A numeric's rank has its decimals in these low bits, so that the least can be shown as it was.
 constexpr int bits_of_decimals = 6;
+constexpr int64_t bits_of_infinity = int64_t{0x7ff} << 52;
 
-// A property that is summarized, or with KEY_SLOT, whether an element is bound at all.
+// A property that is summarized. With KEY_SLOT, it is a node's id, or whether an edge is bound.
 struct Measure {
+  // A band has this many exponents, so that its values have at most 126 bits.
+  static constexpr int band_exponents = 74, most_bands = 4;
+
   int element, slot;
   ValueKind values = VALUES_OPAQUE;
   bool wants_sum = false, wants_extremes = false;
-  int unit = 0;  // of a float's sum: 2^unit. Of a numeric's: 10^-unit.
+  int unit = 0;             // of a float's sum: 2^unit. Of a numeric's: 10^-unit.
+  int band = 0, bands = 1;  // a float's measure sums only the values of its band
 
   // Turns a double's bits into an integer that ascends as the double does, and back.
   static DEVICE int64_t flip_negative(int64_t bits) { return bits < 0 ? bits ^ INT64_MAX : bits; }
 
   DEVICE LongInteger float_in_units(int64_t bits) const {
     const auto biased = static_cast<int>(bits >> 52 & 0x7ff);
-    if (biased == 0) return {};
     const uint64_t digits = (bits & ((int64_t{1} << 52) - 1)) | int64_t{1} << 52;
     const int shift = biased - 1075 - unit;
+    if (biased == 0 || shift >= band_exponents || (shift < 0 && band > 0)) return {};
     const LongInteger magnitude = shift <= 0 ? LongInteger{{digits >> -shift, 0, 0}}
                                   : shift < 64
                                       ? LongInteger{{digits << shift, digits >> (64 - shift), 0}}
@@ -151,18 +157,19 @@ struct Measure {
   DEVICE Summary of(const Tester &tester, Held held) const {
     Summary summary{};
     summary.count = 1;
-    if (slot == KEY_SLOT) return summary;
-    const Cell cell = tester.cell_of(held, element, slot);
-    if (cell.property == nullptr) return {};
+    const Cell cell = slot == KEY_SLOT ? Cell{} : tester.cell_of(held, element, slot);
+    if (slot != KEY_SLOT && cell.property == nullptr) return {};
     if (values == VALUES_OPAQUE) return summary;
 
-    int64_t rank = cell.word(0);
+    // Ids ascend as their keys do.
+    int64_t rank = slot == KEY_SLOT ? static_cast<int64_t>(held) : cell.word(0);
     if (values == VALUES_INTEGER) {
       summary.sum = LongInteger::of(rank);
     } else if (values == VALUES_FLOAT) {
       if (wants_sum) summary.sum = float_in_units(rank);
-      rank = flip_negative(rank);
-    } else {
+      // Every NaN is above the infinities, whatever its sign.
+      rank = (rank & INT64_MAX) > bits_of_infinity ? INT64_MAX : flip_negative(rank);
+    } else if (cell.property != nullptr) {
       const Decimal &decimal = cell.property->decimals[rank];
       summary.sum = decimal.digits;
       for (int i = decimal.decimals; i < unit; i++) summary.sum = summary.sum.times(10);
@@ -177,8 +184,8 @@ struct Measure {
   }
 };
 
-// Chooses the measure's unit, and gives the program's properties their decimals. Returns false if
-// the column has values that a Summary cannot hold. May wait for the device.
-bool prepare_measure(Program &program, Measure &measure);
+// The measure with its unit, once for each band. There are none if the column has values that
+// summaries cannot hold. Gives the program's properties their decimals. May wait for the device.
+std::vector<Measure> prepare_measure(Program &program, Measure measure);
 
 }  // namespace gpugraph::patterns

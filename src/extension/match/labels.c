@@ -223,6 +223,15 @@ spread_key_types(Pattern *pattern)
 }
 
 static void
+reject_lone_node(const Pattern *pattern, int node)
+{
+	ereport(ERROR, errcode(ERRCODE_INDETERMINATE_DATATYPE),
+			errmsg("a node without an edge needs a label"),
+			errhint("Name its relation, as in (a:accounts)."),
+			errposition_in(pattern->query, pattern->elements[node].location));
+}
+
+static void
 assign_key_types(Pattern *pattern)
 {
 	ListCell *cell;
@@ -241,10 +250,7 @@ assign_key_types(Pattern *pattern)
 		continue;
 	for (int i = 0; i < pattern->element_count; i++)
 		if (!pattern->elements[i].is_edge && pattern->elements[i].keys == NULL)
-			ereport(ERROR, errcode(ERRCODE_INDETERMINATE_DATATYPE),
-					errmsg("a node without an edge needs a label"),
-					errhint("Name its relation, as in (a:accounts)."),
-					errposition_in(pattern->query, pattern->elements[i].location));
+			reject_lone_node(pattern, i);
 }
 
 void
@@ -483,6 +489,30 @@ nodes_merged_with(const Pattern *pattern, int node, Bitmapset *nodes)
 	return nodes;
 }
 
+/* For a node that has no edge in its own part: the columns of those that later parts give it. */
+static List *
+columns_in_later_parts(const Pattern *pattern, int node)
+{
+	const Element *own = &pattern->elements[node];
+	List *columns = NIL;
+	ListCell *cell;
+
+	foreach (cell, pattern->links)
+	{
+		const Link *link = lfirst(cell);
+
+		if (!is_one_variable(own, &pattern->elements[link->first]) &&
+			!is_one_variable(own, &pattern->elements[link->last]))
+			continue;
+		for (int i = link->first + 1; i < link->last; i++)
+			if (pattern->elements[i].is_edge)
+				columns = add_columns_of(columns, &pattern->elements[i], own->keys);
+	}
+	if (columns == NIL)
+		reject_lone_node(pattern, node);
+	return columns;
+}
+
 List *
 columns_that_must_have(const Pattern *pattern, int node)
 {
@@ -502,5 +532,5 @@ columns_that_must_have(const Pattern *pattern, int node)
 			bms_is_member(link_at(pattern, element->group)->first, nodes))
 			columns = add_columns_of(columns, element, pattern->elements[node].keys);
 	}
-	return columns;
+	return columns != NIL ? columns : columns_in_later_parts(pattern, node);
 }

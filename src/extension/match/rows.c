@@ -34,8 +34,7 @@ struct MatchRows
 	List *aggregates;
 	Groups *groups; /* NULL until the first row is wanted */
 	ProjectionInfo *grouped_items;
-	/* If the engine has finished the aggregates, `row` is a group, and has them after its fields.
-	 */
+	/* The aggregates, if the engine has finished them. `row` is then a whole group. */
 	List *totals;
 };
 

@@ -85,12 +85,12 @@ without_widening(Node *argument)
 static ValueKind
 values_of(const ResultField *field, const EngineAggregate *aggregate)
 {
-	Oid type = field->property != NULL ? getBaseType(exprType(field->expression)) : InvalidOid;
+	Oid type = field->expression != NULL ? getBaseType(exprType(field->expression)) : InvalidOid;
 	bool is_extreme = aggregate->kind >= AGGREGATE_MIN;
 	bool is_time =
 		type == DATEOID || type == TIMEOID || type == TIMESTAMPOID || type == TIMESTAMPTZOID;
 
-	if (is_extreme && type != aggregate->type)
+	if (is_extreme ? type != aggregate->type : field->kind == FIELD_KEY)
 		return VALUES_OPAQUE;
 	if (is_integer_type(type) || (is_time && is_extreme))
 		return VALUES_INTEGER;
@@ -196,7 +196,8 @@ long_integer(const int64 *words)
 static Datum
 numeric_total(const int64 *words)
 {
-	int unit = (int) (words[3] / 256), decimals = (int) (words[3] % 256);
+	int unit = (int) (words[3] / DECIMALS_PER_UNIT),
+		decimals = (int) (words[3] % DECIMALS_PER_UNIT);
 
 	if (unit == 0)
 		return long_integer(words);
