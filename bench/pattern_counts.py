@@ -17,7 +17,7 @@ from sql_peers import Tables, Work, compare, duckdb
 
 # The ninth query, with each person's interests counted beforehand.
 NINTH_REWRITTEN = """
-    SELECT sum(n) FROM friends f JOIN friends g ON g.src = f.dst
+    SELECT coalesce(sum(n), 0) FROM friends f JOIN friends g ON g.src = f.dst
     JOIN (SELECT src, count(*) n FROM has_interest GROUP BY 1) i ON i.src = g.dst
     WHERE f.src <> g.dst AND NOT EXISTS (SELECT 1 FROM friends h WHERE h.src = f.src AND h.dst = g.dst)"""
 

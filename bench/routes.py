@@ -19,11 +19,14 @@ def routes_beside_pgrouting(bench: Bench) -> Figures:
         src, dst = grid(SIDE)
         costs = np.random.default_rng(0).uniform(1, 255, len(src))
         load(session, "streets", id=np.arange(len(src)), source=src, target=dst, cost=costs)
-        session.execute("CREATE EXTENSION pgrouting CASCADE; SELECT gpugraph.track('streets')")
+        session.execute(
+            """CREATE EXTENSION pgrouting CASCADE; SELECT gpugraph.track('streets');
+               CREATE VIEW ways AS SELECT id, source AS src, target AS dst, cost AS weight FROM streets"""
+        )
 
         corner = src.max()
         ours = f"""SELECT node, distance
-                   FROM gpugraph.shortest_paths('streets', ARRAY[0], ARRAY[{corner}], true)"""
+                   FROM gpugraph.shortest_paths('ways', ARRAY[0], ARRAY[{corner}], true)"""
         theirs = f"SELECT node, agg_cost FROM pgr_dijkstra('TABLE streets', 0, {corner})"
         assert np.allclose(session.rows(ours), session.rows(theirs))
         work = "CPU engine: a weighted route on a resident grid of 1M edges"
