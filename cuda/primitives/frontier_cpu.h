@@ -51,7 +51,7 @@ class Stage {
  private:
   static constexpr uint32_t capacity = 1024;
 
-  void flush() {
+  [[gnu::noinline]] void flush() {
     if (piled_ > 0)
       memcpy(queues_.pile + atomic_add(queues_.counters->piled, piled_), items_ + capacity - piled_,
              piled_ * sizeof(Node));
@@ -132,6 +132,14 @@ class EdgeBatch {
     }
   }
 
+  // Flattened for the same reason as flush().
+  [[gnu::flatten]] void add_items(const Node *first, const Node *last) {
+    for (const Node *item = first; item < last; item++) {
+      const Visit visit = rule_.visit(*item);
+      add(visit, visit.first, visit.first + visit.count);
+    }
+  }
+
  private:
   static constexpr int most_runs = 32;
   static constexpr int run_edges = 64;
@@ -143,7 +151,9 @@ class EdgeBatch {
     uint64_t promising;  // a bit for each edge
   };
 
-  void flush() {
+  // A rule's functions may be too long for the compiler to inline them unasked, because of branches
+  // that few searches take. The calls then cost a search of a grid a fifth of its time.
+  [[gnu::flatten, gnu::noinline]] void flush() {
     if constexpr (can_look_ahead<Rule>) {
       if (stage_.has_halted_search()) run_count_ = 0;
       for (int i = 0; i < run_count_; i++) runs_[i].promising = sift(runs_[i]);
@@ -175,11 +185,7 @@ void split_by_item(const Frontier &frontier, const Rule &rule) {
   const int64_t grain = divide_up(count * task_edges(frontier), count + frontier.edges());
   for_each_range(count, grain, [&](int64_t first, int64_t last) {
     EdgeBatch<Rule> batch(frontier, rule);
-    if (batch.is_halted()) return;
-    for (int64_t i = first; i < last; i++) {
-      const auto visit = rule.visit(items[i]);
-      batch.add(visit, visit.first, visit.first + visit.count);
-    }
+    if (!batch.is_halted()) batch.add_items(items + first, items + last);
   });
 }
 
