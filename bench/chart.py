@@ -9,16 +9,16 @@ from typing import Any
 
 # Each job's title, and how the name of its figure begins.
 JOBS = {
-    "Table to subgraph, frozen table": "Cold call: table",
-    "The same, ordinary table, 17M edges": "Cold call, wide table",
-    "Table to subgraph, uuid keys": "Cold call, uuid",
+    "Paths in rising time, counted": "Paths of up to 4 edges",
+    "LSQB's query 1, 33M edges": "LSQB's query 1",
+    "The ten nodes with the most weight": "The ten nodes",
+    "Two hops in a new window": "2 hops, with a new window",
+    "Two hops, 8M edges": "2 hops, one client",
     "Resident subgraph of 100,000 nodes": "Subgraph of 100,000 nodes, warm",
     "Subgraph after a one-row write": "Subgraph of 1,000 nodes, after another's row",
-    "Subgraph after 100,000 new rows": "Subgraph of 1,000 nodes, after a commit",
-    "One hop from each of 10,000 nodes": "One hop from each",
-    "Top 10 of pagerank": "Top 10",
+    "Table to subgraph, frozen table": "Cold call: table",
+    "The same, ordinary table, 17M edges": "Cold call, wide table",
     "Four node features into a table": "Four node features into a table, by node_features",
-    "A sum over edges": "A sum over edges",
     "A batch and its step, 2 workers": "A batch and a GraphSAGE step, 2 workers",
 }
 LEFT, DECADE, ROW, WIDTH = 240, 95, 36, 860
