@@ -257,3 +257,10 @@ def test_an_order_with_a_limit_gets_the_first_groups(db, payments, item, order):
 def test_the_engine_sends_only_the_leading_groups(db, payments):
     query = match("MATCH (a)-[t:e]->() RETURN a, sum(t.amount)", "int, numeric")
     assert db.scan_details(f"{query} ORDER BY 2 DESC LIMIT 10")["Actual Rows"] == 10
+
+
+def test_explain_names_the_column_that_the_groups_lead_by(db, payments):
+    query = """SELECT * FROM gpugraph.match('MATCH (a)-[t:e]->(b) RETURN a, b, sum(t.amount)')
+               AS m(payer int, payee int, "Total" numeric) ORDER BY 3 DESC LIMIT 10"""
+    assert db.scan_details(query)["Engine Order"] == '"Total" DESC'
+    assert any('Engine Order: "Total" DESC' in line for (line,) in db.rows(f"EXPLAIN {query}"))

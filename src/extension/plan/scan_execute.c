@@ -518,12 +518,14 @@ static void
 explain_scan(CustomScanState *node, List *ancestors, ExplainState *state)
 {
 	GpugraphScan *scan = (GpugraphScan *) node;
+	TupleDesc columns = scan->function->stream != NULL
+							? node->ss.ss_ScanTupleSlot->tts_tupleDescriptor
+							: function_columns((Node *) scan->plan.call);
 
 	ExplainPropertyText("Function", scan->function->name, state);
 	if (scan->function->stream != NULL)
 		scan->function->stream->explain(scan->plan.call, state);
-	explain_pushdown(&scan->plan.pushdown, function_columns((Node *) scan->plan.call),
-					 node->ss.ps.plan, ancestors, state);
+	explain_pushdown(&scan->plan.pushdown, columns, node->ss.ps.plan, ancestors, state);
 	explain_times(&scan->times, &node->ss.ps, state);
 }
 

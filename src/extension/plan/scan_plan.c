@@ -119,6 +119,10 @@ make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *targets, L
 		Var *column = column_variable(rel->relid, choices->columns, lfirst_int(cell));
 
 		scan->custom_scan_tlist = add_to_flat_tlist(scan->custom_scan_tlist, list_make1(column));
+		/* The executor never sees a stream's definition list, and EXPLAIN needs its names. */
+		if (choices->is_stream)
+			llast_node(TargetEntry, scan->custom_scan_tlist)->resname =
+				pstrdup(NameStr(TupleDescAttr(choices->columns, lfirst_int(cell) - 1)->attname));
 	}
 	if (plan.has_whole_row)
 		scan->custom_scan_tlist = add_to_flat_tlist(
