@@ -11,18 +11,12 @@
 static Form_pg_attribute
 feature_column(Relation relation, const char *name)
 {
-	Form_pg_attribute rival;
-	Form_pg_attribute column = find_column(relation, name, &rival);
+	Form_pg_attribute column = find_one_column(relation, name);
 
 	if (column == NULL)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
 				errmsg("relation \"%s\" has no column \"%s\"", RelationGetRelationName(relation),
 					   name));
-	if (rival != NULL)
-		ereport(ERROR, errcode(ERRCODE_AMBIGUOUS_COLUMN),
-				errmsg("column \"%s\" of relation \"%s\" could be \"%s\" or \"%s\"", name,
-					   RelationGetRelationName(relation), NameStr(rival->attname),
-					   NameStr(column->attname)));
 	return column;
 }
 

@@ -45,6 +45,20 @@ find_column(Relation relation, const char *name, Form_pg_attribute *rival)
 }
 
 Form_pg_attribute
+find_one_column(Relation relation, const char *name)
+{
+	Form_pg_attribute rival;
+	Form_pg_attribute column = find_column(relation, name, &rival);
+
+	if (rival != NULL)
+		ereport(ERROR, errcode(ERRCODE_AMBIGUOUS_COLUMN),
+				errmsg("column \"%s\" of relation \"%s\" could be \"%s\" or \"%s\"", name,
+					   RelationGetRelationName(relation), NameStr(rival->attname),
+					   NameStr(column->attname)));
+	return column;
+}
+
+Form_pg_attribute
 column_named(Relation relation, const char *name)
 {
 	Form_pg_attribute rival;

@@ -49,6 +49,9 @@ extern List *columns_of(Relation relation);
  * NULL. If two columns are equally good, `rival` is set to the other column.
  */
 extern Form_pg_attribute find_column(Relation relation, const char *name, Form_pg_attribute *rival);
+/* As find_column, but two columns that are equally good are an error. */
+extern Form_pg_attribute find_one_column(Relation relation, const char *name);
+/* As find_column, but either of two such columns will do. */
 extern Form_pg_attribute column_named(Relation relation, const char *name);
 extern bool has_pair(Relation relation, const char *first, const char *second);
 

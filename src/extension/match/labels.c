@@ -18,20 +18,6 @@
 #include "utils/rel.h"
 
 /* Errors here have no position of their own, and get that of the label. */
-static Form_pg_attribute
-find_one_column(Relation relation, const char *name)
-{
-	Form_pg_attribute rival;
-	Form_pg_attribute column = find_column(relation, name, &rival);
-
-	if (rival != NULL)
-		ereport(ERROR, errcode(ERRCODE_AMBIGUOUS_COLUMN),
-				errmsg("column \"%s\" of relation \"%s\" could be \"%s\" or \"%s\"", name,
-					   RelationGetRelationName(relation), NameStr(rival->attname),
-					   NameStr(column->attname)));
-	return column;
-}
-
 static KeyColumn
 find_key_column(Relation relation, const Field *fields, int i)
 {
