@@ -182,7 +182,7 @@ UNSAFE = {
     "leaf": ("SELECT", "is a partition of another"),
     "computed": (
         "CREATE TABLE @ (a int, b int GENERATED ALWAYS AS (a) STORED); ALTER TABLE @ REPLICA IDENTITY FULL",
-        "generated column b",
+        'generated column "b"',
     ),
     "unlogged": ("CREATE UNLOGGED TABLE @ (a int PRIMARY KEY)", "unlogged"),
     "parent": ("CREATE TABLE @ (a int PRIMARY KEY); CREATE TABLE c () INHERITS (@)", "children"),
@@ -237,6 +237,8 @@ def test_a_password_stays_out_of_arguments_and_messages(pair, tmp_path):
     pair.source.execute(GRAPH)
     assert "can see a password" in pair.run("--primary", "password=s3cret", "g", status=1)
     assert "neither" in pair.run("g", status=1, GPUGRAPH_PRIMARY="postgres://a:s3cret%zz@/b")
+    # libpq would take part of this password for a port, and quote it.
+    assert "%2F" in pair.run("g", status=1, GPUGRAPH_PRIMARY="postgres://:s3cret/x@/b")
     passwords = tmp_path / "pgpass"
     passwords.write_text("*:*:*:app:" + PASSWORD.replace("\\", "\\\\"))
     passwords.chmod(0o600)
@@ -292,7 +294,9 @@ def test_running_again_follows_the_primarys_definitions(pair):
     assert "keeps failing" in pair.run(status=1)
     assert change("SELECT", "--afresh") == "g, p."
 
-    source.execute("ALTER TABLE p RENAME TO q; DELETE FROM q WHERE id = 2")
+    source.execute(
+        "ALTER TABLE p RENAME TO q; CREATE VIEW p AS TABLE q; DELETE FROM q WHERE id = 2"
+    )
     assert "no longer has public.p" in pair.run()
     pair.assert_same("g", "q")
 
@@ -313,6 +317,120 @@ def test_a_run_that_is_interrupted_is_finished_by_the_next(pair):
     assert "To copy" not in pair.run()
     pair.assert_same("g")
     assert_exact_and_resident(pair.copy)
+
+
+def test_an_interrupt_while_the_slot_is_made_leaves_nothing_on_the_primary(pair):
+    source = pair.source
+    source.execute(f"{GRAPH} ALTER ROLE app IN DATABASE {pair.database} SET lock_timeout = 50")
+    has_waited = "SELECT FROM pg_locks WHERE waitstart < clock_timestamp() - interval '0.1 s'"
+    if source.info.server_version < 140000:
+        has_waited = "SELECT FROM pg_locks WHERE NOT granted"
+    with pair.primary.connect(database=pair.database) as blocker, blocker.transaction():
+        blocker.execute("INSERT INTO g VALUES (0, 0)")
+        process = pair.start("g")
+        wait_until(lambda: source.rows(has_waited) or process.poll())
+        process.terminate()
+        assert "Interrupted" in process.communicate(timeout=300)[0]
+        assert pair.left_on_primary() == []
+    pair.run("g")
+    pair.assert_same("g")
+
+
+def test_a_new_copy_gets_no_changes_that_were_on_their_way(pair):
+    source, copy = pair.source, pair.copy
+    source.execute(f"{GRAPH} CREATE TABLE bag (a int); ALTER TABLE bag REPLICA IDENTITY FULL")
+    pair.run("g", "bag")
+    source.execute("INSERT INTO bag VALUES (1)")
+    pair.wait()
+    with copy.transaction():
+        # The subscription falls behind.
+        copy.execute("LOCK g IN SHARE MODE")
+        for command in "INSERT INTO g VALUES (0, 0); INSERT INTO bag VALUES (2)", "VACUUM FULL bag":
+            source.execute(command)
+        process = pair.start()
+        assert any(line.startswith("Copied 1 of 2 tables") for line in process.stdout)
+    assert "Subscribed" in process.communicate(timeout=300)[0]
+    pair.assert_same("g", "bag")
+
+
+def test_a_table_that_was_unpublished_for_a_while_is_copied_again(pair):
+    # Later versions of PostgreSQL quote these names, and earlier ones do not.
+    pair.source.execute('CREATE TABLE "json" ("json" int PRIMARY KEY, "system_user" int)')
+    pair.run("json")
+    assert "To copy" not in pair.run()
+    pair.source.execute('ALTER PUBLICATION gpugraph DROP TABLE "json"')
+    pair.source.execute('INSERT INTO "json" VALUES (1)')
+    with pair.primary.connect(database=pair.database) as blocker, blocker.transaction():
+        # This stops the run after it has emptied the table, and before it has subscribed to it.
+        blocker.execute('LOCK "json" IN SHARE UPDATE EXCLUSIVE MODE')
+        process = pair.start()
+        wait_until(lambda: pair.source.rows("SELECT FROM pg_locks WHERE NOT granted"))
+        process.terminate()
+        assert "Interrupted" in process.communicate(timeout=300)[0]
+    with raises("57014"):
+        pair.copy.execute("SELECT gpugraph.wait_for_lsn('0/1', '100 ms')")
+    pair.run()
+    pair.assert_same('"json"')
+    pair.source.execute("DROP PUBLICATION gpugraph")
+    assert "--afresh" in pair.run(status=1)
+
+
+def test_an_address_that_the_subscriber_cannot_reach_is_not_stored(pair, monkeypatch):
+    pair.source.execute(GRAPH)
+    pair.run("g")
+    stored = pair.copy.rows("SELECT subconninfo FROM pg_subscription")
+    # As with a tunnel, only the command finds the primary there.
+    monkeypatch.chdir(pair.primary.home)
+    pair.address += " host=/proc/self/cwd"
+    assert "cannot reach the primary" in pair.run(status=1)
+    assert pair.copy.rows("SELECT subconninfo FROM pg_subscription") == stored
+    pair.run("--drop")
+
+
+def test_another_subscribers_slot_is_left_alone(pair):
+    """The first subscriber comes back after it was given up, and replaced by the second."""
+    pair.source.execute(GRAPH)
+    pair.run("g")
+    pair.copy.execute("ALTER SUBSCRIPTION gpugraph DISABLE")
+    is_idle = "SELECT NOT bool_or(active) FROM pg_replication_slots"
+    wait_until(lambda: pair.source.value(is_idle))
+    second = f"{pair.database}_second"
+    pair.copy.execute(f"CREATE DATABASE {second}")
+    pair.run("--drop", PGDATABASE=second)
+    pair.run("g", PGDATABASE=second)
+    pair.subscriber.psql("ALTER SUBSCRIPTION gpugraph DISABLE", second)
+    wait_until(lambda: pair.source.value(is_idle))
+    assert "choose a --name" in pair.run("--afresh", status=1)
+    assert "another subscriber's" in pair.run("--drop")
+    assert len(pair.left_on_primary()) == 2
+    pair.run("--drop", PGDATABASE=second)
+
+    pair.copy.execute(
+        f"""CREATE SUBSCRIPTION mine CONNECTION '{pair.address}' PUBLICATION mine
+            WITH (connect = false, slot_name = NONE)"""
+    )
+    assert "did not make" in pair.run("--name", "mine", "--drop", status=1)
+    pair.copy.execute("DROP SUBSCRIPTION mine")
+
+
+def test_the_slot_of_an_unfinished_copy_goes_too(pair):
+    source, copy = pair.source, pair.copy
+    source.execute(GRAPH)
+    copy.execute("CREATE TABLE g (src int CHECK (pg_sleep(60) IS NOT NULL))")
+    process = pair.start("g")
+    is_copying = (
+        "SELECT FROM pg_stat_activity WHERE backend_type ~ '^logical' AND wait_event = 'PgSleep'"
+    )
+    wait_until(lambda: copy.rows(is_copying))
+    pair.subscriber.stop("immediate")
+    process.communicate(timeout=300)
+    wait_until(lambda: not source.value("SELECT bool_or(active) FROM pg_replication_slots"))
+    assert len(pair.left_on_primary()) == 3
+    pair.run("--drop")
+    left = pair.left_on_primary()
+    pair.subscriber.start()
+    pair.run("--drop")
+    assert left == []
 
 
 def test_a_client_reads_its_own_writes_through_restarts_of_each(pair):

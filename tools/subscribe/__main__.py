@@ -88,9 +88,9 @@ def run(arguments: argparse.Namespace) -> None:
     if not subscriber.value("SELECT pg_try_advisory_lock(hashtext('gpugraph-subscribe'))"):
         raise Refusal("This command is already running on the subscriber's database.")
     subscription = Subscription(arguments.name, primary, subscriber)
+    subscription.check_that_it_was_made_here()
     if arguments.drop:
         subscription.drop()
-        clean_primary(primary, arguments.name)
     else:
         subscription.set_up(arguments.tables, arguments.afresh)
 

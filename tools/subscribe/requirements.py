@@ -10,7 +10,11 @@ from servers import Server
 from tables import Table
 
 
-def of_primary(primary: Server, has_slot: bool) -> Iterator[str]:
+def copies_at_once(subscriber: Server) -> int:
+    return int(subscriber.setting("max_sync_workers_per_subscription"))
+
+
+def of_primary(primary: Server, subscriber: Server, has_slot: bool) -> Iterator[str]:
     if primary.value("SELECT pg_is_in_recovery()"):
         yield "The primary is a standby. Connect to the server that takes the writes."
     # From PostgreSQL 19 on, a server at the level replica begins to decode when a slot asks for it.
@@ -19,11 +23,14 @@ def of_primary(primary: Server, has_slot: bool) -> Iterator[str]:
     if not primary.value("SELECT has_database_privilege(current_database(), 'CREATE')"):
         yield "The role needs CREATE on the primary's database, for a publication."
     # The subscription takes one of each, and so does each table while it is being copied.
-    needed = 1 if has_slot else 2
+    needed = copies_at_once(subscriber) + (0 if has_slot else 1)
     for setting, users in ("max_replication_slots", "slots"), ("max_wal_senders", "senders"):
         view = "pg_replication_slots" if users == "slots" else "pg_stat_replication"
         if int(primary.setting(setting)) - primary.value(f"SELECT count(*) FROM {view}") < needed:
-            yield f"The primary needs {needed} more free replication {users}. Raise {setting}."
+            yield (
+                f"The primary needs {needed} free replication {users}. Raise {setting}, "
+                "or lower max_sync_workers_per_subscription on the subscriber."
+            )
     # Managed services grant replication through roles of their own, so only trying tells.
     try:
         primary.connect(replication="database").close()
@@ -43,13 +50,29 @@ def of_subscriber(subscriber: Server, primary: Server) -> Iterator[str]:
         "max_active_replication_origins" if subscriber.major >= 18 else "max_replication_slots"
     )
     # Three workers replicate, and three are gpugraph's.
-    least = {origins: 2, "max_logical_replication_workers": 2, "max_worker_processes": 6}
-    for setting, count in (least | {"max_sync_workers_per_subscription": 1}).items():
+    least = {"max_logical_replication_workers": 2, "max_worker_processes": 6}
+    least |= {"max_sync_workers_per_subscription": 1, origins: copies_at_once(subscriber) + 1}
+    for setting, count in least.items():
         if int(subscriber.setting(setting)) < count:
             yield f"The subscriber needs {setting} of at least {count}."
     encoding = primary.setting("server_encoding")
     if subscriber.setting("server_encoding") not in ("UTF8", encoding):
         yield f"The subscriber's database needs the encoding UTF8, or the primary's ({encoding})."
+
+
+def of_route(subscriber: Server, primary: Server) -> Iterator[str]:
+    """This command may reach the primary where the subscriber's server cannot, as through a tunnel."""
+    try:
+        with subscriber.connection.transaction(force_rollback=True):
+            subscriber.run(
+                f"""CREATE SUBSCRIPTION "gpugraph-trial" CONNECTION {subscriber.literal(primary.address())}
+                    PUBLICATION "gpugraph-trial" WITH (slot_name = NONE, create_slot = false, enabled = false)"""
+            )
+    except psycopg.Error as error:
+        yield (
+            "The subscriber's server cannot reach the primary by this connection string. "
+            f"It says: {error.diag.message_primary}"
+        )
 
 
 def cautions(primary: Server, subscriber: Server, tables: list[Table]) -> Iterator[str]:

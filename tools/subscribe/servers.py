@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import getpass
+import re
 import sys
 from typing import Any
 
@@ -17,6 +18,7 @@ PORTABLE = {
     "IntervalStyle": "postgres",
     "extra_float_digits": "3",
     "statement_timeout": "0",
+    "transaction_timeout": "0",
     "default_transaction_isolation": "read committed",
 }
 # CREATE SUBSCRIPTION has the password in its text, and each of these could record that.
@@ -49,6 +51,9 @@ def say(text: str) -> None:
 
 
 def parse(text: str, role: str) -> dict[str, Any]:
+    # libpq would take the rest of such a password for a host or a port, and quote it in its errors.
+    if re.match("postgres(ql)?://[^@/]*[@/][^?]*@", text):
+        raise Refusal(f"In the {role}'s URL, write a name's or password's @ as %40, and / as %2F.")
     try:
         return dict(conninfo.conninfo_to_dict(text))
     except psycopg.Error:
@@ -109,7 +114,9 @@ class Server:
         }
         options |= {k: v for k, v in self.options.items() if k not in ("service", "passfile")}
         # A time limit of the role would end each long copy, and PostgreSQL would begin it again.
-        options["options"] = f"{options.get('options', '')} -c statement_timeout=0".strip()
+        limits = ["statement", "lock", *(["transaction"] if self.major >= 17 else [])]
+        lifted = " ".join(f"-c {limit}_timeout=0" for limit in limits)
+        options["options"] = f"{options.get('options', '')} {lifted}".strip()
         if state.used_password:
             options["password"] = state.password.decode()
         return conninfo.make_conninfo(**options)

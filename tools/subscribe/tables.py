@@ -18,8 +18,10 @@ from servers import Refusal, Server
 # A table's leaves are the tables that hold its rows: its partitions, or else itself.
 LEAVES = """(SELECT relid FROM pg_partition_tree({0}) WHERE isleaf
              UNION SELECT oid FROM pg_class WHERE oid = {0} AND relkind <> 'p')"""
-NAMES = """ARRAY(SELECT quote_ident(attname) FROM unnest({1}) WITH ORDINALITY k (number, place)
-                 JOIN pg_attribute ON attrelid = {0} AND attnum = number ORDER BY place)"""
+# The servers' column names are compared. quote_ident would not do: versions differ in their keywords.
+COLUMN_NAME = """concat('"', replace(attname, '"', '""'), '"')"""
+NAMES = f"""ARRAY(SELECT {COLUMN_NAME} FROM unnest({{1}}) WITH ORDINALITY k (number, place)
+                  JOIN pg_attribute ON attrelid = {{0}} AND attnum = number ORDER BY place)"""
 TABLE = f"""
     SELECT oid::regclass::text AS name, relnamespace::regnamespace::text AS schema, relkind AS kind,
            relreplident AS identity, relrowsecurity AS has_row_security,
@@ -36,7 +38,7 @@ TABLE = f"""
       FROM pg_class WHERE oid IN {LEAVES.format("c.oid")}) leaves
     WHERE oid = %s"""
 COLUMNS = f"""
-    SELECT attnum, quote_ident(attname), atttypid,
+    SELECT attnum, {COLUMN_NAME}, atttypid,
            format_type(atttypid, atttypmod) || CASE WHEN attcollation = typcollation THEN ''
                                                ELSE ' COLLATE ' || attcollation::regcollation END,
            CASE WHEN attgenerated <> '' THEN pg_get_expr(adbin, adrelid) END,
