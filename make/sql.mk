@@ -2,6 +2,7 @@
 #
 # Both have sql/common/, and each file of sql/functions/ once for each key type. What only one of them
 # needs comes before and after those, from sql/install/ or sql/update/. Both end with the grants.
+# Once a version is released, sql/released.sha256 pins both, and their parts must not change until the next.
 
 KEY_TYPES = gpugraph:bigint gpugraph_uuid:uuid gpugraph_text:text
 COMMON_PARTS = $(sort $(wildcard sql/common/*.sql))

@@ -234,7 +234,12 @@ void merge_indexes(const SharedCopy &base, const SharedCopy &merged, const Graph
         return merge_index(old->edges, base.attribute(column, words), after, words == 2,
                            edits.edges);
       };
-      verify_index(merged.derived<AttributeIndex>(variant_of(column, words), patch), after);
+      try {
+        verify_index(merged.derived<AttributeIndex>(variant_of(column, words), patch), after);
+      } catch (const Error &error) {
+        // A merge must not fail, and so cause a read, for want of room for an index.
+        if (strcmp(error.failure.sqlstate, sqlstate::out_of_memory) != 0) throw;
+      }
     }
   }
 }

@@ -17,7 +17,7 @@ std::optional<Array<Offset>> find_by_index(const Filter &filter);
 // Whether the condition picks a very small share of the rows by naming values, as a tenant's does.
 bool names_few_rows(const Filter &filter);
 
-// Gives `merged` the indexes of `base`.
+// Gives `merged` those indexes of `base` for which there is memory.
 void merge_indexes(const SharedCopy &base, const SharedCopy &merged, const GraphEdits &edits);
 
 }  // namespace gpugraph

@@ -42,7 +42,7 @@ struct Base {
 namespace {
 
 thread_local std::vector<SharedVersion> in_use;
-thread_local std::vector<std::unique_ptr<Object>> kept_objects;
+thread_local std::vector<std::shared_ptr<const Object>> kept_objects;
 
 std::shared_ptr<Version> version_of(std::shared_ptr<Base> base, std::optional<Changes> changes = {},
                                     MergeCall merge = {}) {
@@ -80,7 +80,7 @@ std::shared_ptr<Input> apply_changes(const Version &version) {
 
 const Input &Version::input() const { return *base->input; }
 
-const Object *keep_for_request(std::unique_ptr<Object> object) {
+const Object *keep_for_request(std::shared_ptr<const Object> object) {
   return kept_objects.emplace_back(std::move(object)).get();
 }
 

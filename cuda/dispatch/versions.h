@@ -36,7 +36,7 @@ using SharedVersion = std::shared_ptr<const Version>;
 
 // What a request has kept stays alive until it calls release_kept(), once it has waited for the
 // device. Only then may another thread free it.
-const Object *keep_for_request(std::unique_ptr<Object> object);
+const Object *keep_for_request(std::shared_ptr<const Object> object);
 void release_kept() noexcept;
 // Waits for the device, and releases the versions alone. For a request that starts another way.
 void release_versions();

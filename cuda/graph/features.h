@@ -83,7 +83,7 @@ Array<To> convert_rows(const Array<From> &values, const Array<Key> &keys, int64_
       throw Error(sqlstate::out_of_range, "the %s %g of node %s is out of range for %s", what,
                   static_cast<double>(values.read(misfit)),
                   key_text(keys.read(misfit / width)).c_str(), type_name<To>())
-          .with_hint("Scale the features, or use a wider dtype or spmm64.");
+          .with_hint("Scale the features, or compute in a wider type if the function has one.");
     return converted.items;
   }
 }

@@ -97,8 +97,9 @@ Array<Scored> run_round(const DijkstraTerms &terms, const Array<Node> &sources, 
   const Array<Scored> rows(count * terms.target_count);
   const Array<int64_t> sizes = zeros<int64_t>(count);
   int64_t next = 0;
+  const Session &owner = session();
   auto work = [&](int64_t thread) {
-    for (int64_t i = 0; (i = atomic_add(next, int64_t{1})) < count;)
+    for (int64_t i = 0; !owner.abandoned() && (i = atomic_add(next, int64_t{1})) < count;)
       if (sources[first + i] != no_node)
         sizes[i] = searchers[thread].search(terms, sources[first + i], static_cast<Node>(first + i),
                                             rows.data() + i * terms.target_count);

@@ -1,5 +1,5 @@
 // Random numbers without state: each is a function of a seed, a stream and a counter, so any thread
-// can compute any of them. All but exponential() use only integers, and agree on every device.
+// can compute any of them. All but exponential() are exact, and agree on every device.
 #pragma once
 
 #include "runtime/platform.h"
@@ -14,6 +14,11 @@ class Random {
   // Uniform in [0, bound).
   DEVICE int64_t below(int64_t bound, int64_t counter) const {
     return static_cast<int64_t>(multiply_high(word_at(start_, counter), bound));
+  }
+
+  // Uniform in [0, 1).
+  DEVICE double fraction(int64_t counter) const {
+    return static_cast<double>(below(int64_t{1} << 53, counter)) * 0x1p-53;
   }
 
   // With mean 1, and never 0 or infinite.

@@ -158,10 +158,17 @@ const SmallInput &SmallCall::input(Name name) {
     if (pending->condition()) input_.filter = &own_filter_.emplace(*copy, *pending->condition());
   }
   if (const Filter *filter = input_.filter) {
-    if (input_.changes == nullptr) kept_input_ = filter->copy.kept->find(filter->program);
-    if (kept_input_ == nullptr && filter->copy.kind != SharedCopy::Kind::graph) throw NotSmall{};
-    input_.base = &filter->copy;
-    if (kept_input_ != nullptr) input_ = {kept_input_.get()};
+    const std::shared_ptr<const Input> derived =
+        input_.changes == nullptr ? filter->copy.kept->find(filter->program) : nullptr;
+    if (derived != nullptr) {
+      // An error may end this call while kernels that build a form are still reading the input.
+      keep_for_request(derived);
+      input_ = {derived.get()};
+    } else if (filter->copy.kind == SharedCopy::Kind::graph) {
+      input_.base = &filter->copy;
+    } else {
+      throw NotSmall{};
+    }
   } else if (dynamic_cast<const SharedCopy *>(input_.base) != nullptr) {
     throw NotSmall{};
   }

@@ -100,7 +100,6 @@ class SmallCall {
   std::vector<char> sent_;  // the part of the buffer that has the arguments
   std::vector<char> mail_;  // preparing an input may use the mailbox, so that is filled last
   SmallInput input_;
-  std::shared_ptr<const Input> kept_input_;
   std::optional<Filter> own_filter_;
   std::vector<ColumnInfo> columns_;
   Placement placements_[MAX_COLUMNS] = {};

@@ -12,7 +12,7 @@ from torch_geometric.sampler import NegativeSampling
 
 from gpugraph.dataset import Examples
 from gpugraph.inputs import Inputs, edge_inputs, node_inputs
-from gpugraph.label_tables import Listed, read_inputs
+from gpugraph.label_tables import Listed, read_inputs, require_other_tables
 from gpugraph.options import Options
 from gpugraph.request import Fanouts, Request, Sampling
 from gpugraph.schema import Schema
@@ -131,6 +131,9 @@ def link_examples(
         raise ValueError(f"{what} cannot be used with triplets")
 
     inputs = edge_inputs(session, schema, listed.keys)
+    is_of_another_type = relation is not None and inputs.type not in schema.edges
+    if exclude_labels and is_of_another_type and listed.times is None:
+        require_other_tables(session, schema, relation)
     labels = _labels(listed.labels, inputs, "edge_label")
     if negatives is not None and not has_triplets:
         if labels is None:

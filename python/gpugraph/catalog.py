@@ -28,6 +28,17 @@ COLUMNS = """
         WHERE typtype = 'd')
     SELECT attnum, attname, quote_ident(attname), typname
     FROM typed JOIN pg_type t ON t.oid = atttypid WHERE typtype <> 'd' ORDER BY attnum"""
+# The tables that these relations are, or that they read as views, with their partitions and children.
+TABLES_UNDER = """
+    WITH RECURSIVE under (oid) AS (
+        SELECT unnest(%s::regclass[]::oid[])
+        UNION
+        SELECT below FROM under, LATERAL (
+            SELECT refobjid FROM pg_rewrite r JOIN pg_depend ON classid = 'pg_rewrite'::regclass AND objid = r.oid
+            WHERE ev_class = under.oid AND ev_type = '1' AND refclassid = 'pg_class'::regclass
+            UNION ALL
+            SELECT inhrelid FROM pg_inherits WHERE inhparent = under.oid) next (below))
+    SELECT oid::regclass::text, relrowsecurity FROM under JOIN pg_class USING (oid) WHERE relkind NOT IN ('v', 'm')"""
 TYPE_MODIFIERS = """
     SELECT atttypmod, format_type(atttypid, CASE atttypid WHEN 'numeric'::regtype THEN atttypmod ELSE -1 END)
     FROM pg_attribute WHERE attrelid = %s::oid AND attnum = %s"""
@@ -111,6 +122,15 @@ def find_relation(connection: Connection, name: str) -> Relation:
     oid, bare_name, quoted, is_view = found
     columns = tuple(Column(*row) for row in cursor_of(connection).execute(COLUMNS, [oid]))
     return Relation(oid, bare_name, quoted, is_view, columns)
+
+
+def tables_under(connection: Connection, *quoted: str) -> set[str]:
+    return {name for name, _ in cursor_of(connection).execute(TABLES_UNDER, [list(quoted)])}
+
+
+def has_row_security(connection: Connection, quoted: str) -> bool:
+    """Whether the table has, or any table under the view."""
+    return any(is_on for _, is_on in connection.execute(TABLES_UNDER, [[quoted]]))
 
 
 def known_width(connection: Connection, relation: Relation, column: Column) -> int | None:

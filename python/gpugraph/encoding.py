@@ -13,8 +13,8 @@ from functools import partial
 from typing import Any
 
 from gpugraph.catalog import DATES, Column, Relation, array_width, find_relation, known_width
-from gpugraph.fitting import Codes, Fits, Source, is_until, moment_text
-from gpugraph.schema import Layout, unused_dates_error
+from gpugraph.fitting import Fits, Source, is_until, moment_text
+from gpugraph.schema import Layout, UsedFit, unused_dates_error
 from gpugraph.views import GraphSchema, digest
 
 # A list of columns that are numbers, or each column with its kind.
@@ -36,11 +36,13 @@ class Encoded:
 
 def _kinds(relation: Relation, columns: Columns) -> list[tuple[Column, str]]:
     names = [columns] if isinstance(columns, str) else columns
-    kinds = []
+    kinds: list[tuple[Column, str]] = []
     for name in names:
         column = relation.require(name)
         kind = names[name] if isinstance(names, Mapping) else "number"
         what = f"column {column.quoted} of {relation.quoted}"
+        if kind == "category" and (column, kind) in kinds:
+            raise ValueError(f"{what} is named twice as a category")
         if kind not in KINDS:
             raise ValueError(f"{what} has the kind {kind!r}, not one of {', '.join(KINDS)}")
         if kind == "number" and not (column.is_scalar or column.is_array):
@@ -74,16 +76,15 @@ def _unix_seconds(column: Column) -> str:
 
 def _standardized(fits: Fits, source: Source, column: Column, element: str) -> str:
     number = _number(column, "float8")
-    fit = fits.statistics(source, column, number)
-    scaled = f"({number} - '{fit.mean!r}'::float8) / '{fit.spread!r}'::float8"
+    scaled = fits.standardized(source, column, number)
     # Adding and taking away 1 turns what is too close to 0 for a real into 0.
     return f"CASE WHEN abs({number}) < 'Infinity' THEN ({scaled} + 1 - 1)::{element} END"
 
 
 def _features(
     schema: GraphSchema, fits: Fits, source: Source, kinds: list[tuple[Column, str]]
-) -> tuple[str, Layout, dict[str, Codes]]:
-    """An expression of the row t, and of the tables of codes that it joins under these names.
+) -> tuple[str, Layout, dict[str, str]]:
+    """An expression of the row t, and each fitted table that it reads, with the join to it if any.
 
     A NULL stays NULL, so that the server can tell of it.
     """
@@ -98,7 +99,7 @@ def _features(
         layout = Layout({}, [], known_width(schema.connection, source.relation, lone))
         return f"t.{lone.as_array()}::{element}[]", layout, {}
 
-    layout, joined, position = Layout({}, [], numbers=0), {}, 0
+    layout, joins, position = Layout({}, [], numbers=0), {}, 0
     parts: list[list[str] | str] = []  # runs of single elements, and arrays
     for column, kind in kinds:
         if kind == "number" and column.is_array:
@@ -108,10 +109,11 @@ def _features(
             position += width
             continue
         if kind == "category":
-            joined[f"codes{position}"] = codes[column]
+            joins[codes[column].table] = codes[column].join(f"codes{position}")
             layout.categories[position] = codes[column].count
             value = f"codes{position}.code::{element}"
         elif kind == "standardize":
+            joins[fits.table] = ""
             value = _standardized(fits, source, column, element)
         elif kind == "time":
             layout.ages.append(position)
@@ -125,29 +127,39 @@ def _features(
         position += 1
     layout.numbers = position - len(layout.categories)
     arrays = (part if isinstance(part, str) else f"ARRAY[{', '.join(part)}]" for part in parts)
-    return " || ".join(arrays), layout, joined
+    return " || ".join(arrays), layout, joins
 
 
 def encode(
-    schema: GraphSchema, fits: Fits, source: Source, columns: Columns, items: str
+    schema: GraphSchema, fits: Fits, source: Source, columns: Columns, items: Mapping[str, str]
 ) -> Encoded:
-    """Creates and tracks a view that selects `items` and the features.
+    """Creates and tracks a view that selects the features, and the expressions in `items` by name.
 
     Each choice of columns has a view of its own. A Graph knows its features by their positions, so
     one that is in use would misread a view that had been given other columns.
     """
     kinds, relation = _kinds(source.relation, columns), source.relation.quoted
-    features, layout, joined = _features(schema, fits, source, kinds)
+    features, layout, joins = _features(schema, fits, source, kinds)
     choice = (
         relation,
         [(column.name, kind) for column, kind in kinds],
         [*layout.categories, *layout.ages],
     )
-    joins = "".join(codes.join(name) for name, codes in joined.items())
+    suffix = digest(json.dumps(choice))[:8]
+    if joins:
+        # The codes have values of rows that a caller may not see. So the view reads them with its
+        # owner's rights, and the relation through a second view, which keeps the caller's.
+        passed = [f"{value} AS gpugraph_{name}" for name, value in items.items()]
+        passed += (f"t.{column.quoted}" for column in dict(kinds))
+        query = f"SELECT {', '.join(passed)} FROM {relation} t"
+        relation = schema.view(f"{source.node_type}__columns_{suffix}", query, [relation])
+        items = {name: f"t.gpugraph_{name}" for name in items}
+    selected = ", ".join(f"{value} AS {name}" for name, value in items.items())
     view = schema.view(
-        f"{source.node_type}__features_{digest(json.dumps(choice))[:8]}",
-        f"SELECT {items}, {features} AS features FROM {relation} t{joins}",
-        [relation, *(codes.table for codes in joined.values())],
+        f"{source.node_type}__features_{suffix}",
+        f"SELECT {selected}, {features} AS features FROM {relation} t{''.join(joins.values())}",
+        [relation, *joins],
+        as_owner=bool(joins),
     )
     return Encoded(view, source.relation, layout)
 
@@ -175,7 +187,7 @@ def encode_relations(
     static: Collection[object],
     fit_until: Any,
     refit: bool,
-) -> dict[str, Encoded]:
+) -> tuple[dict[str, Encoded], UsedFit | None]:
     """Creates and tracks a view for each node type whose features are a relation's columns."""
     find = partial(find_relation, schema.connection)
     names = [*(name for name, _ in features.values()), *nodes.values(), *edges]
@@ -188,9 +200,9 @@ def encode_relations(
         relation, listing = find(name), find(nodes[node_type]) if node_type in nodes else None
         is_static = node_type in static or name in static
         rows_until = partial(_rows_until, node_type, relation, listing, is_static)
-        items = f"t.{relation.require('node', 'id').quoted} AS id"
-        items += f", t.{time.quoted} AS time" if (time := relation.find("time")) else ""
+        items = {"id": f"t.{relation.require('node', 'id').quoted}"}
+        items |= {"time": f"t.{time.quoted}"} if (time := relation.find("time")) else {}
         found[node_type] = encode(
             schema, fits, Source(node_type, relation, rows_until), columns, items
         )
-    return found
+    return found, fits.used()

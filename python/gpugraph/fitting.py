@@ -1,6 +1,7 @@
 """Fits the statistics and the codes of columns, once, and keeps them in the graph's schema.
 
 The table gpugraph_fits has a row for each fitted column, and each category has a table of its codes.
+Nothing that was fitted may go into a view's definition or name, since every role can read those.
 """
 
 from __future__ import annotations
@@ -13,12 +14,14 @@ from typing import Any
 
 import psycopg
 
-from gpugraph.catalog import DATES, INTEGERS, Column, Relation
+from gpugraph.catalog import DATES, INTEGERS, Column, Relation, has_row_security
+from gpugraph.schema import UsedFit
 from gpugraph.values import Times
-from gpugraph.views import GraphSchema, Place
+from gpugraph.views import GraphSchema, Place, digest
 
 FITS = """(node_type text, column_name text, kind text, relation text, fit_until text,
-           mean float8, spread float8, categories bigint, PRIMARY KEY (node_type, column_name, kind))"""
+           mean float8, spread float8, categories bigint, digest text,
+           PRIMARY KEY (node_type, column_name, kind))"""
 # A column's type under any domains, and its collation.
 TYPE_OF = """
     WITH RECURSIVE typed (type, modifier, own_collation) AS (
@@ -38,9 +41,10 @@ class Fit:
 
     relation: str
     until: str | None
-    mean: float | None = None
-    spread: float | None = None
-    categories: int | None = None
+    mean: float | None
+    spread: float | None
+    categories: int | None
+    digest: str  # stays the same through a refit that has the same outcome
 
 
 @dataclass(frozen=True)
@@ -108,9 +112,14 @@ class Codes:
 class Fits:
     def __init__(self, schema: GraphSchema, until: str | None, refit: bool) -> None:
         self._schema, self._until, self._refit = schema, until, refit
+        self._digests: list[str] = []
+
+    def used(self) -> UsedFit | None:
+        """The fit of the columns that have been asked for so far."""
+        return UsedFit(self.table, self._digests) if self._digests else None
 
     @cached_property
-    def _table(self) -> str:
+    def table(self) -> str:
         place = self._schema.place("gpugraph_fits")
         if not place.exists:
             self._schema.create_table(place, FITS, "what was fitted for each column")
@@ -119,8 +128,8 @@ class Fits:
     @cached_property
     def _stored(self) -> dict[tuple[str, str, str], Fit]:
         if self._refit:
-            self._schema.run(f"DELETE FROM {self._table}")
-        rows = self._schema.exact_rows(f"TABLE {self._table}")
+            self._schema.run(f"DELETE FROM {self.table}")
+        rows = self._schema.exact_rows(f"TABLE {self.table}")
         stored = {tuple(row[:3]): Fit(*row[3:]) for row in rows}
         for fit in stored.values():
             if self._until not in (None, fit.until):
@@ -145,26 +154,45 @@ class Fits:
                 raise ValueError(
                     f"schema {self._schema.name!r} has a fit for {fit.relation}, and not for "
                     f"{source.relation.quoted}; give each graph a schema of its own, or if the relation "
-                    f"was renamed, update the column relation of {self._table}"
+                    f"was renamed, update the column relation of {self.table}"
                 )
         return self._stored.get((source.node_type, column.name, kind))
 
-    def _store(self, source: Source, column: Column, kind: str, **fitted: Any) -> Fit:
-        key, table = (source.node_type, column.name, kind), self._table.replace("%", "%%")
-        fit = self._stored[key] = Fit(source.relation.quoted, self._until, **fitted)
-        statement = f"INSERT INTO {table} VALUES (%s, %s, %s, %s, %s, %s, %s, %s)"
+    def _store(
+        self,
+        source: Source,
+        column: Column,
+        kind: str,
+        outcome: str,
+        mean: float | None = None,
+        spread: float | None = None,
+        categories: int | None = None,
+    ) -> Fit:
+        key, table = (source.node_type, column.name, kind), self.table.replace("%", "%%")
+        fit = self._stored[key] = Fit(
+            source.relation.quoted, self._until, mean, spread, categories, digest(f"{key}{outcome}")
+        )
+        statement = f"INSERT INTO {table} VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s)"
         self._schema.connection.execute(statement.encode(), [*key, *astuple(fit)])
         return fit
 
-    def statistics(self, source: Source, column: Column, number: str) -> Fit:
-        """The mean and the spread of the finite values of `number`, which is the column as float8."""
-        if fit := self._find(source, column, "standardize"):
-            return fit
+    def _fit_statistics(self, source: Source, column: Column, number: str) -> Fit:
         ((mean, spread),) = self._schema.exact_rows(
             f"""SELECT avg({number}), CASE WHEN min({number}) < max({number}) THEN stddev_pop({number}) END
                 FROM {self._rows(source)} WHERE abs({number}) < 'Infinity'"""
         )
-        return self._store(source, column, "standardize", mean=mean or 0.0, spread=spread or 1.0)
+        mean, spread = mean or 0.0, spread or 1.0
+        # Parallel workers add in no fixed order, so the last digits vary from one fit to the next.
+        outcome = f"{round(mean / spread, 5) + 0.0} {spread:.6g}"
+        return self._store(source, column, "standardize", outcome, mean, spread)
+
+    def standardized(self, source: Source, column: Column, number: str) -> str:
+        """An expression that scales `number`, which is the column as float8, as its finite values were fitted."""
+        fit = self._find(source, column, "standardize")
+        self._digests.append((fit or self._fit_statistics(source, column, number)).digest)
+        key = ", ".join(map(self._schema.literal, (source.node_type, column.name, "standardize")))
+        row = f"FROM {self.table} WHERE (node_type, column_name, kind) = ({key})"
+        return f"({number} - (SELECT mean {row})) / (SELECT spread {row})"
 
     def codes(self, source: Source, column: Column) -> Codes:
         fit = self._find(source, column, "category")
@@ -184,9 +212,23 @@ class Fits:
             self._follow_type(place, own, column)
         if not fit:
             codes = replace(codes, count=1 + self._number(codes, source, column))
-            self._store(source, column, "category", categories=codes.count)
+            ((outcome,),) = self._schema.run(
+                f'SELECT sum(hashtextextended(value::text COLLATE "C", code)) FROM {place.quoted}'
+            )
+            fit = self._store(source, column, "category", str(outcome), categories=codes.count)
             self._index(place, codes)
+        self._digests.append(fit.digest)
+        if place.may_alter or not place.exists:
+            self._follow_row_security(source, place)
         return codes
+
+    def _follow_row_security(self, source: Source, place: Place) -> None:
+        """The codes have values of every row, so a grant on all of the schema must not show them."""
+        connection = self._schema.connection
+        if has_row_security(connection, source.relation.quoted) and not has_row_security(
+            connection, place.quoted
+        ):
+            self._schema.run(f"ALTER TABLE {place.quoted} ENABLE ROW LEVEL SECURITY")
 
     def _type_of(self, relation: str, column_name: str) -> ValueType:
         (row,) = self._schema.connection.execute(TYPE_OF, [relation, column_name])

@@ -29,6 +29,7 @@ from gpugraph.schema import (
     EdgeType,
     Layout,
     Schema,
+    UsedFit,
     edge_name,
     reverse_type,
     unused_dates_error,
@@ -94,8 +95,10 @@ class Views:
     tables: dict[str, Table] = field(default_factory=dict)
     composite_keys: dict[str, CompositeKey | None] = field(default_factory=dict)
     layouts: dict[str, Layout] = field(default_factory=dict)
+    fit: UsedFit | None = None
 
     def complete(self, schema: Schema) -> None:
+        schema.fit = self.fit
         for name, nodes in schema.nodes.items():
             table = self.tables[name]
             nodes.table, nodes.inherits_time = table.relation, table.inherits_time
@@ -302,7 +305,7 @@ def _add_node_views(
     views.composite_keys[name] = _composite_key(schema.connection, table)
     if columns:
         source = Source(name, table.relation, partial(views.rows_until, name))
-        encoded = encode(schema, fits, source, columns, f"{key} AS id")
+        encoded = encode(schema, fits, source, columns, {"id": key})
         views.layouts[name], views.features[name] = encoded.layout, encoded.view
 
 
@@ -343,4 +346,5 @@ def create_views(
         fits = Fits(schema, moment, refit)
         for oid, table in tables.items():
             _add_node_views(views, schema, fits, table, features_of.get(oid, ()))
+        views.fit = fits.used()
     return views

@@ -13,7 +13,7 @@ import psycopg
 import safetensors.numpy
 
 from gpugraph import writing
-from gpugraph.encoding import Columns, encode_relations
+from gpugraph.encoding import Columns, Encoded, encode_relations
 from gpugraph.foreign_keys import create_views
 from gpugraph.inputs import is_edge_type, node_inputs
 from gpugraph.keeping import Kept
@@ -99,12 +99,13 @@ class Graph:
             raise TypeError("features that are given as columns need schema=, for their views")
         if not columns and (fit_until is not None or refit):
             raise TypeError("fit_until and refit need features that are given as columns")
-        static, encoded = _listed(static), {}
+        static, fit = _listed(static), None
+        encoded: dict[str, Encoded] = {}
 
         with connect(conninfo) as connection, connection.transaction():
             if columns and schema is not None:
                 arguments = columns, listings, edge_relations.values(), static, fit_until, refit
-                encoded = encode_relations(GraphSchema(connection, schema), *arguments)
+                encoded, fit = encode_relations(GraphSchema(connection, schema), *arguments)
             self.schema = Schema(
                 connection,
                 edge_relations,
@@ -114,6 +115,7 @@ class Graph:
                 reverse,
                 self.is_typed,
             )
+        self.schema.fit = fit
         for name, made in encoded.items():
             self.schema.nodes[name].layout = made.layout
             self.schema.nodes[name].encoded = made.relation
@@ -159,7 +161,8 @@ class Graph:
             static: The tables whose rows have no time on purpose, and the edge types through which
                 no time is taken.
             fit_until: Fit the statistics and codes only on the rows up to this time.
-            refit: Fit them anew. Otherwise those that `schema` has are used.
+            refit: Fit them anew. Otherwise those that `schema` has are used. If that changes the
+                fit, a graph that was described before refuses further batches.
         """
         with connect(conninfo) as connection:
             views = create_views(
@@ -297,7 +300,8 @@ class Graph:
             call = request.call(
                 np.arange(len(inputs.nodes)), secrets.randbits(63) if seed is None else seed
             )
-            pieces = session.rows(f"SELECT gpugraph.mini_batch({call.arguments})", *call.parameters)
+            rows = session.retrying(lambda: call.run(session, "SELECT gpugraph.mini_batch"))
+        pieces = (rows.get_value(row, 0) or b"" for row in range(rows.ntuples))
         arrays: dict[str, Array] = safetensors.numpy.load(b"".join(pieces))
         if request.in_microseconds:
             count_in_seconds(arrays, np.where)

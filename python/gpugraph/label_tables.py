@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from gpugraph.catalog import DATES, INTEGERS, NUMBERS, Column, Relation, find_relation
+from gpugraph.catalog import DATES, INTEGERS, NUMBERS, Column, Relation, find_relation, tables_under
 from gpugraph.inputs import is_edge_type
 from gpugraph.schema import EdgeType, Schema
 from gpugraph.session import Session
@@ -58,6 +58,18 @@ def _ends(schema: Schema, link: EdgeType, relation: Relation) -> tuple[Column, C
                 f"inputs names the type {link}, but {relation.quoted} has the graph's edges of type {edge_type}"
             )
     return relation.ends()
+
+
+def require_other_tables(session: Session, schema: Schema, given: Any) -> None:
+    """For links of a type that the graph lacks. Only a time can hide the rows that lie behind them."""
+    link, name = _type_and_name(schema, given, are_links=True)
+    graphs = [edges.relation.quoted for edges in schema.edges.values()]
+    if shared := session.find(tables_under, name) & session.find(tables_under, *graphs):
+        raise ValueError(
+            f"the links in {name} come from {min(shared)}, as the graph's edges do, so "
+            f"each would see the row behind it; give the links a time, or give the graph the type {link}, "
+            "or if no such row is in the graph, pass exclude_labels=False"
+        )
 
 
 def _item(relation: Relation, column: Column, role: str) -> str:

@@ -8,10 +8,12 @@ from dataclasses import dataclass
 from operator import index
 from typing import Any
 
+from psycopg.pq.abc import PGresult
+
 from gpugraph.catalog import DATES, NUMBERS
 from gpugraph.inputs import Inputs
-from gpugraph.schema import EdgeType, Nodes, Schema, edge_name, reverse_type
-from gpugraph.session import Parameter
+from gpugraph.schema import EdgeType, Nodes, Schema, UsedFit, edge_name, reverse_type
+from gpugraph.session import Parameter, Session
 from gpugraph.values import Array, Times
 
 # For each hop, how many edges a node draws, where -1 is all: for every edge type, or for each.
@@ -27,6 +29,24 @@ class Call:
 
     arguments: str
     parameters: list[Parameter]
+    fit: UsedFit | None
+
+    def run(self, session: Session, select: str) -> PGresult:
+        """`select` ends in the function's name. The fit is checked in the batch's own snapshot."""
+        statement = f"{select}({self.arguments})"
+        if self.fit is None:
+            return session.execute(statement, self.parameters)
+        wanted = f"${len(self.parameters) + 1}::text[]"
+        rows = session.execute(
+            f"{statement} WHERE {wanted} <@ ARRAY(SELECT digest FROM {self.fit.table})",
+            [*self.parameters, f"{{{','.join(self.fit.digests)}}}"],
+        )
+        if rows.ntuples == 0:
+            raise ValueError(
+                f"the fit in {self.fit.table} has changed since this graph was described, so its model "
+                "would misread the features; describe the graph again, for a model of the new fit"
+            )
+        return rows
 
 
 @dataclass(frozen=True)
@@ -193,7 +213,7 @@ class Request:
     ) -> None:
         """`options` go to the SQL function as they are."""
         what = "input_time" if inputs.targets is None else "edge_label_time"
-        self.inputs, time_attr = inputs, sampling.time_attr
+        self.inputs, self._fit, time_attr = inputs, schema.fit, sampling.time_attr
         parsed = None if times is None else Times(times, what)
         self.in_microseconds = parsed is not None and parsed.in_microseconds
         is_timed = times is not None or time_attr is not None
@@ -237,4 +257,4 @@ class Request:
     def call(self, positions: Array, random_seed: int) -> Call:
         """For the inputs at these positions."""
         lists = [keys.pack(positions) for keys in self._lists.values()]
-        return Call(self._arguments, [*self._constants, *lists, str(random_seed)])
+        return Call(self._arguments, [*self._constants, *lists, str(random_seed)], self._fit)

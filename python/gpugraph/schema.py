@@ -55,6 +55,14 @@ class Layout:
         return self.numbers != 0
 
 
+@dataclass(frozen=True)
+class UsedFit:
+    """The rows of gpugraph_fits that a graph was described with. A model is of no use with others."""
+
+    table: str
+    digests: list[str]
+
+
 @dataclass
 class Nodes:
     key_type: KeyType
@@ -145,6 +153,7 @@ class Schema:
         self.is_typed = is_typed
         self.codec = database_codec(connection)
         self.has_shared_keys = False  # until a check has found that features and edges do
+        self.fit: UsedFit | None = None
         self.nodes: dict[str, Nodes] = {}
         self.edges: dict[EdgeType, Edges] = {}
         for node_type, name in nodes.items():

@@ -124,9 +124,9 @@ class Session:
         self.rows("SELECT 1")
         return work(self._connection)
 
-    def find(self, finder: Callable[[Connection, str], T], name: str) -> T:
-        """Looks a name up in the catalogs, with retries."""
-        return self.retrying(lambda: finder(self._connection, name))
+    def find(self, finder: Callable[..., T], *names: str) -> T:
+        """Looks names up in the catalogs, with retries."""
+        return self.retrying(lambda: finder(self._connection, *names))
 
     @cached_property
     def is_pooled(self) -> bool:

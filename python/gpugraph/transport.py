@@ -123,8 +123,7 @@ class Receiver:
         )
 
     def _download(self, call: Call) -> Received:
-        statement = f"SELECT gpugraph.mini_batch({call.arguments})"
-        rows = self.session.execute(statement, call.parameters)
+        rows = call.run(self.session, "SELECT gpugraph.mini_batch")
         if rows.ntuples == 1:
             return _from_one_piece(bytearray(rows.get_value(0, 0) or b""), self.device)
         file = _Pieces(rows)
@@ -157,8 +156,7 @@ class Receiver:
         return received
 
     def _copy_from_loan(self, call: Call) -> Received | None:
-        statement = f"SELECT header, handle FROM gpugraph.lend_mini_batch({call.arguments})"
-        row = self.session.execute(statement, call.parameters)
+        row = call.run(self.session, "SELECT header, handle FROM gpugraph.lend_mini_batch")
         header = json.loads(row.get_value(0, 0) or b"")
         metadata = header.pop("__metadata__")
         buffer = self._map(row.get_value(0, 1) or b"", metadata["gpu"])

@@ -7,17 +7,20 @@ written if all is as it should be, so a standby, or a role that may only read, c
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterable
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import psycopg
+from psycopg import sql
 
 from gpugraph.session import Connection
 
 LONGEST_NAME = 63
 # A view's comment ends in a digest of its definition.
 MARK = "made by gpugraph.Graph"
+MAY_NOT_WRITE = psycopg.errors.InsufficientPrivilege, psycopg.errors.ReadOnlySqlTransaction
 
 MADE = """
     SELECT format('%%I.%%I', %(schema)s::text, %(name)s::text), c.oid IS NOT NULL,
@@ -25,14 +28,28 @@ MADE = """
            pg_has_role(relowner, 'USAGE') AND NOT current_setting('transaction_read_only')::boolean
     FROM pg_namespace n LEFT JOIN pg_class c ON relnamespace = n.oid AND relname = %(name)s::name
     WHERE nspname = %(schema)s::name"""
-# Whether a view reads no other relations than those that have these names now.
-READS_ONLY = """
-    SELECT coalesce(array_agg(refobjid) <@ %s::regclass[]::oid[], true)
+# The columns that a view reads, by the names they have now, and whether each is of a listed relation.
+COLUMNS_READ = """
+    SELECT quote_ident(attname), refobjid = ANY (%s::regclass[]::oid[])
     FROM pg_rewrite r JOIN pg_depend ON classid = 'pg_rewrite'::regclass AND objid = r.oid
+    LEFT JOIN pg_attribute ON (attrelid, attnum) = (refobjid, refobjsubid)
     WHERE ev_class = %s::regclass AND refclassid = 'pg_class'::regclass AND refobjid <> ev_class"""
+# Those of the listed relations that a view's owner may not read, or whose row security applies to it.
+HIDDEN_FROM_OWNER = """
+    SELECT c.oid::regclass::text, rolname
+    FROM pg_class c, pg_class v JOIN pg_roles r ON r.oid = v.relowner
+    WHERE c.oid = ANY (%s::regclass[]::oid[]) AND v.oid = %s::regclass
+      AND (NOT has_table_privilege(r.oid, c.oid, 'SELECT')
+           OR c.relrowsecurity AND NOT (rolsuper OR rolbypassrls)
+              AND (c.relforcerowsecurity OR NOT pg_has_role(r.oid, c.relowner, 'USAGE')))"""
 OWN_VIEWS = """
     SELECT format('%%I.%%I', nspname, relname) FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
     WHERE nspname = %s::name AND relkind = 'v' AND starts_with(obj_description(c.oid, 'pg_class'), %s)"""
+# The package's views that read a given view.
+OWN_VIEWS_OVER = f"""{OWN_VIEWS} AND EXISTS (
+    SELECT FROM pg_rewrite r JOIN pg_depend ON classid = 'pg_rewrite'::regclass AND objid = r.oid
+    WHERE ev_class = c.oid AND refclassid = 'pg_class'::regclass AND refobjid = %s::regclass
+      AND refobjid <> ev_class)"""
 
 
 def digest(text: str) -> str:
@@ -50,12 +67,14 @@ class Place:
 
 
 class GraphSchema:
-    """Use it within one transaction."""
+    """Make it first in a transaction, and use it only within that transaction."""
 
     def __init__(self, connection: Connection, name: str) -> None:
         self.connection = connection
         self.name = name
-        # The processes of a distributed job all get here at once.
+        # The processes of a distributed job all get here at once, and each must see what the one
+        # before it has made.
+        connection.execute("SET TRANSACTION ISOLATION LEVEL READ COMMITTED")
         connection.execute("SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))", [MARK + name])
 
     def create(self) -> None:
@@ -68,6 +87,9 @@ class GraphSchema:
     def run(self, statement: str) -> psycopg.Cursor[Any]:
         """A statement without parameters, so that a % in a name stays as it is."""
         return self.connection.execute(statement.encode())
+
+    def literal(self, text: str) -> str:
+        return sql.Literal(text).as_string(self.connection)
 
     def exact_rows(self, query: str) -> list[Any]:
         """In text, extra_float_digits could round a number."""
@@ -85,32 +107,61 @@ class GraphSchema:
             )
         return place
 
+    def _make(self, place: Place, statement: str) -> None:
+        """A reader or a standby gets here only if the schema is not what the graph needs."""
+        try:
+            self.run(statement)
+        except MAY_NOT_WRITE as error:
+            raise type(error)(
+                f"{place.quoted} is {'out of date' if place.exists else 'missing'}, and this connection "
+                f"may not make it ({error.diag.message_primary}); describe the graph once on the "
+                "primary, as the schema's owner"
+            ) from None
+
     def create_table(self, place: Place, definition: str, purpose: str) -> None:
-        self.run(f"CREATE TABLE {place.quoted} {definition}")
+        self._make(place, f"CREATE TABLE {place.quoted} {definition}")
         self.run(f"COMMENT ON TABLE {place.quoted} IS '{MARK}: {purpose}'")
 
-    def view(self, name: str, query: str, reads: Iterable[str]) -> str:
-        """Returns the view's quoted name. A view that is already right keeps its resident copies."""
+    def view(self, name: str, query: str, reads: Sequence[str], as_owner: bool = False) -> str:
+        """Returns the view's quoted name. A view that is already right keeps its resident copies.
+
+        A view reads with its caller's rights, so that it shows nobody more than its tables would.
+        `as_owner` is for a view over one such view and over what was fitted.
+        """
         place, wanted = self.place(name), f"{MARK}: {digest(query)}"
         view = place.quoted
-        is_right = place.comment == wanted and self._reads_only(view, list(reads))
+        is_right = place.comment == wanted and self._reads_as_written(view, query, reads)
         if not is_right:
-            # With security_invoker, a view shows nobody more than its tables would.
-            definition = f"VIEW {view} WITH (security_invoker) AS {query}"
+            definition = f"VIEW {view} WITH (security_invoker = {not as_owner}) AS {query}"
             try:
                 with self.connection.transaction():
-                    self.run(f"CREATE OR REPLACE {definition}")  # This keeps its grants.
+                    self._make(place, f"CREATE OR REPLACE {definition}")  # This keeps its grants.
             except psycopg.errors.InvalidTableDefinition:
-                self.run(f"DROP VIEW {view}; CREATE {definition}")
+                # A view of features goes with the view of columns under it, and is made next.
+                over = self.connection.execute(OWN_VIEWS_OVER, [self.name, MARK, view])
+                dropped = ", ".join([view, *(name for (name,) in over)])
+                self.run(f"DROP VIEW {dropped}; CREATE {definition}")
             self.run(f"COMMENT ON VIEW {view} IS '{wanted}'")
+        if as_owner:
+            self._require_all_rows(view, reads)
         if not is_right or place.may_alter:
             self.connection.execute("SELECT gpugraph.track(%s::regclass)", [view])
         return view
 
-    def _reads_only(self, view: str, relations: list[str]) -> bool:
-        """A view follows a table that is renamed, and not the table that then takes the name."""
-        ((answer,),) = self.connection.execute(READS_ONLY, [relations, view])
-        return bool(answer)
+    def _require_all_rows(self, view: str, relations: Sequence[str]) -> None:
+        """Codes that are hidden from the view's owner would make every category 0, without an error."""
+        for table, owner in self.connection.execute(HIDDEN_FROM_OWNER, [list(relations), view]):
+            raise ValueError(
+                f"{view} reads with the rights of role {owner!r}, which may not read all of {table}; "
+                "drop that view if it exists, and describe the graph once as the owner of that table"
+            )
+
+    def _reads_as_written(self, view: str, query: str, relations: Sequence[str]) -> bool:
+        """A view follows a table or column that is renamed, and not the one that then takes the name."""
+        return all(
+            is_listed and (column is None or re.search(rf"(?<!\w){re.escape(column)}(?!\w)", query))
+            for column, is_listed in self.connection.execute(COLUMNS_READ, [list(relations), view])
+        )
 
     def drop_views(self) -> int:
         views = [view for (view,) in self.connection.execute(OWN_VIEWS, [self.name, MARK])]

@@ -31,8 +31,10 @@ BEGIN
   LOOP
     IF is_standby THEN
       is_applied := pg_last_wal_replay_lsn() >= lsn;
-    ELSIF EXISTS (SELECT FROM pg_subscription_rel WHERE srsubid = candidates[1] AND srsubstate <> 'r') THEN
-      is_applied := false;  -- A table is still being copied.
+    ELSIF EXISTS (SELECT FROM pg_subscription_rel WHERE srsubid = candidates[1] AND srsubstate <> 'r')
+          OR obj_description(candidates[1], 'pg_subscription') LIKE '% (preparing a copy)' THEN
+      -- A table is being copied, or gpugraph-subscribe has taken one out to empty it first.
+      is_applied := false;
     ELSE
       -- The worker applies its messages in order. It notes received_lsn before it applies a message,
       -- so only a later one proves anything. latest_end_lsn comes from keepalives, which also cover

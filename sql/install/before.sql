@@ -5,9 +5,10 @@
 
 -- PostgreSQL reuses an existing schema gpugraph, whose owner could add overloads that others would
 -- then call. For the same reason, the schemas for uuid and text keys must be new.
+-- That schema is on the search path here, so this check must name no function without its schema.
 DO $$
 DECLARE
-  taken name := (SELECT min(nspname) FROM pg_catalog.pg_namespace
+  taken name := (SELECT pg_catalog.min(nspname) FROM pg_catalog.pg_namespace
                  WHERE nspname IN ('gpugraph_uuid', 'gpugraph_text'));
 BEGIN
   IF EXISTS (SELECT FROM pg_catalog.pg_namespace n, pg_catalog.pg_roles r

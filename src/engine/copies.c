@@ -30,7 +30,7 @@ variant_hash(const Label *label)
 	return ((label->variant ^ relation) * UINT64_C(0x9e3779b97f4a7c15) >> 32) % BUCKET_COUNT;
 }
 
-/* It has every copy of the label's relation and variant, and so every copy with its fingerprint. */
+/* The bucket has all copies of the label's relation and variant, and so of its fingerprint. */
 static struct Bucket *
 bucket_of(const Label *label)
 {
@@ -39,7 +39,7 @@ bucket_of(const Label *label)
 	return &buckets[variant_hash(label)];
 }
 
-/* It has every wide copy that serves the label's relation and variant. */
+/* The bucket has every wide copy that serves the label's relation and variant. */
 static struct Bucket *
 wide_bucket_of(const Label *narrow)
 {

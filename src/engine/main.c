@@ -30,7 +30,7 @@
 
 static const DeviceHost host = {.reserve = memory_reserve,
 								.release = memory_release,
-								.evict_one = copies_evict_one,
+								.evict_one = memory_evict_one,
 								.abandoned = client_abandoned,
 								.set_waiting = memory_set_waiting};
 

@@ -28,14 +28,16 @@
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static LIST_HEAD(, Client) clients = LIST_HEAD_INITIALIZER(clients);
 static TAILQ_HEAD(, Client) queue = TAILQ_HEAD_INITIALIZER(queue);
-static int64_t departures =
-	1; /* counts clients that left the queue, and so may have freed memory */
+/* Counts the clients that have left the queue, and so may have freed memory. */
+static int64_t departures = 1;
 static int64_t last_request_end;
 static atomic_int listeners; /* lets a free skip the lock when nobody is waiting */
 
 static _Atomic int64_t limit;
 static _Atomic int64_t used;
 static _Atomic int64_t failure_countdown;
+
+static _Thread_local bool request_may_evict;
 
 /* Under the lock. */
 static void
@@ -113,6 +115,7 @@ memory_remove_client(Client *client)
 void
 memory_begin_request(Client *client)
 {
+	request_may_evict = !client->takes_only_free_memory;
 	pthread_mutex_lock(&lock);
 	client->running = true;
 	client->active_at = now_microseconds();
@@ -326,6 +329,13 @@ memory_reserve(void *client, int64_t bytes, int64_t need, Failure *failure)
 		client_sleep(self, until);
 	}
 	return refuse(failure, need);
+}
+
+/* For an allocation that the limit has allowed, but that a full device has refused. */
+bool
+memory_evict_one(void)
+{
+	return request_may_evict && copies_evict_one();
 }
 
 void

@@ -33,6 +33,7 @@ int64_t memory_last_activity(void);
 /* As DeviceHost describes them. */
 Outcome memory_reserve(void *client, int64_t bytes, int64_t need, Failure *failure);
 void memory_release(int64_t bytes);
+bool memory_evict_one(void);
 void memory_set_waiting(void *client, bool waiting);
 
 #endif

@@ -1,7 +1,7 @@
 /*
- * Merging an input's pending changes in the background, once they have grown, so that no call
- * waits for that. Such a merge takes only memory that is free. If there is too little, the changes
- * stay pending until a call needs them merged.
+ * Merging an input's pending changes in the background, once they have grown, so that no small
+ * call waits for that. Such a merge takes only memory that is free, and evicts nothing. If there is
+ * too little, it is tried again once the changes have doubled.
  */
 #ifndef GPUGRAPH_MERGER_H
 #define GPUGRAPH_MERGER_H

@@ -16,6 +16,7 @@
 #include "nodes/nodeFuncs.h"
 #include "protocol.h"
 #include "rewrite/rewriteHandler.h"
+#include "rewrite/rowsecurity.h"
 #include "settings.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
@@ -173,6 +174,17 @@ relations_in_view(Relation view)
 {
 	/* Before PostgreSQL 16, a view's rule names the view too. */
 	return list_delete_oid(relations_in_query(get_view_query(view)), RelationGetRelid(view));
+}
+
+List *
+relations_in_policies(Relation table)
+{
+	List *relids = NIL;
+	ListCell *cell;
+
+	foreach (cell, table->rd_rsdesc != NULL ? table->rd_rsdesc->policies : NIL)
+		collect_relations((Node *) ((RowSecurityPolicy *) lfirst(cell))->qual, &relids);
+	return relids;
 }
 
 typedef struct ViewWalk

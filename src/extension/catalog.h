@@ -35,6 +35,8 @@ extern bool was_rewritten_since(Relation relation, HeapTuple class_row);
 /* The relations that a query names, or a view's own query. Each is listed once. */
 extern List *relations_in_query(Query *query);
 extern List *relations_in_view(Relation view);
+/* Those that the table's policies name, for whichever role or command, if it has row security. */
+extern List *relations_in_policies(Relation table);
 
 /* A hash that changes when the relation, or a view under it, is redefined. All must be locked. */
 extern uint64 view_definitions_hash(Oid relid);

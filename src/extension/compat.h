@@ -103,8 +103,12 @@
 
 #if PG_VERSION_NUM >= 180000
 #define is_virtual(column) ((column)->attgenerated == ATTRIBUTE_GENERATED_VIRTUAL)
+#define NOT_NULL_HAS_CONSTRAINT true
+#define is_not_null_constraint(kind) ((kind) == CONSTRAINT_NOTNULL)
 #else
 #define is_virtual(column) false
+#define NOT_NULL_HAS_CONSTRAINT false
+#define is_not_null_constraint(kind) false
 #endif
 
 #if PG_VERSION_NUM >= 180000

@@ -13,7 +13,7 @@
 #include "utils/syscache.h"
 
 const KeyType bigint_keys = {EXTENSION_NAME, INT8OID, INT8ARRAYOID, TYPE_INT64};
-const KeyType uuid_keys = {EXTENSION_NAME "_uuid", UUIDOID, UUIDARRAYOID, TYPE_UUID};
+static const KeyType uuid_keys = {EXTENSION_NAME "_uuid", UUIDOID, UUIDARRAYOID, TYPE_UUID};
 const KeyType text_keys = {EXTENSION_NAME "_text", TEXTOID, TEXTARRAYOID, TYPE_TEXT};
 
 const KeyType *

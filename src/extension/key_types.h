@@ -12,7 +12,7 @@ typedef struct KeyType
 	ColumnType column;
 } KeyType;
 
-extern const KeyType bigint_keys, uuid_keys, text_keys;
+extern const KeyType bigint_keys, text_keys;
 
 /* A function takes the key type of the schema that it is in. */
 extern const KeyType *key_type_of_function(Oid function);

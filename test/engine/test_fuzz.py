@@ -118,7 +118,7 @@ class Fuzzer:
         rng, kind = self.rng, kinds[name]
         if kind == "regclass":
             text = self.relation(function, name, kinds)
-        elif kind == "jsonb":  # test_mini_batch.py damages it
+        elif kind == "jsonb":  # test_batch_arguments.py damages it
             text = json.dumps(GRAPH)
         elif kind in ("uuid[]", "text[]", "anyarray") or name == "targets":
             text, kind = array(rng, self.keys, length), f"{self.key_type}[]"

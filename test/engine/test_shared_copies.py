@@ -352,6 +352,23 @@ def test_a_small_tenant_and_a_small_search_need_little_memory(device):
         assert found.columns()[0].tolist() == [1, 7, 49]
 
 
+def test_a_merge_does_without_an_index_that_it_has_no_room_for(device):
+    with Engine(device) as engine:
+        client = engine.connect()
+        numbers = np.arange(200_000)
+        columns = numbers % 100, numbers * 7 % 100, None, None, numbers // 100
+        graph = client.build_shared("graph", 1, *columns)
+        bare = client.status().memory_used
+        count_edges(client, graph, tenant(0))
+        indexed = client.status().memory_used
+        assert indexed > bare
+        engine.set_memory_limit(indexed + bare + (indexed - bare) // 2)
+        merged = client.merge_shared(
+            "graph", 1, graph, 0, *[c if c is None else c[:1] for c in columns]
+        )
+        assert count_edges(client, merged, tenant(0)) == 101
+
+
 def test_clients_share_a_copy_while_memory_is_short(device):
     with Engine(device) as engine:
         graph = build_chain(engine.connect(), 40_000, 1000)

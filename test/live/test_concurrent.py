@@ -48,7 +48,10 @@ WRITES = [
     "UPDATE g SET weight = random(), tenant = {b} % 3 WHERE src = {a}",
     "DELETE FROM g WHERE src = {a}",
     "WITH gone AS (DELETE FROM g WHERE dst = {a} RETURNING src) INSERT INTO g SELECT src, {b} FROM gone LIMIT 1",
-    "INSERT INTO accounts VALUES ({a}, {b} % 7, {b} > 9) ON CONFLICT (id) DO UPDATE SET region = {b} % 7, is_open = {b} > 9",
+    # Without the lock, an old snapshot could see a key twice: in a row that another transaction has
+    # deleted, and in its own new one. A plain join's answer would then depend on its plan.
+    """SELECT FROM accounts WHERE id = {a} FOR UPDATE;
+       INSERT INTO accounts VALUES ({a}, {b} % 7, {b} > 9) ON CONFLICT (id) DO UPDATE SET region = {b} % 7, is_open = {b} > 9""",
     "WITH gone AS (DELETE FROM accounts WHERE id = {a} AND {b} < 20) INSERT INTO g VALUES ({a}, {b})",
     "SAVEPOINT s; DELETE FROM g WHERE src = {a}; ROLLBACK TO s; INSERT INTO g VALUES ({a}, {b})",
 ]

@@ -41,9 +41,15 @@ NOT_ON_DEVICE = [
     (f"SELECT src, team dst FROM t LEFT JOIN n ON node = src AND team = {WHO}", "outer join"),
     ("SELECT node src, dst FROM n LEFT JOIN barrier ON node = src", "outer join"),
     ("SELECT node src, dst FROM barrier FULL JOIN n ON node = src", "outer join"),
+    (f"SELECT src, dst FROM t FULL JOIN n ON node < src WHERE tenant = {WHO}", "be planned"),
     ("SELECT DISTINCT src, 1 dst FROM barrier", "distinct"),
     ("SELECT src, count(*) dst FROM barrier GROUP BY src", "grouped"),
     ("SELECT src, 1 dst FROM barrier UNION SELECT node, 1 FROM n", "combined"),
+    ("SELECT src, dst FROM barrier UNION ALL (TABLE n UNION TABLE n ORDER BY 1)", "combined"),
+    (
+        "SELECT src, dst FROM barrier UNION ALL (WITH m AS (TABLE n) TABLE m UNION ALL TABLE m)",
+        "combined",
+    ),
     (f"SELECT src, dst FROM t WHERE id % ({WHO} + 2) = 0", "more than compare"),
     (f"SELECT src, dst FROM t WHERE label LIKE '%' || {WHO}", "operator ~~(text,text)"),
     (f"SELECT src, dst + {WHO} dst FROM t", "elsewhere"),
@@ -152,6 +158,20 @@ def test_a_label_that_is_added_to_an_enum(db):
     db.execute("INSERT INTO t VALUES (3, 4, 'middle')")
     assert_merges(db, 1)
     assert db.rows("SELECT src FROM gpugraph.edges('g')") == [(1,), (3,)]
+
+
+def test_enums_are_ordered_after_their_labels_were_renumbered(db):
+    db.execute("CREATE TYPE level AS ENUM ('low', 'high')")
+    for i in range(30):
+        db.execute(f"ALTER TYPE level ADD VALUE 'n{i}' BEFORE 'high'")
+    db.execute(
+        """CREATE TABLE t AS SELECT i src, 0 dst, level
+             FROM unnest(enum_range(NULL::level)) WITH ORDINALITY labels (level, i);
+           CREATE VIEW g AS SELECT * FROM t WHERE level <= ALL (current_setting('app.l')::level[]);
+           SELECT gpugraph.track('t'); SET app.l = '{high,n27}'"""
+    )
+    assert db.value("SELECT count(*) FROM gpugraph.edges('g')") == 29
+    assert set(conditions(db).values()) == {None}
 
 
 def test_roads_both_ways(db):

@@ -407,6 +407,62 @@ def test_a_snapshot_from_before_a_unique_index_shares_nothing(db, connect, has_c
     assert edges(db) == [(1, 6), (2, 6)]
 
 
+def test_a_snapshot_from_before_a_parents_bounds_shares_nothing(db, connect):
+    """The subquery skips a partition that still has a row out of its bounds."""
+    db.execute(
+        """CREATE TABLE t (src, dst) AS VALUES (1, 1), (20, 1);
+           CREATE TABLE whole (src int, dst int) PARTITION BY RANGE (src);
+           CREATE TABLE high PARTITION OF whole FOR VALUES FROM (10) TO (30);
+           CREATE TABLE low (LIKE whole) PARTITION BY RANGE (dst);
+           CREATE TABLE leaf PARTITION OF low DEFAULT; INSERT INTO low VALUES (20, 5);
+           CREATE VIEW g AS SELECT * FROM t WHERE (SELECT dst FROM whole WHERE src = t.src) IS NULL;
+           SELECT gpugraph.track('g'), gpugraph.track('low'); ANALYZE t, whole, low"""
+    )
+    old = connect()
+    old.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT")
+    db.execute("DELETE FROM low")
+    db.execute("ALTER TABLE whole ATTACH PARTITION low FOR VALUES FROM (0) TO (10)")
+    origin(old)
+    old.execute("COMMIT")
+    assert edges(db) == [(1, 1), (20, 1)]
+
+
+@pytest.mark.since_postgres(18)
+def test_a_snapshot_from_before_a_validated_not_null_shares_nothing(db, connect):
+    db.execute(
+        """CREATE TABLE t (src, k) AS VALUES (1, 1), (2, NULL); CREATE TABLE u (dst) AS VALUES (5);
+           ALTER TABLE t ADD CONSTRAINT has_k NOT NULL k NOT VALID;
+           CREATE VIEW g AS SELECT src, dst FROM t, u WHERE k IS NOT NULL; SELECT gpugraph.track('g')"""
+    )
+    old = connect()
+    old.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT")
+    db.execute("DELETE FROM t WHERE k IS NULL")
+    db.execute("ALTER TABLE t VALIDATE CONSTRAINT has_k")
+    origin(old)
+    old.execute("COMMIT")
+    assert edges(db) == [(1, 5)]
+
+
+@pytest.mark.since_postgres(18)
+@pytest.mark.parametrize(
+    "change",
+    [
+        "INSERT INTO t VALUES (2, 1)",
+        "ALTER TABLE ONLY t ALTER dst SET EXPRESSION AS (src + 30)",
+    ],
+)
+def test_a_virtual_column_is_computed_as_the_named_table_does(db, change):
+    tables = """CREATE TABLE t (src int, k int, dst int GENERATED ALWAYS AS (src + 10)) PARTITION BY LIST (k);
+                CREATE TABLE child (dst int GENERATED ALWAYS AS (src + 20), k int, src int);
+                ALTER TABLE t ATTACH PARTITION child DEFAULT; INSERT INTO t VALUES (1, 1);
+                CREATE TABLE u (k) AS VALUES (1)"""
+    make_view(db, "SELECT src, dst FROM t JOIN u USING (k)", tables)
+    db.execute(change)
+    if change.startswith("INSERT"):
+        assert_merges(db, 1)
+    assert_exact_and_resident(db)
+
+
 def test_a_generated_column_is_computed_for_logged_rows(db):
     kind = "VIRTUAL" if db.info.server_version >= 180000 else "STORED"
     tables = f"{TABLES}; ALTER TABLE accounts ADD twice int GENERATED ALWAYS AS (2 * owner) {kind}"

@@ -160,6 +160,23 @@ def test_an_error_in_a_merge_is_the_reads_to_report(db):
     assert db.rows("SELECT * FROM gpugraph.renumber('m')") == [(1, 1)]
 
 
+@pytest.mark.parametrize(
+    "query, call",
+    [
+        ("SELECT key src, 10 / idx dst FROM t", "edges('g')"),
+        ("SELECT key, 0 idx FROM t", "renumber('g')"),
+    ],
+)
+def test_a_row_that_this_transaction_deleted_raises_no_error(db, query, call):
+    db.execute(
+        f"""CREATE TABLE t (key, idx) AS VALUES (1, 0), (1, 5); CREATE VIEW g AS {query};
+            SELECT gpugraph.track('t')"""
+    )
+    with db.transaction():
+        db.execute("DELETE FROM t WHERE idx = 0")
+        assert db.rows(f"SELECT * FROM gpugraph.{call}")[0][:2] == db.row("TABLE g")
+
+
 def test_a_constraint_that_came_after_the_copy(db):
     """The planner then leaves the join out, but the copy still has its repeated rows."""
     db.execute(

@@ -1,7 +1,10 @@
 """Views and policies that depend on settings stay resident: in one copy, or in one for each value."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
+from harness.cluster import wait_until
 from harness.freshness import (
     assert_exact_and_private,
     assert_exact_and_resident,
@@ -81,6 +84,46 @@ def test_a_changed_membership_is_seen_at_once(db, connect, role):
     assert db.status("builds") == builds
 
 
+def test_a_call_that_waited_for_a_reloaded_list_sees_the_new_list(db, connect, role):
+    """Under the snapshot from before the wait, the list would be empty, and would hide no row."""
+    db.execute(
+        f"""{TABLES}; ALTER TABLE g ENABLE ROW LEVEL SECURITY;
+            CREATE POLICY p ON g USING (tenant NOT IN (SELECT tenant FROM memberships))"""
+    )
+    user = connect(role)
+    user.execute("PREPARE edges AS SELECT count(*) FROM gpugraph.edges('g'); EXECUTE edges")
+    waits = f"SELECT pg_blocking_pids({user.info.backend_pid}) <> '{{}}'"
+    with ThreadPoolExecutor() as pool:
+        with db.transaction():
+            db.execute("TRUNCATE memberships; INSERT INTO memberships VALUES ('0', 0), ('0', 1)")
+            count = pool.submit(user.value, "EXECUTE edges")
+            wait_until(lambda: db.value(waits))
+        assert count.result() == 20
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT src, dst FROM t, s WHERE CASE WHEN kind = 'id' THEN who::int = src ELSE true END",
+        "SELECT src, who::int dst FROM t JOIN t u USING (src), s WHERE who ~ '^[0-9]+$'",
+        """SELECT src, CASE WHEN kind = 'id' THEN who::int ELSE dst END dst FROM t, s
+           WHERE kind <> current_setting('app.other')""",
+    ],
+)
+def test_a_value_that_no_row_reaches_raises_no_error(db, query):
+    """A costly page makes the call compare the plans for all rows and for its own."""
+    db.execute(
+        f"""CREATE TABLE t (src, dst, kind) AS VALUES (1, 2, 'name'); ANALYZE t;
+            CREATE VIEW g AS WITH s AS (SELECT current_setting('app.who') who) {query};
+            SELECT gpugraph.track('t'); SET seq_page_cost = 1e4;
+            SET app.who = ann; SET app.other = bob"""
+    )
+    assert_exact_and_private(db, "could not be planned")
+    db.execute("SET app.who = 1")
+    assert is_exact(db)
+    assert_exact_and_resident(db)
+
+
 def test_a_copy_by_settings_is_shown_only_to_its_builder(db, connect, role):
     db.execute(
         f"{TABLES}; CREATE VIEW v AS TABLE g; CREATE OR REPLACE VIEW v AS SELECT * FROM g WHERE {CONDITIONS[0]}"
@@ -143,6 +186,10 @@ def test_a_hidden_row_never_meets_the_views_expressions(db, connect, role):
             "SET timezone_abbreviations = 'India'",
         ),
         ("at < timestamptz '2020-01-01 09:00+00'", "SET timezone = 'Asia/Tokyo'"),
+        (
+            "extract(day FROM age(timezone(interval '0', at - interval '1 day'), '2019-11-30 20:00Z')) = 1",
+            "SET timezone = 'Asia/Tokyo'",
+        ),
         (
             "to_tsvector('mine', label) @@ 'run'",
             "ALTER TEXT SEARCH CONFIGURATION mine ALTER MAPPING FOR asciiword WITH simple",

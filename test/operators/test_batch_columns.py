@@ -57,7 +57,7 @@ def test_what_is_refused(db):
         ("42804", "note", {}, {"features": ["note"]}, {}),
         ("42804", "note", {}, {"weight": "note"}, {}),
         ("42804", "length", {}, {"features": ["v"]}, {}),
-        ("2202E", "differ", {}, {"features": [["v", 3]]}, {}),
+        ("2202E", "an edge of node 1", {}, {"features": [["v", 3]]}, {}),
         ("22023", "names of columns", {}, {"features": [["v", 0]]}, {}),
         ("54000", "elements", {}, {"features": [["v", 10**12]]}, {}),
         ("22003", "e.edge_attr", {"features": None}, {"features": ["w"]}, {"dtype": "float16"}),
@@ -266,3 +266,42 @@ def test_links_of_a_type_that_the_graph_lacks(db):
     graph["links"]["buys"]["dst"] = "shop"
     with raises("22023", "shop"):
         mini_batch(db, graph, "buys", ["ann"], targets=[1], negatives=1)
+
+
+def test_two_readings_of_a_relation_are_one_relation_to_draw_negatives_from(db):
+    db.table("g", "src int, dst int, stars int", [(1, 10, 5), (2, 11, 3)])
+    edges = {
+        "rates": edge_type("user", "item", "g", features=["stars"]),
+        "rated_by": edge_type("item", "user", "g", reverse=True),
+    }
+    graph = {"edges": edges, "links": {"buys": {"src": "user", "dst": "item"}}}
+    batch = mini_batch(db, graph, "buys", [1], targets=[10], negatives=3, triplets=True)
+    assert batch.pairs("edge_label_index", "user", "item") == [(1, 10)] + [(1, 11)] * 3
+    db.execute("CREATE TABLE other AS TABLE g")
+    edges["rated_by"]["relation"] = "other"
+    with raises("22023", "more than one relation"):
+        mini_batch(db, graph, "buys", [1], targets=[10], negatives=3)
+
+
+def test_a_hinted_view_keeps_the_weight_and_the_features_under_their_names(db):
+    db.table("g", 'from_id int, to_id int, "Sum paid" int, stars int', [(2, 1, 30, 5)])
+    graph = plain_graph(1, weight="Sum paid", features=["stars", "Sum paid"])
+    with raises("42703", '"src"') as caught:
+        mini_batch(db, graph, "n", [1])
+    db.execute(caught.value.diag.message_hint.partition(": ")[2])
+    graph["edges"]["e"]["relation"] = "g_edge_columns"
+    assert mini_batch(db, graph, "n", [1])["e.edge_attr"] == [[5, 30]]
+
+
+def test_a_bad_weight_or_feature_is_named(db):
+    columns = 'src text, dst int, "Stars" int, debt int, wide float8, exact numeric'
+    db.table("g", columns, [("ann", 7, 1, 1, 1, 1), ("bob", 8, None, -1, 1e300, 10**50)])
+    for sqlstate, words, edge in [
+        ("22004", ['from "bob" to 8', 'WHERE "Stars" IS NOT NULL'], {"weight": "stars"}),
+        ("22023", ['from "bob" to 8', "debt"], {"weight": "debt"}),
+        ("22003", ['"g"', 'in "wide" must'], {"features": ["debt", "wide"]}),
+        ("22003", ['"g"', 'in "exact" must'], {"features": ["exact"]}),
+    ]:
+        graph = {"edges": {"e": {"src": "u", "dst": "n", "relation": "g", "fanouts": [1]} | edge}}
+        with raises(sqlstate, *words):
+            mini_batch(db, graph, "n", [7])

@@ -34,6 +34,9 @@ MISTAKES = [
     ("MATCH (é)-[t:e WHERE t.n > ^'x']->(b) RETURN b", "22P02", '"x"'),
     ("MATCH (a)-[t:e WHERE ^t.n]->(b) RETURN b", "42804", "boolean"),
     ("MATCH (a)-[t:e]->{2}(b) RETURN ^sum(t.s)", "42883", "sum(text)"),
+    ("MATCH (a)-[:e]->(b) RETURN a, ^array_agg(b)", "0A000", "around the call"),
+    ("MATCH (a)-[:e]->(b) RETURN 1 + ^rank() OVER ()", "0A000", "a window function"),
+    ("MATCH (a)-[:e]->(b) RETURN count(^generate_series(a, b))", "0A000", "returns a set"),
     ("MATCH (a)-[t:e]->(b)^-[t:e]->(c) RETURN b", "42712", '"t"'),
     ("MATCH ^(a) RETURN a", "42P18", "label"),
     ("MATCH (a:v)^-->(b)\n RETURN a", "0A000", "without a label"),
@@ -96,6 +99,9 @@ def test_limits(db, tables):
     with raises("54000", "14 words"):
         many = " AND ".join(f"t.n + {i} > 0" for i in range(15))
         db.execute(match(f"MATCH (a)-[t:e WHERE {many}]->() RETURN a", "int"))
+    with raises("54000", "14 words"):
+        guarded = " AND ".join(f"{i}/t.n>0" for i in range(4000))
+        db.execute(match(f"MATCH (a)-[t:e WHERE {guarded}]->() RETURN a", "int"))
     with raises("0A000", "FROM"):
         db.execute("SELECT gpugraph.match('MATCH (a:v) RETURN a')")
     longest = " AND ".join(["t.n > 0"] * 5000)

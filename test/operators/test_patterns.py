@@ -193,6 +193,159 @@ def test_a_guard_keeps_an_expression_from_failing(db):
         column(db, pattern.format("10 / t.n > 1"))
 
 
+def test_a_guard_of_a_parameter(db):
+    edges(db, [(1, 2, 5), (2, 3, 7)], ", n int")
+    for test in "t.n = $1::int", "a = $1::int - 5", "$1::int > 0 AND t.n > 6":
+        pattern = f"MATCH (a)-[t:e]->() WHERE $1 = '' OR {test} RETURN a"
+        assert column(db, pattern, "int", "''::text") == [1, 2]
+        assert column(db, pattern, "int", "'7'::text") == [2]
+    pattern = "MATCH (a)-[t:e WHERE $1 <> 0 AND t.n > 12 / $1]->() RETURN a"
+    assert [column(db, pattern, "int", n) for n in "02"] == [[], [2]]
+
+
+@pytest.mark.parametrize(
+    ("condition", "parameter", "found"),
+    [
+        ("t.n > $1 AND 10 / t.n > 1", "0", [2]),
+        ("t.n = $1 OR 10 / t.n > 1", "0", [1, 2]),
+        ("t.kind = $1 AND t.s::int > 1", "'int'::text", [2]),
+        ("$1 <> 0 AND t.n / $1 > 1", "0", []),
+        ("t.n > $1 AND t.n::positive < 9", "0", [2]),
+    ],
+)
+def test_a_parameter_guards_an_expression_of_the_row(db, condition, parameter, found):
+    db.execute("CREATE DOMAIN positive AS int CHECK (VALUE > 0)")
+    rows = [(1, 2, 0, "word", "none"), (2, 3, 5, "int", "7"), (3, 4, 20, "int", "1")]
+    edges(db, rows, ", n int, kind text, s text")
+    assert column(db, f"MATCH (a)-[t:e WHERE {condition}]->() RETURN a", "int", parameter) == found
+
+
+def test_a_window_on_another_column_needs_no_copy_of_its_own(db):
+    edges(db, [(1, 2, 1, 1), (2, 3, 5, 2)], ", n int, day int")
+    db.execute("SELECT gpugraph.track('e')")
+    pattern = (
+        "MATCH (a)-[t:e WHERE t.src > 0 AND t.day BETWEEN $1 AND 9 AND 10 / t.n > 1]->() RETURN a"
+    )
+    assert [column(db, pattern, "int", day) for day in "123"] == [[1, 2], [2], []]
+    assert db.value("SELECT count(*) FROM gpugraph.resident WHERE relation = 'e'::regclass") == 1
+
+
+def test_a_guard_holds_for_the_edge_before(db):
+    edges(db, [(1, 2, 0), (2, 3, 5), (3, 4, 1)], ", n int")
+    pattern = "MATCH (a)-[t:e WHERE t.n <> 0 AND t.n < 10 / PREV(t.n)]->{2}() RETURN a"
+    assert column(db, pattern) == [2]
+
+
+def test_a_cast_under_a_cast_is_kept(db):
+    edges(db, [(1, 2, "a", "a ", 0.1)], ", c char(3), v varchar, x real")
+    db.table("f", "src int, dst int, x float8")
+    db.table("v", "id int", [(0,), (1,)])
+    for pattern in (
+        "(a)-[t:e]->(), ()-[u:e]->() WHERE t.c = u.v",
+        "(a)-[t:e WHERE t.v = 'a'::char(3)]->()",
+        "(a)-[t:e|f WHERE t.x::numeric > 0.1]->()",
+        "(a:v WHERE a.id::boolean)",
+    ):
+        assert column(db, f"MATCH {pattern} RETURN a") == [1], pattern
+
+
+def test_an_expression_that_may_fail_is_one_property_for_all_its_comparisons(db):
+    edges(db, [(1, 2, "none"), (2, 3, "19"), (3, 4, "20")], ", s text")
+    listed = " OR ".join(f"t.s::int = {i}" for i in range(20))
+    assert column(db, f"MATCH (a)-[t:e WHERE t.s <> 'none' AND ({listed})]->() RETURN a") == [2]
+
+
+@pytest.mark.parametrize("selector", ["ANY CHEAPEST", "ANY", "TRAIL"])
+def test_a_cost_is_computed_only_for_edges_that_pass(db, selector):
+    edges(db, [(1, 2, 5), (1, 3, 0), (2, 3, 2)], ", speed int")
+    pattern = f"""MATCH p = {selector} (a WHERE a = 1)-[t:e WHERE t.speed > 0 COST 10 / t.speed]->+(b)
+                  RETURN b, cost(p)"""
+    assert matches(db, pattern, "int, int") == [(2, 2), (3, 7)]
+
+
+@pytest.mark.parametrize(("cost", "sqlstate"), [("t.w - 1", "22023"), ("1 / t.w", "22012")])
+def test_a_condition_after_the_selector_excuses_no_cost(db, cost, sqlstate):
+    edges(db, [(1, 2, 0), (1, 2, 1)], ", w int")
+    with raises(sqlstate):
+        column(
+            db,
+            f"MATCH ANY CHEAPEST (a)-[t:e COST {cost}]->(b), (a)-[:e]->() WHERE t.w > 0 RETURN b",
+        )
+
+
+def test_a_condition_on_the_start_of_an_edge_that_goes_back(db):
+    db.table(
+        "e", "source int, target int, cost int, reverse_cost int", [(1, 2, 1, 1), (1, 3, 1, -1)]
+    )
+    assert matches(db, "MATCH (a WHERE a > 1)-[:e]->(b) RETURN a, b", "int, int") == [(2, 1)]
+    assert matches(db, "MATCH (a)-[:e]->(b WHERE b < 2) RETURN a, b", "int, int") == [(2, 1)]
+
+
+@pytest.mark.needs_icu
+def test_a_key_has_the_collation_of_its_column(db):
+    key = 'text COLLATE "en-x-icu"'
+    db.table("e", f"src {key}, dst {key}", [("a", "B"), ("C", "b")])
+    db.table("v", f"id {key}", [("a",), ("B",), ("C",), ("b",)])
+    for pattern in (
+        "(a)-[:e]->(b) WHERE a < b RETURN a",
+        "(a WHERE a < 'b')-[:e]->() RETURN a",
+        "(a:v)-[:e]->(b:v) WHERE a.id < b.id RETURN a",
+        "(a:v WHERE a.id < 'b') RETURN a",
+        "(a:v) RETURN min(a.id)",
+        "p = (a)-[:e]->{1}() WHERE (nodes(p))[1] < 'b' RETURN a",
+    ):
+        assert column(db, f"MATCH {pattern}", "text") == ["a"], pattern
+    assert column(db, 'MATCH (a)-[:e]->(b) WHERE a < b COLLATE "C" RETURN a', "text") == ["C"]
+
+
+@pytest.mark.needs_icu
+def test_columns_that_meet_have_one_collation(db):
+    english = 'text COLLATE "en-x-icu"'
+    db.table("e", f"src {english}, dst {english}", [("a", "B")])
+    db.table("f", "src text, dst text", [("B", "C"), ("É", "a")])
+    db.table("g", f"src text, dst {english}", [("C", "a")])
+    for condition in "{} < 'b'", "lower({}) = 'é'", "lower({}) > 'f' COLLATE \"C\"":
+        union = "SELECT src FROM (TABLE e UNION ALL TABLE f) u"
+        expected = db.rows(f"{union} WHERE {condition.format('src')}")
+        for name in "t.src", "a":
+            pattern = f"MATCH (a)-[t:f|e]->() WHERE {condition.format(name)} RETURN a"
+            assert matches(db, pattern, "text") == expected, pattern
+    assert column(db, "MATCH (a WHERE a < 'b')-[:g]-() RETURN a", "text") == ["a"]
+    for path in "()-[:e]->(b)-[:f]->()", "()<-[:f]-(b)<-[:e]-()":
+        assert column(db, f"MATCH {path} WHERE b > 'b' RETURN b", "text") == ["B"]
+
+
+def test_an_aggregate_is_the_one_that_sql_would_choose(db):
+    db.execute(
+        "CREATE EXTENSION citext; CREATE AGGREGATE sum(text) (sfunc = textcat, stype = text)"
+    )
+    edges(db, [(1, 2, "a"), (2, 3, "B")], ", s citext")
+    assert matches(db, "MATCH ()-[t:e]->() RETURN min(t.s), max(t.s)", "text, text") == [("a", "B")]
+    assert column(db, "MATCH ()-[t:e]->{2}() RETURN max(t.s)", "text") == ["B"]
+    with raises("0A000", "sum(text)"):
+        column(db, "MATCH ()-[t:e]->() RETURN sum(t.s::text)", "text")
+
+
+def test_a_property_comes_back_exactly_however_the_session_prints_it(db):
+    db.execute(
+        """CREATE TABLE e AS SELECT 1 src, 2 dst, ARRAY[pi(), NULL] fs, point(pi(), 1) p,
+             tstzrange('2024-01-01', '2024-02-01') span, NULL::int[] absent;
+           SET TimeZone = 'Asia/Kolkata'"""
+    )
+    query = match(
+        "MATCH ()-[t:e]->() RETURN t.fs, t.p, t.span, t.absent", "float8[], point, tstzrange, int[]"
+    )
+    for setting in (
+        "",
+        "SET extra_float_digits = -3",
+        "RESET extra_float_digits; SET DateStyle = SQL",
+    ):
+        db.execute(setting)
+        assert db.row(
+            f"SELECT c0 = fs, c1[0] = p[0], c2 = span, c3 IS NULL FROM ({query}) m, e"
+        ) == (True, True, True, True)
+
+
 def test_a_kept_pattern_follows_the_session(db):
     edges(db, [(1, 2, "2024-01-01 12:00+00")], ", at timestamptz")
     pattern = "MATCH (a)-[t:e WHERE t.at < '2024-01-01 13:00']->() RETURN a"

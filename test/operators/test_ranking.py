@@ -197,6 +197,13 @@ def test_eigenvector_without_a_cycle_gathers_at_the_end_of_the_longest_path(db):
     assert got[0] == (1, 0) and notices == []
 
 
+@pytest.mark.parametrize("heavy", [1e3, 1e18, 1e100])
+def test_eigenvector_is_not_misled_by_a_heavy_edge_on_no_cycle(db, heavy):
+    db.table("g", COLUMNS, plain([(1, 2)], heavy) + plain(both_ways([(3, 4), (4, 5)])))
+    got = db.rows("SELECT * FROM gpugraph.eigenvector('g', weighted => true)")
+    assert_close(got, [(1, 0), (2, 0), (3, 0.5), (4, 0.5**0.5), (5, 0.5)])
+
+
 def test_katz_on_a_clique(db):
     """NetworkX 2998."""
     db.table("g", COLUMNS, K4)

@@ -267,6 +267,9 @@ def test_rows_filtered_after_the_key_was_made_are_not_shared(db, connect, role):
     [
         "CREATE ROLE other; CREATE SCHEMA gpugraph AUTHORIZATION other",
         "CREATE SCHEMA gpugraph; CREATE FUNCTION gpugraph.secret() RETURNS int RETURN 1",
+        # For an argument of type name, this would be chosen over the built-in aggregate.
+        """CREATE SCHEMA gpugraph; CREATE FUNCTION gpugraph.min(name) RETURNS name
+           LANGUAGE plpgsql AS 'BEGIN RAISE division_by_zero; END'; CREATE SCHEMA gpugraph_text""",
     ],
 )
 def test_installing_into_anothers_schema_is_refused(schema):
@@ -274,5 +277,6 @@ def test_installing_into_anothers_schema_is_refused(schema):
         db.execute(schema)
         with raises("42P06", "Rename or drop"):
             db.execute("CREATE EXTENSION gpugraph")
+        db.execute("DROP SCHEMA IF EXISTS gpugraph_text")
         db.execute("ALTER SCHEMA gpugraph RENAME TO old; CREATE EXTENSION gpugraph")
         db.execute("DROP EXTENSION gpugraph; CREATE EXTENSION gpugraph")

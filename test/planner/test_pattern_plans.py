@@ -45,6 +45,15 @@ def test_in_any_place_it_gives_what_a_subquery_does(db, query):
     assert sorted(allow_workers(db).rows(sql)) == expected
 
 
+def test_an_item_that_is_parallel_unsafe_keeps_the_statement_serial(db):
+    allow_workers(db).execute("CREATE SEQUENCE numbers")
+    for item, is_parallel in ("b", True), ("nextval('numbers')", False):
+        inner = match(f"MATCH (a WHERE a = 3)-[:e]->(b) RETURN {item}", "int")
+        query = f"SELECT (SELECT count(*) FROM v), (SELECT count(DISTINCT c0) FROM ({inner}) m)"
+        assert db.row(query) == (1000, 5)
+        assert ("Gather" in plan(db, query)) == is_parallel
+
+
 def test_with_ordinality_and_a_scrolling_cursor(db):
     query = match(OUT, "int, text", "3")
     rows = db.rows(query)

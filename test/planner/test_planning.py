@@ -244,6 +244,25 @@ def test_a_cursor_keeps_its_relations_from_being_truncated(db, connect, g, relat
         assert db.value("FETCH c") == expected
 
 
+def test_the_tables_of_a_policy_are_locked_as_the_relation_is(db, connect, role):
+    db.execute(
+        f"""CREATE TABLE g (src, dst) AS VALUES (1, 2), (3, 4); CREATE TABLE hidden (node) AS VALUES (3);
+            CREATE POLICY p ON g USING (src NOT IN (TABLE hidden));
+            ALTER TABLE g ENABLE ROW LEVEL SECURITY; GRANT SELECT ON g, hidden TO {role}"""
+    )
+    user, query = connect(role), "SELECT src, dst FROM gpugraph.edges('g')"
+    for session in db, user:
+        session.execute("SET lock_timeout = '20ms'")
+    with db.transaction():
+        db.execute("LOCK hidden")
+        assert "Custom Scan" in plan(user, query)
+    with user.transaction():
+        user.execute(f"DECLARE c CURSOR FOR {query}")
+        with raises("55P03"):
+            db.execute("TRUNCATE hidden")
+        assert user.rows("FETCH ALL c") == [(1, 2)]
+
+
 def test_a_cursor_keeps_partitions_from_being_truncated(db):
     db.execute(
         """CREATE TABLE p (src int, dst int) PARTITION BY LIST (src);

@@ -1,12 +1,14 @@
 """Columns of every kind as features: what is fitted, on which rows, and where it is kept."""
 
+from concurrent.futures import ThreadPoolExecutor
 from datetime import date, datetime, timezone
 from uuid import UUID
 
+import psycopg
 import pytest
 
 from harness.checks import raises
-from harness.cluster import Cluster
+from harness.cluster import Cluster, wait_until
 from harness.training import RATES, gpugraph, torch
 
 A, B, C = (UUID(int=i) for i in (1, 2, 3))
@@ -150,7 +152,7 @@ def test_a_columns_type_changes_and_its_codes_stay(db, conninfo, schema, shop):
     )
     with raises("0A000", "view"):
         db.execute(change)
-    assert gpugraph.Graph.drop_views(conninfo, schema) == 8
+    assert gpugraph.Graph.drop_views(conninfo, schema) == 11
     db.execute(f"{change}; INSERT INTO lines VALUES ('a', 2, 'A', 5)")
     assert lines_of(shop()) == before
     gpugraph.Graph.drop_views(conninfo, schema)
@@ -222,6 +224,59 @@ def test_a_reader_describes_the_graph_and_keeps_its_grants_through_a_refit(
     assert lines_of(shop(fit_until=None, refit=True)) == as_reader() != expected
 
 
+def test_a_graph_in_use_refuses_a_refit_that_changes_its_features(db, shop, device):
+    serving = shop()
+    before = lines_of(serving)
+    shop(refit=True)
+    assert lines_of(serving, device=device) == before
+    for change in "size = 'A'", "quantity = 2":
+        db.execute(f"UPDATE lines SET {change} WHERE code = 'a'")
+        refitted = shop(refit=True)
+        with pytest.raises(ValueError, match="gpugraph_fits has changed since this graph"):
+            lines_of(serving, device=device)
+        with serving, pytest.raises(ValueError, match="has changed"):
+            serving.sample([], ("lines", [("a", 1)]))
+        assert lines_of(serving := refitted, device=device) != before
+
+
+def test_a_reader_learns_no_value_of_the_rows_that_it_may_not_see(db, conninfo, schema, role):
+    db.execute("""CREATE TABLE g AS SELECT 1 src, 2 dst;
+        CREATE TABLE staff AS SELECT i id, 'desk' team, 73195 pay FROM generate_series(3, 5000) i;
+        INSERT INTO staff VALUES (1, 'desk', 73194), (2, 'secret', 73196);
+        ALTER TABLE staff ENABLE ROW LEVEL SECURITY; CREATE POLICY open ON staff USING (id <> 2);
+        ANALYZE staff; SELECT gpugraph.track('g')""")
+    columns = {"team": "category", "pay": "standardize"}
+
+    def graph_of(user, columns=columns):
+        return gpugraph.Graph(f"{conninfo} {user}", "g", ("staff", columns), schema=schema)
+
+    graph_of("")
+    quoted, own = db.value("SELECT quote_ident(%s)", schema), db.value("SELECT current_schema")
+    db.execute(f"""GRANT USAGE, CREATE ON SCHEMA {quoted} TO {role};
+                   GRANT SELECT ON ALL TABLES IN SCHEMA {quoted}, {own} TO {role}""")
+    with graph_of(f"user={role}") as graph:
+        batch = graph.batch([], [1, 2], missing="isolate")
+        assert batch.x_category.tolist() == [[1], [0]]
+        assert batch.x.flatten().tolist() == pytest.approx([-50, 0])
+        builds = db.status("builds")
+        db.execute("INSERT INTO staff VALUES (0, 'secret', 73195)")
+        assert graph.batch([], [0]).x_category.tolist() == [[2]]
+        assert db.status("builds") == builds
+        db.execute(f"REVOKE SELECT ON staff FROM {role}")
+        with raises("42501", "staff"):
+            graph.batch([], [1])
+    db.execute(f"GRANT SELECT ON staff TO {role}")
+    with pytest.raises(ValueError, match="may not read all of .*codes"):
+        graph_of(f"user={role}", {"team": "category"})
+
+    db.execute(f"SET ROLE {role}")
+    assert db.rows(f"TABLE {quoted}.node__team__codes") == []
+    definitions = db.value(
+        "SELECT string_agg(definition, '') FROM pg_views WHERE schemaname = %s", schema
+    )
+    assert "pay" in definitions and "7319" not in definitions
+
+
 def test_a_restored_dump_and_its_standby_have_the_same_fit(device):
     def lines_in(cluster, database):
         conninfo = f"{cluster.conninfo(database)} options='-cgpugraph.device={device} -cextra_float_digits=-3'"
@@ -238,6 +293,9 @@ def test_a_restored_dump_and_its_standby_have_the_same_fit(device):
         primary.psql("\\i dump", "restored")
         with Cluster(standby_of=primary) as standby:
             assert lines_in(standby, "restored") == expected
+            other = ARGUMENTS | {"schema": "made", "features": {"lines": ["n"]}}
+            with pytest.raises(psycopg.errors.ReadOnlySqlTransaction, match="missing.*primary"):
+                gpugraph.Graph.from_foreign_keys(standby.conninfo("restored"), **other)
 
 
 @pytest.mark.parametrize(
@@ -307,6 +365,7 @@ def test_what_is_refused(db, conninfo, schema, shop):
         "'standardize' takes single numbers": {"features": {"Customers": {"taste": "standardize"}}},
         "'time' takes dates": {"features": {"lines": {"n": "time"}}},
         "json, which has no equality": {"features": {"lines": {"notes": "category"}}},
+        "named twice": {"features": {"lines": {"size": "category", "SIZE": "category"}}},
         "orders has no rows up to 2020": {"fit_until": date(2020, 1, 1)},
         "fit_until needs a time": {"time": {}},
         "must be one time": {"fit_until": [DAY]},
@@ -336,3 +395,60 @@ def test_what_is_refused(db, conninfo, schema, shop):
     )
     with pytest.raises(TypeError, match="an age in days, but the time of .*g is an integer"):
         gpugraph.NeighborLoader(aged, [1], [1], [0])
+
+
+def test_a_table_that_gets_a_primary_key_keeps_its_fit(db, conninfo, schema):
+    db.execute("""CREATE TABLE p (id int PRIMARY KEY); CREATE TABLE c (n int, p int REFERENCES p, v text);
+                  INSERT INTO p VALUES (1); INSERT INTO c VALUES (1, 1, 'a'), (2, 1, 'b')""")
+
+    def codes():
+        arguments = {"schema": schema, "features": {"c": {"v": "category"}}}
+        with gpugraph.Graph.from_foreign_keys(conninfo, ["p", "c"], **arguments) as graph:
+            return graph.batch([-1], ("p", [1]))["c"].x_category.tolist()
+
+    with pytest.warns(UserWarning):
+        assert codes() == [[1], [2]]
+    db.execute("ALTER TABLE c ADD PRIMARY KEY (n)")
+    assert codes() == [[1], [2]]
+
+
+def test_a_column_that_takes_anothers_name_is_read_in_its_place(db, shop):
+    """So a type changes without a long lock."""
+    shop()
+    db.execute("""ALTER TABLE lines ADD wide bigint; UPDATE lines SET wide = quantity + 1;
+                  ALTER TABLE lines RENAME quantity TO quantity_old; ALTER TABLE lines RENAME wide TO quantity""")
+    assert lines_of(shop()) == ([0, 2, 99], [2, 1, 0])
+
+
+def test_a_view_whose_owner_cannot_read_the_codes_is_refused(db, conninfo, schema, role):
+    db.execute("CREATE TABLE g AS SELECT 1 id, 1 src, 1 dst, 'a' v")
+
+    def describe(user, **more):
+        gpugraph.Graph(f"{conninfo} {user}", "g", ("g", {"v": "category"} | more), schema=schema)
+
+    describe("")
+    quoted = db.value("SELECT quote_ident(%s)", schema)
+    db.execute(f"""GRANT USAGE, CREATE ON SCHEMA {quoted} TO {role};
+                   GRANT SELECT ON g, {quoted}.gpugraph_fits TO {role}""")
+    with pytest.raises(ValueError, match="may not read all of .*codes"):
+        describe(f"user={role}", src="number")
+    db.execute(f"GRANT SELECT ON {quoted}.node__v__codes TO {role}")
+    describe(f"user={role}", src="number")
+    db.execute("ALTER TABLE g ENABLE ROW LEVEL SECURITY")
+    with pytest.raises(ValueError, match="may not read all of .*codes"):
+        describe("", src="number")
+
+
+def test_ranks_describe_a_graph_at_once_at_any_isolation(db, conninfo, schema):
+    db.execute("CREATE TABLE g AS SELECT 1 id, 1 src, 1 dst, 'a' v")
+    own = db.value("SELECT current_schema")
+    strict = (
+        f"{conninfo} options='-csearch_path={own} -cdefault_transaction_isolation=serializable'"
+    )
+    arguments = strict, "g", ("g", {"v": "category"})
+    with ThreadPoolExecutor() as pool:
+        with db.transaction():
+            db.execute("LOCK g")
+            ranks = [pool.submit(gpugraph.Graph, *arguments, schema=schema) for _ in range(2)]
+            wait_until(lambda: len(db.rows("SELECT FROM pg_locks WHERE NOT granted")) >= 2)
+        assert [rank.result().categories() for rank in ranks] == [[2], [2]]

@@ -72,6 +72,23 @@ def test_links_of_another_type_do_not_see_the_rows_behind_them(db, shop):
     assert orders_seen(inclusive=True) == orders_seen(exclude_labels=False) == [1, 2, 3]
 
 
+def test_without_time_links_that_the_graphs_own_rows_make_are_refused(db, shop):
+    db.execute("""CREATE VIEW bought AS SELECT customer src, sku dst FROM orders;
+                  CREATE TABLE wished AS TABLE bought""")
+    with pytest.raises(ValueError, match="come from orders.*each would see the row behind it"):
+        gpugraph.LinkNeighborLoader(shop, [-1], inputs=(BUYS, "bought"))
+    for name, options in ("bought", {"exclude_labels": False}), ("wished", {}):
+        assert len(gpugraph.LinkNeighborLoader(shop, [-1], inputs=(BUYS, name), **options)) == 3
+
+
+def test_untimed_links_from_a_partition_of_the_graphs_table_are_refused(db, conninfo):
+    db.execute("""CREATE TABLE g (src int, dst int) PARTITION BY LIST (src);
+                  CREATE TABLE recent PARTITION OF g DEFAULT; INSERT INTO g VALUES (1, 2)""")
+    graph = gpugraph.Graph(conninfo, {RATES: "g"})
+    with pytest.raises(ValueError, match="come from recent"):
+        gpugraph.LinkNeighborLoader(graph, [1], inputs=(("user", "likes", "film"), "recent"))
+
+
 def test_a_plain_graph_takes_the_name_alone(db, conninfo):
     db.table("g", "source int, target int, label real", [(2, 3, 0.5), (1, 2, 4)])
     db.table("asked", "node numeric", [(3,), (1,)])

@@ -95,6 +95,27 @@ def test_the_list_of_errors_names_the_schema_for_other_keys(db, key_type):
     assert re.search(rf"^\| 42883 \|.*`gpugraph_{key_type}`", page, re.MULTILINE)
 
 
+def test_writes_merge_through_a_join_after_the_functions_are_restricted(cluster, device, role):
+    blocks = BLOCK.findall((ROOT / "docs" / "operations.md").read_text())
+    (recipe,) = [sql for sql, _ in blocks if "REVOKE EXECUTE ON ALL FUNCTIONS" in sql]
+    cluster.run("createdb", "restricted")
+    try:
+        with cluster.connect(device, "restricted") as db:
+            db.execute(
+                f"""CREATE EXTENSION gpugraph; {recipe}
+                    CREATE TABLE t (src, k) AS VALUES (1, 1); CREATE TABLE u (k, dst) AS VALUES (1, 2);
+                    CREATE VIEW g AS SELECT src, dst FROM t JOIN u USING (k); SELECT gpugraph.track('g');
+                    GRANT ALL ON t, u, g TO {role}; GRANT EXECUTE ON FUNCTION gpugraph.edges, gpugraph.use_gpu TO {role}"""
+            )
+            db.execute(f"SET ROLE {role}")
+            assert db.rows("SELECT src, dst FROM gpugraph.edges('g')") == [(1, 2)]
+            db.execute("INSERT INTO t VALUES (3, 1); INSERT INTO u VALUES (1, 4)")
+            (found,) = db.scan_details("SELECT * FROM gpugraph.edges('g')")["Inputs"]
+            assert found["Origin"] == "copy", found
+    finally:
+        cluster.run("dropdb", "--force", "restricted")
+
+
 def prose(page):
     return re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
 

@@ -71,7 +71,7 @@ const Vectors &vectors_of(const Features &features) {
 struct Shuffled {
   int64_t count;
   int64_t stride;  // near count / the golden ratio, which spreads any range over all the rows
-  double scale;    // what a score is, in times the product of this copy with a query of length 1
+  double scale;    // what the candidates were divided by, for the metric 'dot'
   Panels panels;
   Array<float> slacks;  // more than rounding can take from such a product
 

@@ -37,6 +37,14 @@ struct PowerIteration {
     return reduce(weights.size(), 0.0, Items<double>{weights}, Greatest{}).read(0);
   }
 
+  // Infinite if no weight is above 0.
+  double least_positive_weight() const {
+    if (!weighted) return 1;
+    const Array<double> weights = graph.weights.values;
+    auto if_positive = [=] DEVICE(int64_t i) { return weights[i] > 0 ? weights[i] : INFINITY; };
+    return reduce(weights.size(), double{INFINITY}, if_positive, Least{}).read(0);
+  }
+
   static void require_in_range(double total) {
     if (!std::isfinite(total))
       throw Error(sqlstate::out_of_range, "a sum of weights is out of range for float8")
@@ -64,8 +72,14 @@ Array<double> divided(const Array<double> &values, double divisor) {
 // a part of x leaves the eigenvectors as they are, but ends the oscillation on a bipartite or other
 // periodic graph. The estimate g is the length of the previous step's Ax, so a step needs only one
 // pass over the nodes.
+//
+// Heavy edges that are on no cycle can make x stand still at their ends, while g keeps falling
+// towards a far smaller eigenvalue. A cycle's eigenvalue is at least its least weight, so such an x
+// is the answer only once g has fallen well below every weight.
 
 constexpr double shift = 0.25;
+// As a share of the least weight. By then any cycle has outgrown the rest of x.
+constexpr double negligible_eigenvalue = 1e-20;
 
 // Sums of squares.
 struct Squares {
@@ -115,6 +129,9 @@ Array<double> eigenvector(const PowerIteration &iteration, Direction direction) 
   if (x.eigenvalue == 0) return x.values;
 
   const VectorMultiplier &matrix = iteration.along(direction);
+  // The floor keeps the products clear of subnormal numbers.
+  const double negligible =
+      greater(negligible_eigenvalue * iteration.least_positive_weight(), 1e-290);
   for (int64_t step = 1;; step++) {
     const Array<double> pulled = matrix.times(x.sent);
     const Squares squares = take_step(x, matrix.places(), pulled);
@@ -125,7 +142,8 @@ Array<double> eigenvector(const PowerIteration &iteration, Direction direction) 
     if (x.eigenvalue == 0) return divided(x.values, x.length);
 
     const double change = std::sqrt(squares.change) / x.length;
-    if (change < iteration.tolerance) return finish(x.values, pulled);
+    const bool is_falling = squares.product < 0.5 && x.eigenvalue > negligible;
+    if (change < iteration.tolerance && !is_falling) return finish(x.values, pulled);
     if (step >= iteration.max_iterations) {
       iteration.warn_of_no_convergence("eigenvector", change);
       return finish(x.values, pulled);

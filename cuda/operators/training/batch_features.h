@@ -24,8 +24,10 @@ struct Horizon {
     return node_ticks.size() == 0 || node_ticks.is_null(i) || node_ticks[i] != until;
   }
   DEVICE bool hides_features(int64_t i) const {
-    return hides_node(i) || (feature_ticks.size() > 0 && !feature_ticks.is_null(i) &&
-                             hides_moment(i, feature_ticks[i]));
+    if (hides_node(i)) return true;
+    // A row without a time may be from the future.
+    return feature_ticks.size() > 0 &&
+           (feature_ticks.is_null(i) || hides_moment(i, feature_ticks[i]));
   }
 };
 

@@ -39,21 +39,26 @@ struct End {
   }
 };
 
-// For a link that the graph lacks: the one end of one relation that has the type's keys.
-Candidates only_end_of(const BatchTypes &types, size_t type) {
-  std::set<std::pair<const Graph *, Direction>> ends;
+// For a link that the graph lacks: the type's nodes in the only relation that has any. They may be
+// at one end of its edges, or at both.
+Candidates candidates_in_only_relation(const BatchTypes &types, size_t type) {
+  std::set<int64_t> relations;
+  std::set<Direction> ends;
+  const Graph *graph = nullptr;
   for (const EdgeType &edge : types.edges) {
-    if (edge.stored_src() == type) ends.emplace(edge.graph, Direction::out);
-    if (edge.stored_dst() == type) ends.emplace(edge.graph, Direction::in);
+    if (edge.src != type && edge.dst != type) continue;
+    relations.insert(edge.relation);
+    graph = edge.graph;
+    if (edge.stored_src() == type) ends.insert(Direction::out);
+    if (edge.stored_dst() == type) ends.insert(Direction::in);
   }
-  const ColumnType key_type = types.nodes[type].key_type;
-  if (ends.empty() || ends.begin()->first != ends.rbegin()->first)
-    throw Error(sqlstate::invalid_argument,
-                "node type \"%.64s\" has no one relation to draw negatives from",
-                types.nodes[type].name.c_str())
+  if (graph == nullptr || relations.size() > 1)
+    throw Error(sqlstate::invalid_argument, "node type \"%.64s\" is in %s to draw negatives from",
+                types.nodes[type].name.c_str(),
+                graph == nullptr ? "no relation" : "more than one relation")
         .with_hint("Give it a relation of its keys, or features.");
-  const auto [graph, direction] = *ends.begin();
-  return ends.size() == 1 ? end_candidates(*graph, direction, key_type)
+  const ColumnType key_type = types.nodes[type].key_type;
+  return ends.size() == 1 ? end_candidates(*graph, *ends.begin(), key_type)
                           : all_candidates(key_index(*graph, key_type));
 }
 
@@ -64,7 +69,7 @@ Candidates candidates_for(const BatchTypes &types, size_t number, const EdgeType
   if (type.times.exist()) return timed_candidates(type.times);
   const Input *listed = type.keys != nullptr ? type.keys : type.features;
   if (listed != nullptr) return all_candidates(key_index(*listed, type.key_type));
-  if (edge.graph == nullptr) return only_end_of(types, number);
+  if (edge.graph == nullptr) return candidates_in_only_relation(types, number);
   if (edge.src == edge.dst) return all_candidates(key_index(*edge.graph, type.key_type));
   return end_candidates(*edge.graph, direction, type.key_type);
 }

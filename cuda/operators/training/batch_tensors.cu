@@ -55,11 +55,11 @@ struct KeysOfNodes {
 };
 
 struct KeysOfEdges {
-  Array<int64_t> positions;
+  Array<Node> positions;
   KeyIndex index;
 
   int64_t size() const { return positions.size(); }
-  DEVICE AnyKey operator[](int64_t i) const { return index.key(static_cast<Node>(positions[i])); }
+  DEVICE AnyKey operator[](int64_t i) const { return index.key(positions[i]); }
 };
 
 // `offsets` is empty for uuids.
@@ -151,17 +151,6 @@ void write_edge_ids(int64_t *to, const std::vector<HopEdges> &hops, const Adjace
   });
 }
 
-KeysOfEdges keys_of_edges(const BatchTypes &types, const EdgeType &type,
-                          const std::vector<HopEdges> &hops, const Adjacency &adjacency,
-                          int64_t count) {
-  const Array<Node> by_edge = edge_key_positions(types, type);
-  const Array<int64_t> positions(count);
-  write_by_hop(positions.data(), hops, [=] DEVICE(const HopEdges &hop, int64_t i) {
-    return by_edge[adjacency.edge(hop.entries[i])];
-  });
-  return {positions, key_index(*type.keys.to_sources, type.keys.type)};
-}
-
 void write_edge_times(int64_t *to, const std::vector<HopEdges> &hops, const Adjacency &adjacency,
                       const EdgeType &type, Clock clock) {
   const Array<int64_t> times = type.graph->times.values;
@@ -180,6 +169,12 @@ Array<int64_t> edge_positions(const std::vector<HopEdges> &hops, const Adjacency
   return edges;
 }
 
+KeysOfEdges keys_of_edges(const BatchTypes &types, const EdgeType &type,
+                          const Array<int64_t> &edges) {
+  return {gather(edge_key_positions(types, type), edges),
+          key_index(*type.keys.to_sources, type.keys.type)};
+}
+
 void add_edge_type(TensorFile &file, const Batch &batch, size_t index, Dtype dtype) {
   const EdgeType &type = batch.types.edges[index];
   const std::vector<HopEdges> &hops = batch.sample.edges[index];
@@ -196,7 +191,7 @@ void add_edge_type(TensorFile &file, const Batch &batch, size_t index, Dtype dty
                       [&](int64_t *to) { write_edge_ids(to, hops, adjacency, type); });
   if (type.keys.to_sources != nullptr)
     add_keys(file, type.name + ".edge_keys", type.name + ".edge_key_offsets", type.keys.type,
-             keys_of_edges(batch.types, type, hops, adjacency, count));
+             keys_of_edges(batch.types, type, edge_positions(hops, adjacency, count)));
   if (type.feature_width > 0)
     add_edge_features(file, type, edge_positions(hops, adjacency, count), dtype);
   if (type.time_scale != 0)

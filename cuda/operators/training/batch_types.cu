@@ -3,7 +3,8 @@
 //
 // The list `columns` has, for each node type: whether it wants the mask of NULLs, the number of its
 // categories and their positions, and the same for its ages. Then it has, for each edge type:
-// whether it is weighted, and the width of its features.
+// whether it is weighted, and the width of its features. After the types' names, the list `names`
+// has each weighted type's column and a zero byte.
 #include "operators/training/batch_types.h"
 
 #include <sstream>
@@ -83,19 +84,21 @@ BatchTypes::BatchTypes(const Arguments &arguments)
       keys.to_targets = &arguments.object<Graph>({"edge_targets", keyed});
       keys.type = static_cast<ColumnType>(arguments.integer({"edge_key_type", keyed++}));
     }
-    edges.push_back({next_name(), &arguments.object<Graph>({"edges", i}),
-                     static_cast<size_t>(arguments.integer({"src_type", i})),
-                     static_cast<size_t>(arguments.integer({"dst_type", i})),
-                     arguments.flag({"reverse", i}), arguments.integer({"edge_time_scale", i}),
-                     arguments.flag({"holds_labels", i}), arguments.flag({"foreign_key", i}), ids,
-                     keys, std::vector<int64_t>(own, own + hops), columns.take_number() != 0,
-                     columns.take_number()});
+    edges.push_back(
+        {next_name(), &arguments.object<Graph>({"edges", i}), arguments.integer({"relation", i}),
+         static_cast<size_t>(arguments.integer({"src_type", i})),
+         static_cast<size_t>(arguments.integer({"dst_type", i})), arguments.flag({"reverse", i}),
+         arguments.integer({"edge_time_scale", i}), arguments.flag({"holds_labels", i}),
+         arguments.flag({"foreign_key", i}), ids, keys, std::vector<int64_t>(own, own + hops),
+         columns.take_number() != 0, columns.take_number()});
   }
   if (arguments.integer("input_type") < 0) {
     outside_link.name = next_name();
     outside_link.src = static_cast<size_t>(arguments.integer("link_src"));
     outside_link.dst = static_cast<size_t>(arguments.integer("link_dst"));
   }
+  for (EdgeType &edge : edges)
+    if (edge.is_weighted) std::getline(names, edge.weight_column, '\0');
 
   for (size_t i = 0; i < nodes.size(); i++)
     if (nodes[i].inherits_time) nodes[i].times = inherited_times(*this, i);

@@ -41,6 +41,7 @@ struct EdgeKeys {
 struct EdgeType {
   std::string name;
   const Graph *graph;  // null only for BatchTypes::outside_link
+  int64_t relation;    // its OID; types that read other columns of one relation have other graphs
   size_t src;
   size_t dst;
   bool is_reversed;     // the graph's edges go from `dst` to `src`
@@ -51,7 +52,8 @@ struct EdgeType {
   EdgeKeys keys;
   std::vector<int64_t> fanouts;
   bool is_weighted;
-  int64_t feature_width;  // 0 without features; otherwise the graph is an EdgeColumns
+  int64_t feature_width;        // 0 without features; otherwise the graph is an EdgeColumns
+  std::string weight_column{};  // as SQL writes it, for a message
 
   // The direction in which a `dst` node finds its edges in the graph.
   Direction direction() const { return is_reversed ? Direction::out : Direction::in; }

@@ -46,7 +46,7 @@ struct ReachedItems {
   }
 };
 
-// For EdgeRule::weight_sums. Throws 22004 or 22023 if any edge's weight is unusable.
+// For EdgeRule::weight_sums. Each weight must be finite and at least 0.
 Array<double> sum_weights(const Graph &graph, const Adjacency &adjacency);
 
 // Replaces the even draws in `edges` by weighted ones, for each node that has a choice.

@@ -42,9 +42,6 @@ struct WalkRules {
   DEVICE int64_t units_in(Offset first, Offset last) const {
     return units_before(last) - units_before(first);
   }
-  static DEVICE double fraction(const Random &random, int64_t counter) {
-    return static_cast<double>(random.below(int64_t{1} << 53, counter)) * 0x1p-53;
-  }
 
   DEVICE Node draw(const Random &random, int64_t counter, Offset first, Offset last) const {
     const int64_t unit = units_before(first) + random.below(units_in(first, last), counter);
@@ -67,11 +64,11 @@ struct WalkRules {
       const Offset back = lower_bound(csr.targets, first, last, before);
       const double excess = (return_bias - ceiling) *
                             units_in(back, lower_bound(csr.targets, back, last, before + 1));
-      if (fraction(random, counter + 1) * (excess + ceiling * units_in(first, last)) < excess)
+      if (random.fraction(counter + 1) * (excess + ceiling * units_in(first, last)) < excess)
         return before;
     }
     const Node next = draw(random, counter, first, last);
-    return fraction(random, counter + 2) * ceiling < bias(before, next) ? next : no_node;
+    return random.fraction(counter + 2) * ceiling < bias(before, next) ? next : no_node;
   }
 
   // Where the entries from `entry` on stop having its bias, or sooner.
@@ -99,7 +96,7 @@ struct WalkRules {
     const Offset entry = first + walker.passed, end = end_of_run(walker.before, entry, last);
     const double chance = bias(walker.before, csr.targets[entry]) * units_in(entry, end);
     walker.chances += chance;
-    if (fraction(random, counter) * walker.chances < chance) walker.chosen_run = entry;
+    if (random.fraction(counter) * walker.chances < chance) walker.chosen_run = entry;
     walker.passed = end - first;
     if (end < last) return no_node;
     return draw(random, counter + 1, walker.chosen_run,

@@ -22,10 +22,6 @@ constexpr double weight_scale = 0x1p-40;
 // `first`.
 DEVICE int64_t block_place(Offset first, int64_t size) { return 2 * first + size - 1; }
 
-DEVICE double fraction(const Random &random, int64_t counter) {
-  return static_cast<double>(random.below(int64_t{1} << 53, counter)) * 0x1p-53;
-}
-
 // The weights of the entries that one tree may draw. `base` tags them, as in Exclusions.
 struct AllowedWeights {
   const Array<double> &sums;
@@ -115,7 +111,7 @@ struct WeightedWindow {
       double total = 0;
       for (int64_t gap = 0; gap <= done; gap++) total += gaps[gap];
 
-      double point = total * fraction(random, done);
+      double point = total * random.fraction(done);
       int64_t place = 0;
       for (int64_t gap = 0; gap <= done; gap++) {
         if (gaps[gap] == 0) continue;
@@ -143,7 +139,6 @@ struct WeightedWindow {
 }  // namespace
 
 Array<double> sum_weights(const Graph &graph, const Adjacency &adjacency) {
-  graph.require_proportions();
   const Array<double> weights = graph.weights.values;
   const int64_t count = adjacency.csr.edge_count();
   Array<double> sums = zeros<double>(2 * count);
@@ -172,7 +167,7 @@ void redraw_by_weight(const EdgeRule &rule, const DrawPlan &plan, uint64_t seed,
       const Random random(seed, plan.first_number + owner);
       if (total > 0)
         edges.entries[i] = window.weights.entry_at(
-            window.first, window.last, total * fraction(random, i - plan.offsets[owner]));
+            window.first, window.last, total * random.fraction(i - plan.offsets[owner]));
     });
     return;
   }

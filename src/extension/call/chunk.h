@@ -42,8 +42,7 @@ extern CallResult *result_open(Call *call, TupleDesc wanted, List *numbers);
 
 extern void fetch_chunk_with(CallResult *result, int64 row);
 
-/* Lets other calls use the channel. The result can still be read, and then leases one if need be.
- */
+/* Lets other calls use the channel. Reading the result later leases a channel if need be. */
 extern void result_release_channel(CallResult *result);
 /* Whether all of the result is in this process's own memory, so that keeping it costs little. */
 extern bool result_is_small(const CallResult *result);

@@ -34,6 +34,8 @@ typedef struct StreamMethods
 	/* Comes before the call's memory is deleted, except after an error. */
 	void (*close)(RowStream *stream);
 	void (*explain)(const FuncExpr *call, ExplainState *state);
+	/* Whether `next` may run in parallel mode, as far as the planner can tell. */
+	bool (*allows_parallel_mode)(const FuncExpr *call);
 } StreamMethods;
 
 #endif

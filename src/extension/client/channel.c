@@ -26,8 +26,7 @@
 #define MAX_CHANNELS 64
 #define MAX_IDLE_CHANNELS 2
 #define SPIN_MICROSECONDS 300
-/* A wait on the latch costs several system calls, so a first, short sleep is on the socket alone.
- */
+/* A wait on the latch costs several system calls, so the first sleep is on the socket alone. */
 #define SHORT_SLEEP_MILLISECONDS 2
 /* An engine that is dying may still accept a connection. */
 #define MAX_GREETINGS 3

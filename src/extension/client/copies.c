@@ -36,7 +36,7 @@ request_list(Lease *lease, Request request)
 	return copies;
 }
 
-/* Returns the rest of this database's. */
+/* Returns the copies that remain and belong to this database. */
 static List *
 evict_dropped(Lease *lease, List *copies)
 {

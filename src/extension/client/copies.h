@@ -5,15 +5,19 @@
 #include "client/channel.h"
 #include "nodes/pg_list.h"
 
-/* This database's CopyInfo. Frees the copies of dropped relations and databases instead of listing
- * them. */
+/*
+ * The CopyInfo of this database's copies. Frees the copies of dropped relations and databases
+ * instead of listing them.
+ */
 extern List *list_all_copies(Lease *lease);
 
 /* The CopyInfo of a relation's resident copies that are the same for every caller. */
 extern List *list_plain_copies(Lease *lease, Oid relid);
 
-/* Frees such dropped ones among a few copies. The next call of this, in any session, looks at
- * others. */
+/*
+ * Checks a few copies, and frees those whose relation or database was dropped. The next call of
+ * this, in any session, checks other copies.
+ */
 extern void sweep_some_copies(Lease *lease);
 
 /* Whether this role may learn that there is such a copy or read, and how many rows it has. */

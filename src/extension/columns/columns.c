@@ -119,7 +119,7 @@ static int
 hint_for(const Subject *subject)
 {
 	return errhint_view(subject->relation, input_kind_name(subject->wanted.kind),
-						subject->wanted.keys, subject->fields);
+						subject->wanted.keys, subject->fields, subject->wanted.features);
 }
 
 static void
@@ -149,8 +149,9 @@ project_field(const Subject *subject, const Field *field, Oid *type)
 	Form_pg_attribute rival;
 	Form_pg_attribute column = find_column(subject->relation, field->name, &rival);
 
-	/* Otherwise the log would not keep the column, and writes could not be merged. */
-	Assert(is_input_column_name(field->usual_name) || field->name[0] == '\0');
+	/* The log keeps the columns of these names, so that writes can be merged. */
+	Assert(is_input_column_name(field->usual_name) || field->name[0] == '\0' ||
+		   field->name == subject->wanted.weight_column);
 	if (column == NULL && field->need == REQUIRED)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
 				errmsg("relation \"%s\" has no column \"%s\"", relation_name, field->name),
@@ -322,9 +323,9 @@ weight_field(Wanted wanted)
 	static const Need needs[] = {[WEIGHT_UNUSED] = NULL_IF_UNUSABLE,
 								 [WEIGHT_OPTIONAL] = OPTIONAL,
 								 [WEIGHT_REQUIRED] = REQUIRED};
+	const char *name = wanted.weight_column != NULL ? wanted.weight_column : "weight";
 
-	return (Field){wanted.weight_column != NULL ? wanted.weight_column : "weight", "weight",
-				   CONTENT_NUMBER, needs[wanted.weight]};
+	return (Field){name, name, CONTENT_NUMBER, needs[wanted.weight]};
 }
 
 static Projection
@@ -410,6 +411,13 @@ project_edge_ends(Relation relation, Wanted wanted)
 	bool is_target = wanted.kind == INPUT_EDGE_TARGETS;
 	const char *end = ends[is_target][!has_pair(relation, "src", "dst")];
 
+	/* A row may be two edges, or only the one from its target, so an id does not tell its edge. */
+	if (has_routing_costs(relation))
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("relation \"%s\" has pgRouting's \"reverse_cost\", so a batch can return "
+					   "its ids only if they are integers",
+					   RelationGetRelationName(relation)),
+				errhint("Pass a view with integer ids, or without the column id."));
 	return project_fields(
 		&(Subject){relation,
 				   wanted,

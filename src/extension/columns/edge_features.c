@@ -1,6 +1,7 @@
 /* Finding and checking the columns of edge features. See edge_features.h. */
 #include "postgres.h"
 
+#include "access/relation.h"
 #include "catalog/pg_type.h"
 #include "columns/edge_features.h"
 #include "columns/fields.h"
@@ -18,6 +19,12 @@ feature_column(Relation relation, const char *name)
 				errmsg("relation \"%s\" has no column \"%s\"", RelationGetRelationName(relation),
 					   name));
 	return column;
+}
+
+static bool
+may_exceed_real(Oid type)
+{
+	return type == FLOAT8OID || type == NUMERICOID;
 }
 
 static char *
@@ -39,7 +46,7 @@ feature_array(Relation relation, const EdgeFeature *feature, const char *element
 		return psprintf("COALESCE(%s%s::%s[], pg_catalog.array_fill(NULL::%s, ARRAY[%d]))", name,
 						type_is_array(type) ? "" : "::real[]", element, element, feature->length);
 	/* The cast to real raises an error for a number that is too close to 0. */
-	if (type == FLOAT8OID || type == NUMERICOID)
+	if (may_exceed_real(type))
 		return psprintf("ARRAY[CASE WHEN pg_catalog.abs(%s) OPERATOR(pg_catalog.<) 1e-44 "
 						"THEN 0 ELSE %s::%s END]",
 						name, name, element);
@@ -85,4 +92,36 @@ edge_features_width(List *features)
 	foreach (cell, features)
 		width += Max(((const EdgeFeature *) lfirst(cell))->length, 1);
 	return width;
+}
+
+static void
+explain_overflow(void *explanation)
+{
+	if (explanation != NULL && geterrcode() == ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE)
+		errcontext("%s", (char *) explanation);
+}
+
+void
+push_edge_features_context(ErrorContextCallback *context, Oid relid, List *features)
+{
+	Relation relation = features != NIL ? relation_open(relid, NoLock) : NULL;
+	char *names = NULL, *explanation = NULL;
+	ListCell *cell;
+
+	foreach (cell, features)
+	{
+		Form_pg_attribute column = feature_column(relation, ((EdgeFeature *) lfirst(cell))->column);
+
+		if (may_exceed_real(getBaseType(column->atttypid)))
+			names = psprintf("%s%s\"%s\"", names != NULL ? names : "", names != NULL ? " and " : "",
+							 NameStr(column->attname));
+	}
+	if (names != NULL)
+		explanation =
+			psprintf("reading relation \"%s\", where the edge features in %s must fit type real",
+					 RelationGetRelationName(relation), names);
+	if (relation != NULL)
+		relation_close(relation, NoLock);
+	*context = (ErrorContextCallback){error_context_stack, explain_overflow, explanation};
+	error_context_stack = context;
 }

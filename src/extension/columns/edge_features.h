@@ -19,4 +19,10 @@ extern char *edge_features_item(Relation relation, List *features);
 
 extern int64 edge_features_width(List *features);
 
+/*
+ * PostgreSQL's error for a cast that overflows names no column. Until the caller pops this context,
+ * such an error names the features that may be too large. The relation must be locked.
+ */
+extern void push_edge_features_context(ErrorContextCallback *context, Oid relid, List *features);
+
 #endif

@@ -72,7 +72,7 @@ has_pair(Relation relation, const char *first, const char *second)
 	return column_named(relation, first) != NULL && column_named(relation, second) != NULL;
 }
 
-static bool
+bool
 is_integer_type(Oid type)
 {
 	return type == INT2OID || type == INT4OID || type == INT8OID;
@@ -114,10 +114,7 @@ upload_type(Form_pg_attribute column, Content content)
 
 	if (content == CONTENT_KEY && (key_type_of_column(type) == NULL || compares_loosely(column)))
 		return InvalidOid;
-	/*
-	 * A cast would round a fraction, so float and numeric keys keep their type. rows.c checks
-	 * them.
-	 */
+	/* A cast would round a fraction, so float and numeric keys go uncast to rows.c's check. */
 	if (content == CONTENT_KEY)
 		return is_number_type(type) && !is_integer_type(type) ? type
 															  : key_type_of_column(type)->type;

@@ -55,6 +55,7 @@ extern Form_pg_attribute find_one_column(Relation relation, const char *name);
 extern Form_pg_attribute column_named(Relation relation, const char *name);
 extern bool has_pair(Relation relation, const char *first, const char *second);
 
+extern bool is_integer_type(Oid type);
 extern bool is_number_type(Oid type);
 
 /* Whether SQL may take different strings in this column as equal. Keys are compared by bytes. */

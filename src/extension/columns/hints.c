@@ -11,6 +11,7 @@
 #include "catalog.h"
 #include "catalog/pg_type.h"
 #include "columns/edge_ends.h"
+#include "columns/edge_features.h"
 #include "columns/hints.h"
 #include "mb/pg_wchar.h"
 #include "parser/parse_coerce.h"
@@ -31,6 +32,7 @@ typedef struct Draft
 {
 	Relation relation;
 	const Field *fields;
+	List *features;				   /* of EdgeFeature */
 	const char *items[MAX_FIELDS]; /* each field's expression; NULL leaves the field out */
 	Bitmapset *taken;			   /* the columns that the items use */
 	const KeyType *keys;		   /* the view's key type, or NULL while it is unknown */
@@ -244,18 +246,40 @@ draft_field(Draft *draft, int i)
 		draft->items[i] = leave_to_user(draft, field->usual_name, field->content);
 }
 
+/* A batch may name one column for several purposes, and the view must have it only once. */
+static void
+add_item(StringInfo items, List **names, const char *item, const char *name)
+{
+	ListCell *cell;
+
+	foreach (cell, *names)
+		if (pg_strcasecmp(lfirst(cell), name) == 0)
+			return;
+	*names = lappend(*names, pstrdup(name));
+	appendStringInfo(items, "%s%s AS %s", items->len > 0 ? ", " : "", item, quote_identifier(name));
+}
+
 static char *
 view_definition(const Draft *draft, const char *kind)
 {
 	const char *name = RelationGetRelationName(draft->relation);
 	int stem = pg_mbcliplen(name, (int) strlen(name), VIEW_STEM_BYTES);
 	StringInfoData items;
+	List *names = NIL;
+	ListCell *cell;
 
 	initStringInfo(&items);
 	for (int i = 0; draft->fields[i].name != NULL; i++)
 		if (draft->items[i] != NULL)
-			appendStringInfo(&items, "%s%s AS %s", items.len > 0 ? ", " : "", draft->items[i],
-							 draft->fields[i].usual_name);
+			add_item(&items, &names, draft->items[i], draft->fields[i].usual_name);
+	foreach (cell, draft->features)
+	{
+		const EdgeFeature *feature = lfirst(cell);
+		Form_pg_attribute column = sole_column(draft->relation, feature->column);
+
+		if (column != NULL)
+			add_item(&items, &names, quoted(column), feature->column);
+	}
 
 	/* Without security_invoker, a role that is granted the view would escape row security. */
 	return psprintf("CREATE VIEW %s WITH (security_invoker) AS SELECT %s FROM %s;",
@@ -264,9 +288,10 @@ view_definition(const Draft *draft, const char *kind)
 }
 
 int
-errhint_view(Relation relation, const char *kind, const KeyType *keys, const Field *fields)
+errhint_view(Relation relation, const char *kind, const KeyType *keys, const Field *fields,
+			 List *features)
 {
-	Draft draft = {.relation = relation, .fields = fields};
+	Draft draft = {.relation = relation, .fields = fields, .features = features};
 	bool is_graph = fields[1].name != NULL && fields[1].content == CONTENT_KEY;
 
 	initStringInfo(&draft.advice);

@@ -7,9 +7,10 @@
 
 /*
  * For ereport. The hint ends with a CREATE VIEW, named for the relation and `kind`. `keys` are
- * those of the function that was called, or NULL if it takes any.
+ * those of the function that was called, or NULL if it takes any. The view also keeps the columns
+ * of `features`, a list of EdgeFeature.
  */
 extern int errhint_view(Relation relation, const char *kind, const KeyType *keys,
-						const Field *fields);
+						const Field *fields, List *features);
 
 #endif

@@ -142,6 +142,20 @@ shape_text(Shape shape)
 						   : psprintf("%d", shape.dims[0]);
 }
 
+/* A node's features follow its key. An edge's come after both its ends and its other columns. */
+static bool
+holds_edges(const RowWriter *rows)
+{
+	return rows->array_column > 1;
+}
+
+static char *
+describe_row(const RowWriter *rows, Datum node, Oid node_type)
+{
+	return psprintf("%snode %s", holds_edges(rows) ? "an edge of " : "",
+					value_text(node, node_type));
+}
+
 /* `node` is the key that a message names the row by. */
 static void
 check_features(RowWriter *rows, ArrayType *array, Datum node, Oid node_type)
@@ -153,18 +167,19 @@ check_features(RowWriter *rows, ArrayType *array, Datum node, Oid node_type)
 
 	if (ndims > 2)
 		ereport(ERROR, errcode(ERRCODE_ARRAY_SUBSCRIPT_ERROR),
-				errmsg("the features of node %s have %d dimensions, but may have 1 or 2",
-					   value_text(node, node_type), ndims));
+				errmsg("the features of %s have %d dimensions, but may have 1 or 2",
+					   describe_row(rows, node, node_type), ndims));
 	if (shape_elements(shape) > MAX_ROW_ELEMENTS)
 		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-				errmsg("the features of node %s have more than %d elements",
-					   value_text(node, node_type), MAX_ROW_ELEMENTS));
+				errmsg("the features of %s have more than %d elements",
+					   describe_row(rows, node, node_type), MAX_ROW_ELEMENTS));
 	if (!rows->has_begun)
 		column->shape = shape;
 	else if (!shapes_equal(shape, column->shape))
 		ereport(ERROR, errcode(ERRCODE_ARRAY_SUBSCRIPT_ERROR),
-				errmsg("features differ in shape: node %s has %s, and another has %s",
-					   value_text(node, node_type), shape_text(shape), shape_text(column->shape)));
+				errmsg("features differ in shape: %s has %s, and another has %s",
+					   describe_row(rows, node, node_type), shape_text(shape),
+					   shape_text(column->shape)));
 }
 
 /* An array stores only the elements that are not NULL. */
@@ -263,8 +278,8 @@ rows_write(RowWriter *rows, const Datum *values, const bool *nulls)
 
 	if (rows->array_column >= 0)
 	{
-		/* An edge with features may lack its source, and still names its target. */
-		int key = nulls[0] && rows->array_column > 1 ? 1 : 0;
+		/* An edge without a source still makes its target a node, so it is not skipped. */
+		int key = nulls[0] && holds_edges(rows) ? 1 : 0;
 
 		if (nulls[key] || nulls[rows->array_column])
 			return false;

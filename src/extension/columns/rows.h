@@ -10,9 +10,7 @@
 /* Stands in a select list for an optional column that the relation lacks. */
 #define ABSENT_COLUMN_TYPE BOOLOID
 
-/*
- * The types of a row and the upload that it goes to. It has no pointers, so workers can share it.
- */
+/* The types of a row, and its upload. The struct has no pointers, so workers can share it. */
 typedef struct RowFormat
 {
 	Upload upload;

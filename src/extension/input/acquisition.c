@@ -2,6 +2,7 @@
 #include "postgres.h"
 
 #include "access/relation.h"
+#include "attempt.h"
 #include "client/copies.h"
 #include "input/acquisition.h"
 #include "joins/constraints.h"
@@ -9,6 +10,7 @@
 #include "read/read_source.h"
 #include "source/outer_values.h"
 #include "source/source_cache.h"
+#include "utils/memutils.h"
 #include "utils/timestamp.h"
 
 void
@@ -146,6 +148,14 @@ read_and_build(const Acquisition *acquisition)
 	ReadReport report =
 		read_source(acquisition->source, acquisition->freshness.values, acquisition->lease,
 					input->projection.format, &acquisition->label);
+
+	if (report.upload == NULL)
+	{
+		if (input->obstacle == NULL)
+			input->obstacle = "it could not be planned with the values of its settings";
+		return 0;
+	}
+
 	Argument rows = {.name = "rows",
 					 .kind = ARGUMENT_OBJECT,
 					 .value.integer = (int64) pinned_handle(report.upload)};
@@ -158,11 +168,44 @@ read_and_build(const Acquisition *acquisition)
 		input->obstacle = "its partitions changed while it was read";
 	if (input->obstacle == NULL && acquisition->source->scans == NIL &&
 		acquisition->freshness.merge_obstacle == NULL)
-		input->obstacle = why_constraints_may_not_hold(acquisition->source->leaves);
+		input->obstacle = why_constraints_may_not_hold(acquisition->source);
 
 	call_input_operator(acquisition, "build", &rows, 1, &reply);
 	pin_release(report.upload);
 	input->bytes = reply.bytes;
 	input->build_milliseconds += reply.milliseconds;
 	return reply.handle;
+}
+
+typedef struct Reading
+{
+	const Acquisition *acquisition;
+	uint64 handle;
+} Reading;
+
+static void
+run_reading(void *argument)
+{
+	Reading *reading = argument;
+
+	reading->handle = read_and_build(reading->acquisition);
+}
+
+uint64
+try_to_read_and_build(const Acquisition *acquisition)
+{
+	/* Deleting this memory frees the upload of a failed read. */
+	MemoryContext memory =
+		AllocSetContextCreate(CurrentMemoryContext, "gpugraph tried read", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(memory);
+	Input *input = acquisition->input;
+	Reading reading = {acquisition};
+
+	attempt(run_reading, &reading);
+	MemoryContextSwitchTo(caller);
+	if (input->obstacle != NULL)
+		input->obstacle = pstrdup(input->obstacle);
+	lease_settle(acquisition->lease);
+	MemoryContextDelete(memory);
+	return reading.handle;
 }

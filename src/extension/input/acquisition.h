@@ -96,8 +96,12 @@ extern void call_input_operator(const Acquisition *acquisition, const char *verb
 
 /*
  * Reads under the active snapshot, and builds. Returns the new object's handle, for the caller to
- * pin at once. Sets the input's obstacle if the rows may not be what the label says.
+ * pin at once. Sets the input's obstacle if the rows may not be what the label says. Sets it too,
+ * and returns 0, if the query cannot be planned with its outer values.
  */
 extern uint64 read_and_build(const Acquisition *acquisition);
+
+/* The same for rows that the caller does not see. It drops any error, and then returns 0. */
+extern uint64 try_to_read_and_build(const Acquisition *acquisition);
 
 #endif

@@ -9,6 +9,7 @@
 #include "access/relation.h"
 #include "access/xact.h"
 #include "catalog.h"
+#include "columns/edge_features.h"
 #include "compat.h"
 #include "input/filtered.h"
 #include "input/held.h"
@@ -196,6 +197,30 @@ input_projection(Input *input)
 }
 
 /*
+ * The tables that only outer values read are not among a source's leaves, so its assessment does
+ * not cover them. Adds those that were rewritten, and returns whether any is newer than the
+ * snapshot.
+ */
+static bool
+check_tables_of_values(const Source *source, List **rewritten)
+{
+	bool has_new_table = false;
+	ListCell *cell;
+
+	foreach (cell, source->values != NULL ? leaves_of(source->values_plan) : NIL)
+	{
+		Relation table = relation_open(lfirst_oid(cell), NoLock);
+		HeapTuple row = class_row_in_snapshot(table);
+
+		has_new_table |= row == NULL;
+		if (was_rewritten_since(table, row))
+			*rewritten = lappend_oid(*rewritten, lfirst_oid(cell));
+		relation_close(table, NoLock);
+	}
+	return has_new_table;
+}
+
+/*
  * Returns the snapshot to read under, registered. Plain SQL locks its tables before it takes its
  * snapshot; a call can only lock them afterwards. So if it waited behind TRUNCATE, a rewrite or a
  * replacement, its snapshot sees an empty table, and READ COMMITTED entitles it to a new one. The
@@ -213,10 +238,12 @@ assess_all(Acquisition *acquisitions, int count)
 	for (Acquisition *each = acquisitions; each < acquisitions + count; each++)
 	{
 		const Obstacle *obstacle = &each->freshness.obstacle;
+		bool has_new_table = check_tables_of_values(each->source, &rewritten);
 
 		assess_acquisition(each);
 		rewritten = list_concat(rewritten, obstacle->rewritten);
-		is_outdated |= rewritten != NIL || (obstacle->has_new_table && !each->input->was_locked);
+		has_new_table |= obstacle->has_new_table;
+		is_outdated |= rewritten != NIL || (has_new_table && !each->input->was_locked);
 	}
 	if (!is_outdated || IsolationUsesXactSnapshot() || IsInParallelMode() ||
 		statement_reads_any(rewritten))
@@ -269,6 +296,12 @@ acquire(Acquisition *acquisition, bool may_have_waited)
 	/* These rows may have the transaction's own, so they replace no copy. */
 	acquisition->label.horizon = 0;
 	input->handle = read_and_build(acquisition);
+	if (input->handle == 0)
+	{
+		/* Without its outer values, the query runs as it was written. */
+		acquisition->freshness.values = NULL;
+		input->handle = read_and_build(acquisition);
+	}
 	return true;
 }
 
@@ -370,8 +403,13 @@ finish_acquiring(Acquiring *acquiring)
 			continue;
 		PushActiveSnapshot(acquiring->snapshot);
 
+		ErrorContextCallback context;
+
+		push_edge_features_context(&context, each->input->relid, each->input->wanted.features);
+
 		bool is_private = acquire(each, each > acquisitions);
 
+		error_context_stack = context.previous;
 		PopActiveSnapshot();
 		if (is_private)
 			pin_and_remember(each, caller);

@@ -18,7 +18,8 @@
 
 /*
  * One process handles each written row, at many times the cost of a row that workers read from
- * pages. So commits are merged up to a few rows and a share of the copy, but no more than the last.
+ * pages. So a merge of commits takes at most ROWS_ALWAYS_MERGED rows plus a share of the copy's
+ * rows, and never more than MOST_ROWS_MERGED.
  */
 #define ROWS_ALWAYS_MERGED 10000
 #define ROWS_READ_PER_ROW_MERGED 4
@@ -98,8 +99,7 @@ add_own_writes(const Merge *merge, Delta *delta)
 	return refusal;
 }
 
-/* Whether the rows are few enough to come with the call, so that the engine can leave them pending.
- */
+/* Whether the rows are few enough to come with the call, and to stay pending in the engine. */
 static bool
 may_stay_pending(const Input *input, const Bag *rows)
 {

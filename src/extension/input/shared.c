@@ -154,6 +154,26 @@ note_narrow_label(const Acquisition *acquisition, CopyInfo *info)
 	info->narrow_variant = narrow->label.variant;
 }
 
+/* Returns 0, and sets the obstacle, if the call must read for itself. */
+static uint64
+read_committed_rows(const Acquisition *acquisition)
+{
+	Input *input = acquisition->input;
+
+	if (acquisition->alone != NULL)
+		return try_to_read_whole(acquisition);
+	if (acquisition->freshness.own.token == 0 || input->only_if_resident)
+		return read_and_build(acquisition);
+
+	/* An error may concern a row that this transaction has deleted or corrected. */
+	uint64 handle = try_to_read_and_build(acquisition);
+
+	if (handle == 0 && input->obstacle == NULL)
+		input->obstacle =
+			"its rows from before this transaction's writes could not be read or held";
+	return handle;
+}
+
 /* Under the snapshot as it was before this transaction's first command, which hides its writes. */
 static PinnedCopy
 read_copy(const Acquisition *acquisition)
@@ -165,8 +185,7 @@ read_copy(const Acquisition *acquisition)
 	if (acquisition->freshness.own.token != 0)
 		GetActiveSnapshot()->curcid = FirstCommandId;
 
-	uint64 handle =
-		acquisition->alone != NULL ? try_to_read_whole(acquisition) : read_and_build(acquisition);
+	uint64 handle = read_committed_rows(acquisition);
 
 	PopActiveSnapshot();
 	if (handle == 0)

@@ -5,8 +5,8 @@
 #include "input/acquisition.h"
 
 /*
- * For a reading without an obstacle. Sets the input's handle, which is pinned in the current memory
- * context, and returns true. Or it sets the obstacle, and the caller must read for itself.
+ * For an acquisition without an obstacle. Sets the input's handle, which is pinned in the current
+ * memory context, and returns true. Or it sets the obstacle, and the caller must read for itself.
  */
 extern bool obtain_shared_copy(const Acquisition *acquisition);
 

@@ -4,12 +4,10 @@
  */
 #include "postgres.h"
 
-#include "attempt.h"
 #include "common/hashfn.h"
 #include "input/whole_read.h"
 #include "source/clock.h"
 #include "source/hashed_lists.h"
-#include "utils/memutils.h"
 #include "utils/timestamp.h"
 
 /* In the planner's units, where reading 50,000 narrow rows costs about 1,000. */
@@ -108,13 +106,14 @@ largest_scan(const Plan *plan)
 	return Max(left, right);
 }
 
-/* Plans as read_source would, with today's statistics. */
+/* Plans as read_source would, with today's statistics. Returns NULL if that fails. */
 static const Plan *
 plan_of(const Source *source, ParamListInfo values)
 {
 	Query *query = (Query *) hash_lists((Node *) source->query, values);
+	const PlannedStmt *plan = try_plan_for_reading(query, source->sql, values);
 
-	return plan_for_reading(query, source->sql, values, false)->planTree;
+	return plan != NULL ? plan->planTree : NULL;
 }
 
 /*
@@ -140,11 +139,11 @@ why_not_to_read_whole(const Acquisition *whole)
 
 	const Plan *all = plan_of(whole->source, whole->freshness.values);
 
-	if (all->total_cost < COST_TOO_SMALL_TO_AVOID)
+	if (all == NULL || all->total_cost < COST_TOO_SMALL_TO_AVOID)
 		return NULL;
 
 	const Plan *own = plan_of(whole->alone->source, whole->alone->freshness.values);
-	double cost_ratio = all->total_cost / Max(own->total_cost, 1);
+	double cost_ratio = own != NULL ? all->total_cost / Max(own->total_cost, 1) : 1;
 
 	if (cost_ratio < MUCH_CHEAPER)
 		return NULL;
@@ -171,25 +170,10 @@ end_of_pause(const Acquisition *whole, TimestampTz start, TimestampTz end)
 	return unix_seconds(end) + (is_first_failure ? 0 : pause);
 }
 
-typedef struct WholeRead
-{
-	const Acquisition *whole;
-	uint64 handle;
-} WholeRead;
-
-static void
-read_whole(void *argument)
-{
-	WholeRead *read = argument;
-
-	read->handle = read_and_build(read->whole);
-}
-
 uint64
 try_to_read_whole(const Acquisition *whole)
 {
 	TimestampTz start = GetCurrentTimestamp();
-	WholeRead read = {whole};
 
 	/* The call may have waited for another whose read failed. */
 	if (has_failed_lately(whole))
@@ -199,20 +183,13 @@ try_to_read_whole(const Acquisition *whole)
 	}
 	write_note(whole, NOTE_STARTED_UNTIL, unix_seconds(start) + PAUSE_AFTER_CANCEL);
 
-	/* Deleting this memory frees the upload of a failed read. */
-	MemoryContext memory =
-		AllocSetContextCreate(CurrentMemoryContext, "gpugraph whole read", ALLOCSET_DEFAULT_SIZES);
-	MemoryContext caller = MemoryContextSwitchTo(memory);
-	bool succeeded = attempt(read_whole, &read);
+	uint64 handle = try_to_read_and_build(whole);
 	TimestampTz end = GetCurrentTimestamp();
 
-	MemoryContextSwitchTo(caller);
-	lease_settle(whole->lease);
-	MemoryContextDelete(memory);
-	write_note(whole, NOTE_FAILED_UNTIL, succeeded ? 0 : end_of_pause(whole, start, end));
+	write_note(whole, NOTE_FAILED_UNTIL, handle != 0 ? 0 : end_of_pause(whole, start, end));
 	write_note(whole, NOTE_STARTED_UNTIL, 0);
 	write_note(whole, NOTE_CALLS, 0);
-	if (!succeeded)
+	if (handle == 0)
 		whole->input->obstacle = HAS_FAILED;
-	return read.handle;
+	return handle;
 }

@@ -5,10 +5,13 @@
 #include "access/htup_details.h"
 #include "access/table.h"
 #include "access/xact.h"
+#include "catalog.h"
+#include "catalog/partition.h"
 #include "catalog/pg_attribute.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_constraint.h"
 #include "catalog/pg_index.h"
+#include "compat.h"
 #include "joins/constraints.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
@@ -57,10 +60,14 @@ has_newer_not_null(Relation table)
 	return found;
 }
 
+/* Validating a NOT NULL that was added as NOT VALID changes only its row in pg_constraint. */
 static bool
-has_newer_check(Relation table)
+has_newer_row_constraint(Relation table)
 {
-	if (table->rd_rel->relchecks == 0)
+	const TupleConstr *constraints = RelationGetDescr(table)->constr;
+
+	if (constraints == NULL ||
+		(constraints->num_check == 0 && !(NOT_NULL_HAS_CONSTRAINT && constraints->has_not_null)))
 		return false;
 
 	Relation catalog = table_open(ConstraintRelationId, AccessShareLock);
@@ -74,8 +81,11 @@ has_newer_check(Relation table)
 		systable_beginscan(catalog, ConstraintRelidTypidNameIndexId, true, NULL, 1, &key);
 
 	for (HeapTuple row; (row = systable_getnext(scan)) != NULL;)
-		found |=
-			((Form_pg_constraint) GETSTRUCT(row))->contype == CONSTRAINT_CHECK && is_newer(row);
+	{
+		char kind = ((Form_pg_constraint) GETSTRUCT(row))->contype;
+
+		found |= (kind == CONSTRAINT_CHECK || is_not_null_constraint(kind)) && is_newer(row);
+	}
 	systable_endscan(scan);
 	table_close(catalog, AccessShareLock);
 	return found;
@@ -83,27 +93,55 @@ has_newer_check(Relation table)
 
 /* A partition's bounds are in its pg_class row. */
 static bool
-may_have_newer_bounds(Relation table)
+may_have_newer_bounds(Oid relid)
 {
-	return table->rd_rel->relispartition &&
-		   is_newer(SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(RelationGetRelid(table))));
+	HeapTuple row = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(relid));
+
+	return row != NULL && ((Form_pg_class) GETSTRUCT(row))->relispartition && is_newer(row);
+}
+
+/*
+ * The bounds of these tables apply to the leaves too. The plan lists all that lie between a leaf
+ * and the table that the query names, which spares a search of pg_inherits for each leaf.
+ */
+static List *
+ancestors_of_leaves(const Source *source)
+{
+	List *ancestors = NIL;
+	ListCell *cell;
+
+	foreach (cell, source->plan->rtable)
+		if (lfirst_node(RangeTblEntry, cell)->relkind == RELKIND_PARTITIONED_TABLE)
+			ancestors = lappend_oid(ancestors, lfirst_node(RangeTblEntry, cell)->relid);
+	foreach (cell, relations_in_query(source->query))
+		if (get_rel_relispartition(lfirst_oid(cell)))
+			ancestors = list_concat(ancestors, get_partition_ancestors(lfirst_oid(cell)));
+	return ancestors;
+}
+
+static const char *
+doubt_about(Oid relid)
+{
+	return psprintf("a constraint of \"%s\" may be newer than the snapshot", get_rel_name(relid));
 }
 
 const char *
-why_constraints_may_not_hold(List *leaves)
+why_constraints_may_not_hold(const Source *source)
 {
 	ListCell *cell;
 
-	foreach (cell, leaves)
+	foreach (cell, source->leaves)
 	{
 		Relation table = table_open(lfirst_oid(cell), NoLock);
 		bool is_in_doubt = has_newer_unique_index(table) || has_newer_not_null(table) ||
-						   has_newer_check(table) || may_have_newer_bounds(table);
+						   has_newer_row_constraint(table) || may_have_newer_bounds(table->rd_id);
 
 		table_close(table, NoLock);
 		if (is_in_doubt)
-			return psprintf("a constraint of \"%s\" may be newer than the snapshot",
-							get_rel_name(lfirst_oid(cell)));
+			return doubt_about(lfirst_oid(cell));
 	}
+	foreach (cell, ancestors_of_leaves(source))
+		if (may_have_newer_bounds(lfirst_oid(cell)))
+			return doubt_about(lfirst_oid(cell));
 	return NULL;
 }

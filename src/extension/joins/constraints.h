@@ -6,12 +6,12 @@
 #ifndef GPUGRAPH_CONSTRAINTS_H
 #define GPUGRAPH_CONSTRAINTS_H
 
-#include "nodes/pg_list.h"
+#include "source/source.h"
 
 /*
- * Why the active snapshot may see rows of these tables that violate a constraint, or NULL. Ask
+ * Why the active snapshot may see rows of the source that violate a constraint, or NULL. Ask
  * after planning, since an index can be created while its table is locked for reading.
  */
-extern const char *why_constraints_may_not_hold(List *leaves);
+extern const char *why_constraints_may_not_hold(const Source *source);
 
 #endif

@@ -219,7 +219,7 @@ compute_difference(Difference *difference)
 
 	receiver.methods.receiveSlot = receive_row;
 	if (refusal == NULL && plans.statements != NIL)
-		refusal = why_constraints_may_not_hold(source->leaves);
+		refusal = why_constraints_may_not_hold(source);
 	for (int i = 0; refusal == NULL && i < list_length(plans.statements); i++)
 	{
 		receiver.sign = list_nth_int(plans.signs, i);

@@ -2,6 +2,7 @@
 #include "postgres.h"
 
 #include "access/table.h"
+#include "catalog/partition.h"
 #include "catalog/pg_inherits.h"
 #include "compat.h"
 #include "joins/shape.h"
@@ -157,27 +158,33 @@ find_obstacle(Node *node, void *obstacle)
 	return !IsA(node, RangeTblEntry) && expression_tree_walker(node, find_obstacle, obstacle);
 }
 
-/* A child's columns match its parent's by name. */
+/*
+ * A child's columns match its parent's by name. A child may have an expression of its own for a
+ * virtual column, but the planner uses that of the table which the query names.
+ */
 static TableScan *
 scan_of_leaf(const JoinedTable *table, Oid relid)
 {
+	Relation named = table_open(table->relid, NoLock);
 	Relation leaf = table_open(relid, NoLock);
-	TableScan *scan = palloc0(sizeof(TableScan));
+	TableScan *scan = palloc(sizeof(TableScan));
+	List *outputs = NIL;
 
-	scan->relid = relid;
 	for (int i = 0; i < table->column_count; i++)
 	{
-		AttrNumber number =
-			get_attnum(relid, get_attname(table->relid, table->columns[i].number, false));
-		Form_pg_attribute column = TupleDescAttr(RelationGetDescr(leaf), number - 1);
+		AttrNumber number = table->columns[i].number;
+		Form_pg_attribute column = TupleDescAttr(RelationGetDescr(named), number - 1);
 
-		scan->outputs = lappend(
-			scan->outputs, is_virtual(column)
-							   ? expression_planner((Expr *) build_column_default(leaf, number))
-							   : (Expr *) makeVar(1, number, column->atttypid, column->atttypmod,
-												  column->attcollation, 0));
+		outputs =
+			lappend(outputs, is_virtual(column)
+								 ? expression_planner((Expr *) build_column_default(named, number))
+								 : (Expr *) makeVar(1, number, column->atttypid, column->atttypmod,
+													column->attcollation, 0));
 	}
+	*scan =
+		(TableScan){.relid = relid, .outputs = map_partition_varattnos(outputs, 1, leaf, named)};
 	table_close(leaf, NoLock);
+	table_close(named, NoLock);
 	return scan;
 }
 

@@ -11,13 +11,15 @@
  */
 #include "postgres.h"
 
-#include "access/transam.h"
 #include "catalog/pg_operator.h"
 #include "columns/attributes.h"
+#include "columns/fields.h"
 #include "comparisons.h"
 #include "compat.h"
 #include "match/clauses.h"
+#include "match/comparison.h"
 #include "match/expressions.h"
+#include "match/guards.h"
 #include "match/labels.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
@@ -27,6 +29,12 @@
 #include "source/device_condition.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
+
+/*
+ * Far more than a label can hold, since a condition gives its properties up again if it turns out
+ * to be no clause. Stopping here bounds the copies that are made of guards.
+ */
+#define MOST_DRAFTED_WORDS (4 * MAX_COLUMNS)
 
 typedef struct Lowering
 {
@@ -72,6 +80,9 @@ add_property(MatchPlan *plan, int element, Node *expression, PropertyForm form)
 			return other;
 		property->slot += other->words;
 	}
+	if (property->slot > MOST_DRAFTED_WORDS)
+		reject_too_many_words(plan->pattern, "one element",
+							  plan->pattern->elements[element].location);
 	plan->properties[element] = lappend(plan->properties[element], property);
 	return property;
 }
@@ -115,100 +126,6 @@ is_of_one_element(Node *expression)
 	return bms_num_members(variables) == 1 && bms_singleton_member(variables) < DERIVED_VARNO;
 }
 
-static bool
-is_comparison(const Node *node)
-{
-	return (IsA(node, OpExpr) || IsA(node, DistinctExpr) || IsA(node, ScalarArrayOpExpr)) &&
-		   list_length(arguments_of_comparison(node)) == 2;
-}
-
-static Oid
-operator_of(const Node *comparison)
-{
-	return IsA(comparison, ScalarArrayOpExpr) ? ((const ScalarArrayOpExpr *) comparison)->opno
-											  : ((const OpExpr *) comparison)->opno;
-}
-
-static bool
-is_equality(Orders orders)
-{
-	return orders == ORDER_EQUAL || orders == (ORDER_LESS | ORDER_GREATER);
-}
-
-static bool
-is_integer(Oid type)
-{
-	return type == INT2OID || type == INT4OID || type == INT8OID;
-}
-
-/* Guards */
-
-static bool
-is_named_one_of(const char *name, const char *const *names)
-{
-	while (*names != NULL && strcmp(name, *names) != 0)
-		names++;
-	return *names != NULL;
-}
-
-/* Whether the expression is of a kind that people guard, as in x <> 0 AND 1 / x > 2. */
-static bool
-may_fail(Node *node, void *context)
-{
-	static const char *const operators[] = {"/", "%", "^", NULL};
-	static const char *const functions[] = {"ln",			"log",		 "log10", "sqrt", "power",
-											"mod",			"div",		 "asin",  "acos", "to_date",
-											"to_timestamp", "to_number", NULL};
-
-	if (node == NULL)
-		return false;
-	if (IsA(node, OpExpr) && is_named_one_of(get_opname(((OpExpr *) node)->opno), operators) &&
-		variables_in(llast(((OpExpr *) node)->args)) != NULL)
-		return true;
-	if (IsA(node, FuncExpr))
-	{
-		const FuncExpr *call = (FuncExpr *) node;
-
-		if (call->funcid >= FirstNormalObjectId ||
-			is_named_one_of(get_func_name(call->funcid), functions) ||
-			(call->funcformat == COERCE_EXPLICIT_CAST && !get_func_leakproof(call->funcid)))
-			return true;
-	}
-	return IsA(node, CoerceViaIO) || expression_tree_walker(node, may_fail, context);
-}
-
-/*
- * A property is computed for every row. So one that may fail is computed only where those guards
- * hold that are about the same row. A guard with a parameter would need a copy for each value.
- */
-static Node *
-guarded(Node *expression, List *guards)
-{
-	List *own = NIL;
-	ListCell *cell;
-
-	if (guards == NIL || !may_fail(expression, NULL))
-		return expression;
-	foreach (cell, guards)
-		if (bms_equal(variables_in(lfirst(cell)), variables_in(expression)) &&
-			outer_values_in(lfirst(cell)) == NULL && !contain_volatile_functions(lfirst(cell)))
-			own = lappend(own, lfirst(cell));
-	if (own == NIL)
-		return expression;
-
-	CaseExpr *choice = makeNode(CaseExpr);
-	CaseWhen *when = makeNode(CaseWhen);
-
-	when->expr = make_ands_explicit(own);
-	when->result = (Expr *) expression;
-	choice->casetype = exprType(expression);
-	choice->casecollid = exprCollation(expression);
-	choice->args = list_make1(when);
-	choice->defresult = (Expr *) makeNullConst(choice->casetype, -1, choice->casecollid);
-	choice->location = when->location = -1;
-	return (Node *) choice;
-}
-
 /* One element */
 
 static bool
@@ -218,7 +135,7 @@ compares_keys_exactly(Node *comparison, const Var *key, Orders orders)
 
 	op_input_types(operator_of(comparison), &left, &right);
 	if (orders == 0 || key->vartype == INT8OID)
-		return orders != 0 && is_integer(left) && is_integer(right);
+		return orders != 0 && is_integer_type(left) && is_integer_type(right);
 	return left == key->vartype && right == key->vartype &&
 		   (left == UUIDOID || (OidIsValid(collation) &&
 								(is_equality(orders) ? get_collation_isdeterministic(collation)
@@ -226,7 +143,7 @@ compares_keys_exactly(Node *comparison, const Var *key, Orders orders)
 }
 
 static Clause *
-key_clause(MatchPlan *plan, Node *comparison, bool wanted)
+key_clause(MatchPlan *plan, Node *comparison, List *guards, bool wanted)
 {
 	List *arguments = arguments_of_comparison(comparison);
 	bool is_list = IsA(comparison, ScalarArrayOpExpr);
@@ -242,7 +159,7 @@ key_clause(MatchPlan *plan, Node *comparison, bool wanted)
 	Clause *clause = new_clause(CLAUSE_KEYS);
 
 	clause->left = operand_in((Node *) key, KEY_SLOT);
-	clause->value = add_value(plan, list_nth(arguments, 1 - side));
+	clause->value = add_value(plan, guarded(list_nth(arguments, 1 - side), guards));
 	clause->is_negated = wanted != (orders == ORDER_EQUAL);
 	return clause;
 }
@@ -277,7 +194,7 @@ against_value(MatchPlan *plan, Node *comparison, List *guards)
 		value_as_parameter(list_length(plan->values), value);
 	comparison = as_device_condition(comparison, &obstacle);
 	if (comparison != NULL)
-		add_value(plan, value);
+		add_value(plan, guarded(value, guards));
 	return comparison;
 }
 
@@ -292,7 +209,7 @@ static Clause *
 element_clause(const Lowering *lowering, Node *condition, List *guards, bool wanted)
 {
 	MatchPlan *plan = lowering->plan;
-	Clause *clause = is_comparison(condition) ? key_clause(plan, condition, wanted) : NULL;
+	Clause *clause = is_comparison(condition) ? key_clause(plan, condition, guards, wanted) : NULL;
 	Node *comparison = NULL;
 
 	if (clause != NULL)
@@ -337,7 +254,7 @@ common_code_type(Node *comparison, Orders orders)
 	Oid left, right, collation = exprInputCollation(comparison);
 
 	op_input_types(operator_of(comparison), &left, &right);
-	if (is_integer(left) && is_integer(right))
+	if (is_integer_type(left) && is_integer_type(right))
 		return left == right ? left : INT8OID;
 	if ((left == FLOAT4OID || left == FLOAT8OID) && left != right)
 		return FLOAT8OID;
@@ -457,7 +374,7 @@ lower(const Lowering *lowering, Node *condition, List *guards, bool wanted)
 	if (is_value(condition))
 	{
 		clause = new_clause(CLAUSE_VALUE);
-		clause->value = add_value(lowering->plan, condition);
+		clause->value = add_value(lowering->plan, guarded(condition, guards));
 		clause->is_negated = !wanted;
 		return clause;
 	}

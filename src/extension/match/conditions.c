@@ -2,9 +2,11 @@
 #include "postgres.h"
 
 #include "comparisons.h"
+#include "match/bare_nodes.h"
 #include "match/clauses.h"
 #include "match/conditions.h"
 #include "match/expressions.h"
+#include "match/guards.h"
 #include "match/labels.h"
 #include "match/tokens.h"
 #include "miscadmin.h"
@@ -35,8 +37,7 @@ add_implied_conditions(MatchPlan *plan, int node)
 	if (element->labels != NIL || clause.key_columns != NIL)
 		add_condition(plan, clause, NO_ELEMENT, NULL, true);
 
-	/* The node equals the first of its name, and the first in its own path, which a selector sees.
-	 */
+	/* The node equals the first of its name. A selector sees only the first in its own path. */
 	int first = 0, first_in_path = path_of(pattern, node)->first;
 
 	if (element->name == NULL)
@@ -178,8 +179,11 @@ are_joined(const Pattern *pattern, int earlier, int later)
 	return false;
 }
 
-/* The engine tests no element that may be NULL. A part that is joined to it then has no match
- * anyway. */
+/*
+ * The engine cannot test an element of an OPTIONAL MATCH that found nothing. That does not matter
+ * if the condition's part shares a node with that OPTIONAL MATCH, since it then has no match
+ * either.
+ */
 static void
 check_optional_variables(const Pattern *pattern, const Condition *condition)
 {
@@ -233,11 +237,24 @@ conjuncts_of(Node *expression)
 	return conjuncts;
 }
 
+/* The repetition before has passed the same conditions, so they guard what is within PREV too. */
+static List *
+add_guard(List *guards, const Pattern *pattern, Node *expression)
+{
+	int varno;
+
+	guards = lappend(guards, expression);
+	if (bms_get_singleton_member(variables_in(expression), &varno) && varno <= PREVIOUS_OFFSET &&
+		pattern->elements[varno - 1].group != NO_GROUP)
+		guards = lappend(guards, as_previous(pattern, expression));
+	return guards;
+}
+
 void
 place_conditions(MatchPlan *plan, bool uses_ranges)
 {
 	const Pattern *pattern = plan->pattern;
-	List *guards = NIL;
+	List *guards = NIL, *guards_before_selectors = NIL;
 	ListCell *cell, *part;
 
 	for (int i = 0; i < pattern->element_count; i++)
@@ -261,12 +278,23 @@ place_conditions(MatchPlan *plan, bool uses_ranges)
 				leave_to_filter(plan, condition, expression);
 				continue;
 			}
-			add_condition(plan, *clause, owner_for_engine(pattern, expression, condition),
-						  condition->text, precedes_selector(pattern, condition, expression));
-			/* What a later part or a repetition requires of an outer element need not hold for it.
-			 */
-			if (((EngineCondition *) llast(plan->conditions))->owner == NO_ELEMENT)
-				guards = lappend(guards, expression);
+
+			int owner = owner_for_engine(pattern, expression, condition);
+			bool precedes = precedes_selector(pattern, condition, expression);
+
+			add_condition(plan, *clause, owner, condition->text, precedes);
+			/* What a later part or a repetition asks of an outer element need not hold for it. */
+			if (owner != NO_ELEMENT)
+				continue;
+			guards = add_guard(guards, pattern, expression);
+			if (precedes)
+				guards_before_selectors = lappend(guards_before_selectors, expression);
 		}
 	}
+	for (int i = 0; i < pattern->element_count; i++)
+		if (pattern->elements[i].cost != NULL)
+			plan->costs[i] = guarded_cost(pattern->elements[i].cost,
+										  path_of(pattern, i)->selector == SELECT_CHEAPEST
+											  ? guards_before_selectors
+											  : guards);
 }

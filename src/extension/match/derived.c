@@ -14,8 +14,7 @@ struct DerivedState
 	List *fields;		 /* of a path */
 	ExprState *argument; /* along a group */
 	Aggregate *aggregate;
-	int witness; /* a field that tells whether its path has a match; only an optional one needs that
-				  */
+	int witness; /* a field that is unbound if the path is optional and has no match, or -1 */
 
 	Oid element_type;
 	int16 length;

@@ -1,5 +1,4 @@
-/* Computing, for one match, what runs along a group or a path: arrays, aggregates, nodes and cost.
- */
+/* Computing what runs along one match's group or path: arrays, aggregates, nodes and cost. */
 #ifndef GPUGRAPH_DERIVED_H
 #define GPUGRAPH_DERIVED_H
 

@@ -1,4 +1,4 @@
-/* Estimating a pattern's rows, and writing it out again without its expressions. */
+/* Estimating a pattern's rows, and describing its plan for EXPLAIN. */
 #include "postgres.h"
 
 #include <math.h>

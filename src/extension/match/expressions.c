@@ -7,6 +7,8 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
+#include "catalog/pg_aggregate.h"
 #include "catalog/pg_type.h"
 #include "compat.h"
 #include "match/expressions.h"
@@ -21,8 +23,11 @@
 #include "parser/parse_func.h"
 #include "parser/parse_oper.h"
 #include "parser/parse_target.h"
+#include "rewrite/rewriteManip.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
+#include "utils/regproc.h"
+#include "utils/syscache.h"
 
 /* While an aggregate's argument is analyzed, until it has named a variable of some group. */
 #define ANY_GROUP (-2)
@@ -255,6 +260,25 @@ resolve_name(ParseState *state, ColumnRef *reference)
 					  linitial_int(elements), location);
 }
 
+/* Under EXPR_KIND_OTHER, the analyzer leaves it to its caller to refuse these. */
+static Node *
+transform(const Analysis *analysis, Node *raw)
+{
+	const char *query = analysis->pattern->query, *hint = "Put it in the query around the call.";
+	ParseState *state = analysis->state;
+	Node *expression = transformExpr(state, raw, EXPR_KIND_OTHER);
+
+	if (state->p_hasAggs)
+		reject_feature(query, locate_agg_of_level(expression, 0),
+					   "an aggregate other than count, sum, avg, min and max", hint);
+	if (state->p_hasWindowFuncs)
+		reject_feature(query, locate_windowfunc(expression), "a window function", hint);
+	if (state->p_last_srf != NULL)
+		reject_feature(query, exprLocation(state->p_last_srf), "a function that returns a set",
+					   hint);
+	return expression;
+}
+
 static Node *
 analyze_argument(Analysis *analysis, const FuncCall *call, const char *inside)
 {
@@ -262,8 +286,7 @@ analyze_argument(Analysis *analysis, const FuncCall *call, const char *inside)
 
 	analysis->inside = inside;
 
-	Node *argument =
-		transformExpr(analysis->state, linitial(call->args), analysis->state->p_expr_kind);
+	Node *argument = transform(analysis, linitial(call->args));
 
 	analysis->inside = around;
 	return argument;
@@ -279,12 +302,20 @@ move_to_previous(Node *node, void *pattern)
 	return expression_tree_walker(node, move_to_previous, pattern);
 }
 
+Node *
+as_previous(const Pattern *pattern, Node *expression)
+{
+	expression = copyObjectImpl(expression);
+	move_to_previous(expression, (void *) pattern);
+	return expression;
+}
+
 static Node *
 analyze_previous(Analysis *analysis, const FuncCall *call)
 {
 	Node *argument = analysis->group < 0 ? NULL : analyze_argument(analysis, call, "PREV");
 
-	move_to_previous(argument, analysis->pattern);
+	argument = as_previous(analysis->pattern, argument);
 	if (bms_next_member(variables_in(argument), PREVIOUS_OFFSET) < 0)
 		ereport(
 			ERROR, errcode(ERRCODE_SYNTAX_ERROR),
@@ -334,24 +365,53 @@ analyze_path_function(Analysis *analysis, const FuncCall *call, DerivedKind kind
 					parser_errposition(analysis->state, call->location));
 	if (kind == DERIVED_NODES)
 		derived.type = keys->array_type;
-	return add_derived(analysis, derived, get_typcollation(keys->type), call->location);
+	return add_derived(analysis, derived, pattern->elements[path->first].key_collation,
+					   call->location);
 }
 
-/* The type of SQL's aggregate of this name. */
+/*
+ * Whether aggregate.c computes what this aggregate does. Another min or max than the built-in ones,
+ * such as citext's, says by its sort operator that it takes the first value in its type's order.
+ */
+static bool
+is_known_aggregate(Oid function, DerivedKind kind, Oid type)
+{
+	if (get_func_namespace(function) == PG_CATALOG_NAMESPACE)
+		return true;
+
+	HeapTuple row = SearchSysCache1(AGGFNOID, ObjectIdGetDatum(function));
+
+	if (row == NULL)
+		return false;
+
+	Oid order = ((Form_pg_aggregate) GETSTRUCT(row))->aggsortop, less, greater;
+
+	ReleaseSysCache(row);
+	get_sort_group_operators(type, false, false, false, &less, NULL, &greater, NULL);
+	return (kind == DERIVED_MIN || kind == DERIVED_MAX) && OidIsValid(order) &&
+		   order == (kind == DERIVED_MIN ? less : greater);
+}
+
+/* The type of the aggregate that SQL would choose for this call. */
 static Oid
-aggregate_type(const Analysis *analysis, const FuncCall *call, Node *argument)
+aggregate_type(const Analysis *analysis, const FuncCall *call, DerivedKind kind, Node *argument)
 {
 	Oid type = exprType(argument), function, result, variadic, *declared;
 	int variadic_count;
 	bool returns_set;
+	FuncDetailCode found =
+		resolve_function(call->funcname, list_make1(argument), 1, &type, &function, &result,
+						 &returns_set, &variadic_count, &variadic, &declared, NULL);
 
-	if (resolve_function(list_make2(makeString("pg_catalog"), linitial(call->funcname)),
-						 list_make1(argument), 1, &type, &function, &result, &returns_set,
-						 &variadic_count, &variadic, &declared, NULL) != FUNCDETAIL_AGGREGATE)
+	if (found != FUNCDETAIL_AGGREGATE && found != FUNCDETAIL_NORMAL)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_FUNCTION),
 				errmsg("function %s(%s) does not exist", name_of_call(call), format_type_be(type)),
 				parser_errposition(analysis->state, call->location));
-	return IsPolymorphicType(result) ? getBaseType(type) : result;
+	result = IsPolymorphicType(result) ? getBaseType(type) : result;
+	if (!is_known_aggregate(function, kind, result))
+		reject_feature(analysis->pattern->query, call->location, format_procedure(function),
+					   "Return the values, and aggregate them in the query around the call.");
+	return result;
 }
 
 static void
@@ -407,8 +467,8 @@ analyze_aggregate(Analysis *analysis, const FuncCall *call, DerivedKind kind)
 	if (argument == NULL)
 		argument = as_text_if_untyped(analysis, analyze_argument(analysis, call, "an aggregate"));
 
-	Derived derived = {kind, aggregate_type(analysis, call, argument), analysis->group, argument,
-					   call->agg_distinct};
+	Derived derived = {kind, aggregate_type(analysis, call, kind, argument), analysis->group,
+					   argument, call->agg_distinct};
 
 	analysis->group = around;
 	if (derived.owner == ANY_GROUP)
@@ -515,18 +575,18 @@ resolve_parameter(ParseState *state, ParamRef *reference)
 }
 
 static Node *
-analyze(Analysis *analysis, Node *raw, int owner, ParseExprKind kind)
+analyze(Analysis *analysis, Node *raw, int owner)
 {
 	analysis->owner = owner;
 	analysis->group = owner == NO_ELEMENT ? NO_GROUP : analysis->pattern->elements[owner].group;
 	replace_calls(raw, analysis);
-	return transformExpr(analysis->state, raw, kind);
+	return transform(analysis, raw);
 }
 
 static Node *
 analyze_as(Analysis *analysis, Node *raw, int owner, Oid type, const char *construct)
 {
-	Node *expression = analyze(analysis, raw, owner, EXPR_KIND_WHERE);
+	Node *expression = analyze(analysis, raw, owner);
 
 	expression = type == BOOLOID
 					 ? coerce_to_boolean(analysis->state, expression, construct)
@@ -554,8 +614,7 @@ analyze_item(Analysis *analysis, ResTarget *item)
 	if (item->name == NULL)
 		item->name = FigureColname(item->val);
 	analysis->part = AFTER_PARTS;
-	item->val =
-		as_text_if_untyped(analysis, analyze(analysis, item->val, NO_ELEMENT, EXPR_KIND_RETURNING));
+	item->val = as_text_if_untyped(analysis, analyze(analysis, item->val, NO_ELEMENT));
 }
 
 void

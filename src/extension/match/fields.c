@@ -6,6 +6,7 @@
 #include "nodes/nodeFuncs.h"
 #include "port/pg_bswap.h"
 #include "utils/float.h"
+#include "utils/fmgrprotos.h"
 #include "utils/lsyscache.h"
 #include "utils/uuid.h"
 
@@ -39,7 +40,10 @@ open_fields(const MatchPlan *plan, CallResult *result)
 		each->type = getBaseTypeAndTypmod(exprType(each->field->expression), &each->modifier);
 		if (each->field->kind != FIELD_TEXT)
 			continue;
-		getTypeInputInfo(each->type, &input, &each->input_parameter);
+		if (each->field->is_binary)
+			getTypeBinaryInputInfo(each->type, &input, &each->input_parameter);
+		else
+			getTypeInputInfo(each->type, &input, &each->input_parameter);
 		fmgr_info(input, &each->input);
 	}
 	return reader;
@@ -100,6 +104,20 @@ narrow_value(const FieldValues *field, int64 word)
 	}
 }
 
+static Datum
+value_of_text(FieldValues *field, char *string)
+{
+	if (!field->field->is_binary)
+		return InputFunctionCall(&field->input, string, field->input_parameter, field->modifier);
+
+	const bytea *sent = DatumGetByteaPP(DirectFunctionCall1(byteain, CStringGetDatum(string)));
+	StringInfoData bytes;
+
+	initStringInfo(&bytes);
+	appendBinaryStringInfo(&bytes, VARDATA_ANY(sent), (int) VARSIZE_ANY_EXHDR(sent));
+	return ReceiveFunctionCall(&field->input, &bytes, field->input_parameter, field->modifier);
+}
+
 static inline NullableDatum
 read_value(FieldReader *reader, FieldValues *field)
 {
@@ -125,10 +143,8 @@ read_value(FieldReader *reader, FieldValues *field)
 
 	text *string = read_text(reader, first);
 
-	return (NullableDatum){field->type == TEXTOID
-							   ? PointerGetDatum(string)
-							   : InputFunctionCall(&field->input, VARDATA(string),
-												   field->input_parameter, field->modifier)};
+	return (NullableDatum){field->type == TEXTOID ? PointerGetDatum(string)
+												  : value_of_text(field, VARDATA(string))};
 }
 
 bool

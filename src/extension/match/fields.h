@@ -44,11 +44,16 @@ read_word(FieldReader *reader)
 
 	if (unlikely(reader->position < result->first || reader->position >= result->last))
 		fetch_chunk_with(result, reader->position);
-	return ((const int64 *) result->outputs[0].values)[reader->position++ - result->first];
+
+	const int64 *word =
+		(const int64 *) result->outputs[0].values + (reader->position++ - result->first);
+
+	/* Another processor has just written the chunk. */
+	__builtin_prefetch(word + 64);
+	return *word;
 }
 
-/* Returns false after the last row. Values that are not passed by value are in the current memory.
- */
+/* Returns false after the last row. Values are allocated in the current memory context. */
 extern bool read_fields(FieldReader *reader);
 
 #endif

@@ -9,10 +9,13 @@
 #include "access/transam.h"
 #include "catalog.h"
 #include "catalog/pg_type.h"
+#include "match/bare_nodes.h"
 #include "match/inputs.h"
 #include "match/labels.h"
-#include "match/tokens.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "parser/parse_collate.h"
+#include "source/device_condition.h"
 #include "source/outer_values.h"
 #include "source/source.h"
 #include "utils/builtins.h"
@@ -69,7 +72,7 @@ is_same_column(const KeyColumn *a, const KeyColumn *b)
 static int
 draft_for(Drafting *drafting, List *branches, bool is_union_of_keys, int location)
 {
-	ListCell *cell, *a, *b;
+	ListCell *cell;
 
 	foreach (cell, drafting->drafts)
 	{
@@ -77,8 +80,10 @@ draft_for(Drafting *drafting, List *branches, bool is_union_of_keys, int locatio
 		bool is_same = draft->is_union_of_keys == is_union_of_keys &&
 					   list_length(draft->branches) == list_length(branches);
 
-		forboth(a, draft->branches, b, branches) for (int end = 0; end < 2; end++) is_same &=
-			is_same_column(((Branch *) lfirst(a))->ends[end], ((Branch *) lfirst(b))->ends[end]);
+		for (int i = 0; is_same && i < list_length(branches); i++)
+			for (int end = 0; end < 2; end++)
+				is_same &= is_same_column(((Branch *) list_nth(draft->branches, i))->ends[end],
+										  ((Branch *) list_nth(branches, i))->ends[end]);
 		if (is_same)
 			return foreach_current_index(cell);
 	}
@@ -133,30 +138,105 @@ swap_ends_and_costs(Node *node, void *context)
 	for (int i = 0; node != NULL && IsA(node, Var) && i < lengthof(pairs); i++)
 		if (((Var *) node)->varattno == pairs[i])
 		{
-			((Var *) node)->varattnosyn = ((Var *) node)->varattno = pairs[i ^ 1];
+			Var *column = (Var *) node;
+
+			column->varattnosyn = column->varattno = pairs[i ^ 1];
+			get_atttypetypmodcoll(branch->ends[0]->relid, column->varattno, &column->vartype,
+								  &column->vartypmod, &column->varcollid);
 			break;
 		}
 	return expression_tree_walker(node, swap_ends_and_costs, context);
 }
 
+/* The expression with a COLLATE clause, if it has another collation than this one. */
 static Node *
-substitute(Node *node, void *context)
+with_collation(Node *expression, Oid collation)
 {
-	const Substitution *substitution = context;
+	Oid own = exprCollation(expression);
 
-	if (node == NULL || !IsA(node, Var))
-		return expression_tree_mutator(node, substitute, context);
-	if (((Var *) node)->varattno == KEY_COLUMN)
-		return key_expression(substitution->branch->ends[0]);
+	if (!OidIsValid(collation) || !OidIsValid(own) || own == collation)
+		return expression;
 
-	const ElementColumn *column =
-		list_nth(substitution->element->columns, ((Var *) node)->varattno - 1);
+	CollateExpr *collate = makeNode(CollateExpr);
 
-	Node *source = copyObjectImpl(list_nth(column->sources, substitution->branch->label));
+	collate->arg = (Expr *) expression;
+	collate->collOid = collation;
+	collate->location = -1;
+	return (Node *) collate;
+}
 
-	if (substitution->branch->is_way_back)
-		swap_ends_and_costs(source, (void *) substitution->branch);
-	return source;
+/* A branch's column must have the variable's collation, which may come from another branch. */
+static Node *
+source_of(const Var *variable, const Substitution *substitution)
+{
+	const Branch *branch = substitution->branch;
+	const ElementColumn *column = list_nth(substitution->element->columns, variable->varattno - 1);
+	Node *source = variable->varattno == KEY_COLUMN
+					   ? key_expression(branch->ends[0])
+					   : copyObjectImpl(list_nth(column->sources, branch->label));
+
+	if (branch->is_way_back)
+		swap_ends_and_costs(source, (void *) branch);
+	assign_expr_collations(NULL, source);
+	return with_collation(source, variable->varcollid);
+}
+
+/*
+ * Where the caller's COLLATE overrides an argument's collation, the argument gets that clause too.
+ * Otherwise a clause that source_of has put within the argument would conflict with the caller's.
+ */
+static void
+override_collations(List *arguments, Oid collation)
+{
+	ListCell *cell;
+
+	foreach (cell, arguments)
+		if (!IsA(lfirst(cell), NamedArgExpr) && contain_var_clause(lfirst(cell)))
+			lfirst(cell) = with_collation(lfirst(cell), collation);
+}
+
+static bool
+has_collate_clause(Node *node, void *context)
+{
+	return node != NULL &&
+		   (IsA(node, CollateExpr) || expression_tree_walker(node, has_collate_clause, context));
+}
+
+static Node *
+substitute(Node *node, void *substitution)
+{
+	if (node != NULL && IsA(node, Var))
+		return source_of((Var *) node, substitution);
+
+	Node *copy = expression_tree_mutator(node, substitute, substitution);
+
+	if (copy != NULL &&
+		(IsA(copy, OpExpr) || IsA(copy, ScalarArrayOpExpr) || IsA(copy, FuncExpr)) &&
+		has_collate_clause(node, NULL))
+		override_collations(IsA(copy, FuncExpr) ? ((FuncExpr *) copy)->args
+												: arguments_of_comparison(copy),
+							exprInputCollation(copy));
+	return copy;
+}
+
+/*
+ * The deparser omits an implicit cast under another cast, and trusts the parser to put it back. The
+ * parser knows nothing of the casts to a key's type, or to a type that several labels have in
+ * common.
+ */
+static bool
+make_casts_explicit(Node *node, void *context)
+{
+	if (node == NULL)
+		return false;
+
+	CoercionForm *form = IsA(node, FuncExpr)	  ? &((FuncExpr *) node)->funcformat
+						 : IsA(node, RelabelType) ? &((RelabelType *) node)->relabelformat
+												  : NULL;
+
+	if (form != NULL && *form == COERCE_IMPLICIT_CAST)
+		*form = COERCE_EXPLICIT_CAST;
+	return expression_tree_walker(node, make_casts_explicit, context);
 }
 
 static char *
@@ -186,6 +266,7 @@ item_text(const Drafting *drafting, const Property *property, Substitution subst
 		}
 	}
 	expression = substitute(bind_outer_values(expression, drafting->parameters), &substitution);
+	make_casts_explicit(expression, NULL);
 	return psprintf("(%s)::%s AS %s%s", deparse(expression, substitution.branch->ends[0]->relid),
 					format_type_be_qualified(type), quote_identifier(name),
 					property->words == 2 ? ", false" : "");
@@ -370,14 +451,8 @@ finish_draft(const Pattern *pattern, Draft *draft)
 		if (item->property->form == FORM_CODE
 				? !format_add_attribute(&projection->format, item->property->type)
 				: !format_add_column(&projection->format, item->property->type, false))
-			ereport(
-				ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-				errmsg("the pattern needs more than %d words for each row of \"%s\"",
-					   MAX_COLUMNS - 2, get_rel_name(input->relid)),
-				errdetail("A uuid takes two, and so does a numeric or a string that is compared. "
-						  "Any other property that is compared or returned takes one."),
-				errhint("Return a key, and join the relation in the query around the call."),
-				errposition_in(pattern->query, draft->location));
+			reject_too_many_words(pattern, psprintf("\"%s\"", get_rel_name(input->relid)),
+								  draft->location);
 	}
 	projection->property_attributes = projection->format.attribute_columns;
 	projection->sql = query_of(draft);

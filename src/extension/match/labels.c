@@ -4,8 +4,10 @@
 #include "access/relation.h"
 #include "catalog.h"
 #include "catalog/namespace.h"
+#include "catalog/pg_collation.h"
 #include "catalog/pg_type.h"
 #include "columns/hints.h"
+#include "match/bare_nodes.h"
 #include "match/labels.h"
 #include "match/tokens.h"
 #include "nodes/makefuncs.h"
@@ -28,7 +30,7 @@ find_key_column(Relation relation, const Field *fields, int i)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
 				errmsg("relation \"%s\" has no column \"%s\"", RelationGetRelationName(relation),
 					   fields[i].name),
-				errhint_view(relation, role, NULL, fields));
+				errhint_view(relation, role, NULL, fields, NIL));
 
 	Oid type = upload_type(column, CONTENT_KEY);
 
@@ -38,7 +40,7 @@ find_key_column(Relation relation, const Field *fields, int i)
 					   "uuids, or text that is compared exactly",
 					   NameStr(column->attname), RelationGetRelationName(relation),
 					   format_type_be(column->atttypid)),
-				errhint_view(relation, role, NULL, fields));
+				errhint_view(relation, role, NULL, fields, NIL));
 	return (KeyColumn){RelationGetRelid(relation), column->attnum, type, key_type_of_column(type)};
 }
 
@@ -144,21 +146,6 @@ check_names(const Pattern *pattern)
 	}
 }
 
-/* The columns of an edge's labels whose keys the node on this side may be: -1 is left, 1 right. */
-static List *
-columns_at_side(const Element *edge, int side)
-{
-	bool is_source = (edge->direction == POINTS_RIGHT) == (side < 0);
-	List *columns = NIL;
-	ListCell *cell;
-
-	foreach (cell, edge->labels)
-		for (int end = 0; end < 2; end++)
-			if (edge->direction == POINTS_EITHER_WAY || is_source == (end == 0))
-				columns = lappend(columns, &((ElementLabel *) lfirst(cell))->ends[end]);
-	return columns;
-}
-
 /* Returns whether the node had no type yet. `keys` may be NULL. */
 static bool
 give_key_type(Pattern *pattern, int node, const KeyType *keys)
@@ -209,15 +196,6 @@ spread_key_types(Pattern *pattern)
 }
 
 static void
-reject_lone_node(const Pattern *pattern, int node)
-{
-	ereport(ERROR, errcode(ERRCODE_INDETERMINATE_DATATYPE),
-			errmsg("a node without an edge needs a label"),
-			errhint("Name its relation, as in (a:accounts)."),
-			errposition_in(pattern->query, pattern->elements[node].location));
-}
-
-static void
 assign_key_types(Pattern *pattern)
 {
 	ListCell *cell;
@@ -239,27 +217,6 @@ assign_key_types(Pattern *pattern)
 			reject_lone_node(pattern, i);
 }
 
-void
-resolve_labels(ParseState *state, Pattern *pattern)
-{
-	check_names(pattern);
-	for (int i = 0; i < pattern->element_count; i++)
-		resolve_labels_of(state, pattern, &pattern->elements[i]);
-	assign_key_types(pattern);
-}
-
-/* Keys and properties as expressions */
-
-Var *
-key_variable(const Pattern *pattern, int element, int location)
-{
-	Oid type = pattern->elements[element].keys->type;
-	Var *key = makeVar(element + 1, KEY_COLUMN, type, -1, get_typcollation(type), 0);
-
-	key->location = location;
-	return key;
-}
-
 static Var *
 column_variable(Oid relid, AttrNumber number)
 {
@@ -268,6 +225,87 @@ column_variable(Oid relid, AttrNumber number)
 
 	get_atttypetypmodcoll(relid, number, &type, &modifier, &collation);
 	return makeVar(1, number, type, modifier, collation, 0);
+}
+
+/* Adds the key columns of the edges on both sides of the node, also of those in a group. */
+static List *
+add_columns_beside(List *columns, const Pattern *pattern, int node)
+{
+	const PatternPath *path = path_of(pattern, node);
+
+	for (int side = -1; side <= 1; side += 2)
+	{
+		if (node == (side < 0 ? path->first : path->last))
+			continue;
+
+		const Element *next = &pattern->elements[node + side];
+
+		if (next->is_edge || next->group != NO_GROUP)
+			columns =
+				list_concat(columns, columns_at_side(next->is_edge ? next : next + side, -side));
+	}
+	return columns;
+}
+
+/* The label's column, or else the columns of the edges beside each occurrence of the variable. */
+static List *
+columns_that_collate(const Pattern *pattern, int node)
+{
+	const Element *own = &pattern->elements[node];
+	List *columns = NIL;
+
+	if (own->labels != NIL)
+		return list_make1(&((ElementLabel *) linitial(own->labels))->ends[0]);
+	for (int i = 0; i < pattern->element_count; i++)
+		if (i == node ||
+			(is_one_variable(own, &pattern->elements[i]) && pattern->elements[i].part == own->part))
+			columns = add_columns_beside(columns, pattern, i);
+	return columns != NIL ? columns : columns_with_keys_of(pattern, node);
+}
+
+/* As in UNION ALL, any other collation wins over the default, and two others leave the default. */
+static Oid
+collation_of_keys(const Pattern *pattern, int node)
+{
+	Oid usual = get_typcollation(pattern->elements[node].keys->type), collation = usual;
+	ListCell *cell;
+
+	foreach (cell, columns_that_collate(pattern, node))
+	{
+		const KeyColumn *column = lfirst(cell);
+		Oid other = column_variable(column->relid, column->number)->varcollid;
+
+		if (other == usual || other == collation)
+			continue;
+		if (collation != usual)
+			return usual;
+		collation = other;
+	}
+	return collation;
+}
+
+void
+resolve_labels(ParseState *state, Pattern *pattern)
+{
+	check_names(pattern);
+	for (int i = 0; i < pattern->element_count; i++)
+		resolve_labels_of(state, pattern, &pattern->elements[i]);
+	assign_key_types(pattern);
+	for (int i = 0; i < pattern->element_count; i++)
+		if (!pattern->elements[i].is_edge)
+			pattern->elements[i].key_collation = collation_of_keys(pattern, i);
+}
+
+/* Keys and properties as expressions */
+
+Var *
+key_variable(const Pattern *pattern, int element, int location)
+{
+	const Element *node = &pattern->elements[element];
+	Var *key = makeVar(element + 1, KEY_COLUMN, node->keys->type, -1, node->key_collation, 0);
+
+	key->location = location;
+	return key;
 }
 
 static Node *
@@ -368,11 +406,10 @@ find_property(ParseState *state, Pattern *pattern, int number, const char *name,
 {
 	Element *element = &pattern->elements[number];
 	ElementColumn *column = NULL;
-	ListCell *cell;
 
-	for_each_from(cell, element->columns,
-				  KEY_COLUMN) if (strcmp(((ElementColumn *) lfirst(cell))->name, name) == 0)
-		column = lfirst(cell);
+	for (int i = KEY_COLUMN; i < list_length(element->columns); i++)
+		if (strcmp(((ElementColumn *) list_nth(element->columns, i))->name, name) == 0)
+			column = list_nth(element->columns, i);
 	if (column == NULL)
 	{
 		List *sources = sources_of(state, element, name, location);
@@ -396,127 +433,14 @@ find_property(ParseState *state, Pattern *pattern, int number, const char *name,
 	return (Node *) variable;
 }
 
-/* The keys of nodes without labels */
-
-static List *
-add_columns_of(List *columns, const Element *element, const KeyType *keys)
+void
+reject_too_many_words(const Pattern *pattern, const char *owner, int location)
 {
-	ListCell *cell, *other;
-
-	foreach (cell, element->labels)
-		for (int end = 0; end < 2; end++)
-		{
-			KeyColumn *column = &((ElementLabel *) lfirst(cell))->ends[end];
-			bool is_wanted = column->keys == keys;
-
-			foreach (other, columns)
-				is_wanted &= ((KeyColumn *) lfirst(other))->relid != column->relid ||
-							 ((KeyColumn *) lfirst(other))->number != column->number;
-			if (is_wanted)
-				columns = lappend(columns, column);
-		}
-	return columns;
-}
-
-/* The side of the node, -1 or 1, on which every match has an edge, or 0. Sets that edge. */
-static int
-side_with_edge(const Pattern *pattern, int node, int *edge)
-{
-	const PatternPath *path = path_at(pattern, pattern->elements[node].path);
-
-	for (int side = -1; side <= 1; side += 2)
-	{
-		if (node == (side < 0 ? path->first : path->last))
-			continue;
-
-		const Element *next = &pattern->elements[node + side];
-
-		*edge = next->is_edge ? node + side : node + 2 * side;
-		if (next->is_edge || (next->group != NO_GROUP && link_at(pattern, next->group)->least > 0))
-			return side;
-	}
-	return 0;
-}
-
-List *
-columns_with_keys_of(const Pattern *pattern, int node)
-{
-	List *columns = NIL;
-	int edge;
-	int side = side_with_edge(pattern, node, &edge);
-
-	if (side != 0)
-		return columns_at_side(&pattern->elements[edge], -side);
-	for (int i = 0; i < pattern->element_count; i++)
-		columns = add_columns_of(columns, &pattern->elements[i], pattern->elements[node].keys);
-	return columns;
-}
-
-/* The nodes that are one with this node if no quantifier repeats that need not. */
-static Bitmapset *
-nodes_merged_with(const Pattern *pattern, int node, Bitmapset *nodes)
-{
-	ListCell *cell;
-
-	if (bms_is_member(node, nodes))
-		return nodes;
-	nodes = bms_add_member(nodes, node);
-	for (int i = 0; i < pattern->element_count; i++)
-		if (is_one_variable(&pattern->elements[i], &pattern->elements[node]) &&
-			pattern->elements[i].part <= pattern->elements[node].part)
-			nodes = nodes_merged_with(pattern, i, nodes);
-	foreach (cell, pattern->links)
-	{
-		const Link *link = lfirst(cell);
-
-		if (link->least == 0 && (link->first == node || link->last == node))
-			nodes = nodes_merged_with(pattern, link->first + link->last - node, nodes);
-	}
-	return nodes;
-}
-
-/* For a node that has no edge in its own part: the columns of those that later parts give it. */
-static List *
-columns_in_later_parts(const Pattern *pattern, int node)
-{
-	const Element *own = &pattern->elements[node];
-	List *columns = NIL;
-	ListCell *cell;
-
-	foreach (cell, pattern->links)
-	{
-		const Link *link = lfirst(cell);
-
-		if (!is_one_variable(own, &pattern->elements[link->first]) &&
-			!is_one_variable(own, &pattern->elements[link->last]))
-			continue;
-		for (int i = link->first + 1; i < link->last; i++)
-			if (pattern->elements[i].is_edge)
-				columns = add_columns_of(columns, &pattern->elements[i], own->keys);
-	}
-	if (columns == NIL)
-		reject_lone_node(pattern, node);
-	return columns;
-}
-
-List *
-columns_that_must_have(const Pattern *pattern, int node)
-{
-	const Bitmapset *nodes = nodes_merged_with(pattern, node, NULL);
-	List *columns = NIL;
-	int edge;
-
-	for (int each = -1; (each = bms_next_member(nodes, each)) >= 0;)
-		if (each < node || pattern->elements[each].labels != NIL ||
-			side_with_edge(pattern, each, &edge) != 0)
-			return NIL;
-	for (int i = 0; i < pattern->element_count; i++)
-	{
-		const Element *element = &pattern->elements[i];
-
-		if (element->is_edge && element->group != NO_GROUP &&
-			bms_is_member(link_at(pattern, element->group)->first, nodes))
-			columns = add_columns_of(columns, element, pattern->elements[node].keys);
-	}
-	return columns != NIL ? columns : columns_in_later_parts(pattern, node);
+	ereport(
+		ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+		errmsg("the pattern needs more than %d words for each row of %s", MAX_COLUMNS - 2, owner),
+		errdetail("A uuid takes two, and so does a numeric or a string that is compared. "
+				  "Any other property that is compared or returned takes one."),
+		errhint("Return a key, and join the relation in the query around the call."),
+		errposition_in(pattern->query, location));
 }

@@ -1,5 +1,4 @@
-/* A recursive descent over the brackets and arrows of one path. docs/patterns.md has the grammar.
- */
+/* A recursive descent over one path's brackets and arrows. docs/patterns.md has the grammar. */
 #include "postgres.h"
 
 #include "match/parsing.h"

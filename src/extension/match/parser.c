@@ -84,7 +84,7 @@ parse_return(Parser *parser)
 		reject_clause(parser, "a comma, or the end of the pattern");
 }
 
-/* A match in some other string only keeps the analyzed pattern from being reused. */
+/* A string that is no time may have such a word too, which only prevents the pattern's reuse. */
 static bool
 has_clock_literal(const char *query, const Token *token)
 {

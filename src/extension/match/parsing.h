@@ -5,8 +5,7 @@
 #include "match/pattern.h"
 #include "match/tokens.h"
 
-/* An EXISTS { ... } that has been passed over. Its part comes after the paths of the one around it.
- */
+/* An EXISTS { ... } that is yet to be parsed, after the paths of the part around it. */
 typedef struct Subpattern
 {
 	const Token *exists;
@@ -54,8 +53,7 @@ expect_symbol(Parser *parser, char symbol)
 
 /* parse_expressions.c */
 
-/* Raises the error for a token that is not the expected one, which may begin an unsupported clause.
- */
+/* Raises the error for an unexpected token, which may begin an unsupported clause. */
 extern void reject_clause(const Parser *parser, const char *expected);
 /* Moves past an expression, and returns its first token. */
 extern const Token *skip_expression(Parser *parser, bool is_in_edge);

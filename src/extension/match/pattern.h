@@ -68,6 +68,7 @@ typedef struct Element
 	int group;		  /* the link's number, if the element repeats */
 
 	const KeyType *keys;
+	Oid key_collation;
 	List *columns;
 } Element;
 
@@ -99,8 +100,7 @@ typedef struct Condition
 	int part;
 } Condition;
 
-/* An EXISTS within an expression, where the parameter $0 stands in its place until it is analyzed.
- */
+/* An EXISTS within an expression. The parameter $0 stands in its place until it is analyzed. */
 typedef struct TestedPart
 {
 	int location;

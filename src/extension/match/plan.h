@@ -68,6 +68,7 @@ typedef struct ResultField
 	int element;
 	const Property *property; /* NULL for a key or a count */
 	Node *expression;		  /* NULL for a count */
+	bool is_binary;			  /* the text is that of a bytea, which has the value's binary form */
 } ResultField;
 
 /* As in src/patterns.h. */
@@ -83,6 +84,7 @@ typedef struct MatchPlan
 {
 	const Pattern *pattern;
 	List *properties[MAX_PATTERN_ELEMENTS];
+	Node *costs[MAX_PATTERN_ELEMENTS]; /* each edge's COST, under the guards that it needs */
 	int cost_slots[MAX_PATTERN_ELEMENTS];
 	List *values;						/* expressions without variables */
 	int k_values[MAX_PATTERN_ELEMENTS]; /* by path */
@@ -111,7 +113,7 @@ typedef struct MatchPlan
 	RowKind rows;
 	bool search_is_distinct; /* if it then searches, the items of no two rows are equal */
 	bool properties_have_parameters;
-	bool is_mutable, is_volatile;
+	bool is_mutable, is_volatile, is_parallel_unsafe;
 } MatchPlan;
 
 #endif

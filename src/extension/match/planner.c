@@ -2,6 +2,7 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "catalog/pg_proc.h"
 #include "columns/attributes.h"
 #include "match/clauses.h"
 #include "match/conditions.h"
@@ -13,8 +14,11 @@
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
+#include "parser/parse_coerce.h"
 #include "source/device_condition.h"
+#include "utils/float.h"
 #include "utils/lsyscache.h"
 
 static int
@@ -47,7 +51,32 @@ count_field(MatchPlan *plan, int element)
 	return add_field(plan, (ResultField){FIELD_COUNT, element});
 }
 
-/* A value comes back as its code if that says all of it. Any type can come back as its text. */
+/* Under these settings, the text of a float may be rounded, and that of a time zone ambiguous. */
+static bool
+text_may_be_lossy(Oid type)
+{
+	TYPCATEGORY category = TypeCategory(type);
+
+	return (extra_float_digits <= 0 || DateStyle != USE_ISO_DATES) &&
+		   (category == TYPCATEGORY_ARRAY || category == TYPCATEGORY_COMPOSITE ||
+			category == TYPCATEGORY_RANGE || category == TYPCATEGORY_GEOMETRIC);
+}
+
+static Node *
+binary_form_of(Node *expression, Oid type)
+{
+	Oid send;
+	bool is_varlena;
+
+	getTypeBinaryOutputInfo(type, &send, &is_varlena);
+	return (Node *) makeFuncExpr(send, BYTEAOID, list_make1(expression), InvalidOid, InvalidOid,
+								 COERCE_EXPLICIT_CALL);
+}
+
+/*
+ * A value comes back as its code if that says all of it. Any type can come back as its text, or as
+ * the text of its binary form.
+ */
 static int
 property_field(MatchPlan *plan, int element, Node *expression)
 {
@@ -56,11 +85,14 @@ property_field(MatchPlan *plan, int element, Node *expression)
 	PropertyForm form = type == FLOAT4OID || type == FLOAT8OID					   ? FORM_BITS
 						: is_enum || type == UUIDOID || attribute_words(type) == 1 ? FORM_CODE
 																				   : FORM_TEXT;
-	const Property *property =
-		add_property(plan, element, is_enum ? enum_as_oid(expression) : expression, form);
+	bool is_binary = form == FORM_TEXT && text_may_be_lossy(type);
+	Node *held = is_enum	 ? enum_as_oid(expression)
+				 : is_binary ? binary_form_of(expression, type)
+							 : expression;
 
-	return add_field(plan, (ResultField){form == FORM_TEXT ? FIELD_TEXT : FIELD_WORDS, element,
-										 property, expression});
+	return add_field(plan,
+					 (ResultField){form == FORM_TEXT ? FIELD_TEXT : FIELD_WORDS, element,
+								   add_property(plan, element, held, form), expression, is_binary});
 }
 
 static Node *
@@ -102,7 +134,7 @@ path_fields(MatchPlan *plan, const Derived *derived)
 
 	for (int i = path->first; i < path->last && derived->kind != DERIVED_BOUND; i++)
 	{
-		Node *cost = pattern->elements[i].cost;
+		Node *cost = plan->costs[i];
 
 		if (!pattern->elements[i].is_edge)
 			continue;
@@ -295,6 +327,8 @@ note_dependencies(MatchPlan *plan)
 		all = lappend(all, ((Derived *) lfirst(cell))->argument);
 	plan->is_mutable = contain_mutable_functions((Node *) all);
 	plan->is_volatile = contain_volatile_functions((Node *) all);
+	plan->is_parallel_unsafe =
+		max_parallel_hazard(&(Query){.type = T_Query, .targetList = all}) == PROPARALLEL_UNSAFE;
 }
 
 MatchPlan *
@@ -311,7 +345,7 @@ plan_match(const Pattern *pattern, bool uses_ranges)
 	for (int i = 0; i < pattern->element_count; i++)
 		plan->cost_slots[i] =
 			pattern->elements[i].is_edge && path_of(pattern, i)->selector == SELECT_CHEAPEST
-				? add_property(plan, i, pattern->elements[i].cost, FORM_CODE)->slot
+				? add_property(plan, i, plan->costs[i], FORM_CODE)->slot
 				: NO_SLOT;
 	plan_rows(plan);
 	foreach (cell, plan->values)

@@ -77,10 +77,16 @@ append_string(StringInfo key, const char *string)
 static StringInfoData
 key_of(const char *query, const Parameters *parameters)
 {
-	static const char *const settings[] = {
-		"search_path",	 "TimeZone",	"timezone_abbreviations",	   "DateStyle",
-		"IntervalStyle", "lc_monetary", "standard_conforming_strings", "transform_null_equals",
-		"array_nulls"};
+	static const char *const settings[] = {"search_path",
+										   "TimeZone",
+										   "timezone_abbreviations",
+										   "DateStyle",
+										   "IntervalStyle",
+										   "lc_monetary",
+										   "standard_conforming_strings",
+										   "transform_null_equals",
+										   "array_nulls",
+										   "extra_float_digits"};
 	Oid role = GetUserId();
 	StringInfoData key;
 

@@ -1,5 +1,4 @@
-/* Patterns that are parsed, analyzed and planned, and that the session keeps for its later calls.
- */
+/* The parsed, analyzed and planned patterns that the session keeps for its later calls. */
 #ifndef GPUGRAPH_PREPARED_H
 #define GPUGRAPH_PREPARED_H
 

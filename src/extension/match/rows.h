@@ -1,5 +1,4 @@
-/* From the engine's result to the rows of a call: the filter, the items, DISTINCT, and the casts.
- */
+/* From the engine's result to a call's rows: the filter, the items, DISTINCT, and the casts. */
 #ifndef GPUGRAPH_MATCH_ROWS_H
 #define GPUGRAPH_MATCH_ROWS_H
 

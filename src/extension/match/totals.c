@@ -3,6 +3,7 @@
 
 #include "catalog/pg_type.h"
 #include "columns/attributes.h"
+#include "columns/fields.h"
 #include "match/aggregate.h"
 #include "match/totals.h"
 #include "nodes/nodeFuncs.h"
@@ -56,12 +57,6 @@ is_told_apart_by_words(const MatchPlan *plan, int number, Node *expression)
 			   get_collation_isdeterministic(collation);
 	return field->kind == FIELD_KEY ||
 		   (field->kind == FIELD_WORDS && field->property->form == FORM_CODE);
-}
-
-static bool
-is_integer_type(Oid type)
-{
-	return type == INT2OID || type == INT4OID || type == INT8OID;
 }
 
 /* An aggregate's argument is converted to its result's type. Some conversions change no value. */

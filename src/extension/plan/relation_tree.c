@@ -1,4 +1,4 @@
-/* A walk through views, inheritance and indexes. See relation_tree.h. */
+/* A walk through views, policies, inheritance and indexes. See relation_tree.h. */
 #include "postgres.h"
 
 #include "access/relation.h"
@@ -46,11 +46,12 @@ try_open_tree(Oid relid)
 			return NIL;
 		}
 		relations = lappend(relations, relation);
-		/* Only views can form a cycle. */
+		/* Only views and policies can form a cycle. */
 		if (relation->rd_rel->relkind == RELKIND_VIEW)
 			relids = list_concat_unique_oid(relids, relations_in_view(relation));
 		else
 			relids = list_concat(relids, find_inheritance_children(relation->rd_id, NoLock));
+		relids = list_concat_unique_oid(relids, relations_in_policies(relation));
 		if (relation->rd_rel->relhasindex)
 			relids = list_concat(relids, RelationGetIndexList(relation));
 	}

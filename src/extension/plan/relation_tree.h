@@ -5,8 +5,9 @@
 #include "nodes/pg_list.h"
 
 /*
- * Opens the relation, its partitions or children, their indexes, and those under a view. Returns
- * each as a Relation; or NIL, with no lock taken, if one is gone or someone else has locked it.
+ * Opens the relation, its partitions or children, their indexes, and those that a view or policy
+ * names. Returns each as a Relation; or NIL, with no lock taken, if one is gone or someone else has
+ * locked it.
  */
 extern List *try_open_tree(Oid relid);
 

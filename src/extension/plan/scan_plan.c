@@ -6,6 +6,7 @@
 
 #include "access/htup_details.h"
 #include "call/function.h"
+#include "call/stream.h"
 #include "catalog/pg_collation.h"
 #include "compat.h"
 #include "key_types.h"
@@ -420,8 +421,11 @@ replace_function_scan(PlannerInfo *root, RelOptInfo *rel, Index relid, RangeTblE
 		ScanPlan plan = {.call = call,
 						 .unused_with_queries = unused_with_queries(root),
 						 .is_fixed = is_fixed_for_statement(root, (Node *) call->args)};
+		const StreamMethods *stream = function_by_oid(call->funcid)->stream;
+		bool can_run_early =
+			plan.is_fixed && (stream == NULL || stream->allows_parallel_mode(call));
 
-		replace_paths(root, rel, plan, note_planned_call(root, call, plan.is_fixed));
+		replace_paths(root, rel, plan, note_planned_call(root, call, can_run_early));
 	}
 	if (has_call(entry))
 		forbid_memoizing_if_volatile(root, rel);

@@ -58,8 +58,7 @@ whole_row_begin(const CustomScanState *scan, FuncExpr *call, List *numbers)
 	columns->tdtypmod = -1;
 	ExecTypeSetColNames(columns, exec_rt_fetch(relid, state)->eref->colnames);
 	*row = (WholeRow){.numbers = numbers, .relid = relid, .columns = BlessTupleDesc(columns)};
-	/* A recheck starts its subplans before it lists its row marks, so any scan may need the slot.
-	 */
+	/* A recheck lists its row marks after it starts its subplans, so any scan may need a slot. */
 	if (state->es_epq_active != NULL)
 		row->marked = ExecInitExtraTupleSlot(state, columns, &TTSOpsVirtual);
 	return row;

@@ -150,7 +150,13 @@ read_source(const Source *source, ParamListInfo values, Lease *lease, RowFormat 
 {
 	Query *written = values != NULL || source->values == NULL ? source->query : source->original;
 	const Query *query = (Query *) hash_lists((Node *) written, values);
-	PlannedStmt *plan = plan_for_reading(copyObjectImpl(query), source->sql, values, false);
+	PlannedStmt *plan = values != NULL
+							? try_plan_for_reading(copyObjectImpl(query), source->sql, values)
+							: plan_for_reading(copyObjectImpl(query), source->sql, NULL, false);
+
+	if (plan == NULL)
+		return (ReadReport){0};
+
 	List *scans = table_scans_of(plan);
 	int64 expected = (int64) Min(plan->planTree->plan_rows, 1e11);
 	ReadReport report = {.from_pages = scans != NIL};

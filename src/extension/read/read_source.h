@@ -16,7 +16,8 @@ typedef struct ReadReport
 
 /*
  * Reads under the active snapshot. `values` are the source's outer values. If they could not be
- * evaluated, pass NULL, and the source's query is run as it was written.
+ * evaluated, pass NULL, and the source's query is run as it was written. If the query cannot be
+ * planned with the values, nothing is read, and the report has no upload.
  */
 extern ReadReport read_source(const Source *source, ParamListInfo values, Lease *lease,
 							  RowFormat format, const Label *label);

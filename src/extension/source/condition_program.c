@@ -192,7 +192,10 @@ code_of_value(Compiler *compiler, Datum value, Oid type, Oid attribute_type)
 	return code;
 }
 
-/* Labels are never dropped, so the latest snapshot sees the label of every row of any snapshot. */
+/*
+ * Copies of the type's rows in pg_enum. Labels are never dropped, so the latest snapshot sees the
+ * label of every row of any snapshot.
+ */
 static List *
 labels_of_enum(Oid type)
 {
@@ -207,37 +210,54 @@ labels_of_enum(Oid type)
 	SysScanDesc scan = systable_beginscan(catalog, EnumTypIdLabelIndexId, true, latest, 1, &key);
 
 	for (HeapTuple row; (row = systable_getnext(scan)) != NULL;)
-		labels = lappend_oid(labels, ((Form_pg_enum) GETSTRUCT(row))->oid);
+		labels = lappend(labels, GETSTRUCT(heap_copytuple(row)));
 	systable_endscan(scan);
 	UnregisterSnapshot(latest);
 	table_close(catalog, AccessShareLock);
 	return labels;
 }
 
-/* An enum's codes are OIDs, which have no order. So each label that passes is a range. */
+static float4
+position_of_label(List *labels, Oid label)
+{
+	ListCell *cell;
+
+	CHECK_FOR_INTERRUPTS();
+	foreach (cell, labels)
+		if (((Form_pg_enum) lfirst(cell))->oid == label)
+			return ((Form_pg_enum) lfirst(cell))->enumsortorder;
+	elog(ERROR, "enum label %u is missing from its type", label);
+}
+
+/*
+ * An enum's codes are OIDs, which have no order. So each label that passes is a range. The order
+ * comes from the same scan as the labels do: enum_cmp uses caches, and would fail on a new label
+ * whose transaction has committed but has not yet sent its invalidations.
+ */
 static void
 add_labels_around(Term *test, Operands operands, Orders orders)
 {
-	FmgrInfo compare;
+	List *labels = labels_of_enum(operands.type);
+	float4 *positions = palloc(operands.count * sizeof(float4));
+	int count = 0;
 	ListCell *cell;
 
-	fmgr_info(F_ENUM_CMP, &compare);
-	foreach (cell, labels_of_enum(operands.type))
-		for (int i = 0; i < operands.count; i++)
-		{
-			CHECK_FOR_INTERRUPTS();
-			if (operands.nulls[i])
-				continue;
+	for (int i = 0; i < operands.count; i++)
+		if (!operands.nulls[i])
+			positions[count++] = position_of_label(labels, DatumGetObjectId(operands.values[i]));
+	foreach (cell, labels)
+	{
+		Form_pg_enum label = lfirst(cell);
+		Orders found = 0;
 
-			int order = DatumGetInt32(
-				FunctionCall2(&compare, ObjectIdGetDatum(lfirst_oid(cell)), operands.values[i]));
-
-			if (orders & (order < 0 ? ORDER_LESS : order == 0 ? ORDER_EQUAL : ORDER_GREATER))
-			{
-				add_range(test, lfirst_oid(cell), lfirst_oid(cell));
-				break;
-			}
-		}
+		CHECK_FOR_INTERRUPTS();
+		for (int i = 0; i < count; i++)
+			found |= label->enumsortorder < positions[i]   ? ORDER_LESS
+					 : label->enumsortorder > positions[i] ? ORDER_GREATER
+														   : ORDER_EQUAL;
+		if (found & orders)
+			add_range(test, label->oid, label->oid);
+	}
 }
 
 static Operands

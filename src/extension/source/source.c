@@ -1,6 +1,7 @@
 /* Rewriting and planning the SELECT that stands for a relation. See source.h. */
 #include "postgres.h"
 
+#include "attempt.h"
 #include "catalog.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_type.h"
@@ -56,6 +57,30 @@ PlannedStmt *
 plan_for_reading(Query *query, const char *sql, ParamListInfo values, bool may_be_parallel)
 {
 	return plan_query(query, sql, values, may_be_parallel ? CURSOR_OPT_PARALLEL_OK : 0, true);
+}
+
+typedef struct Planning
+{
+	Query *query;
+	const char *sql;
+	ParamListInfo values;
+	PlannedStmt *plan;
+} Planning;
+
+static void
+plan_serially(void *argument)
+{
+	Planning *planning = argument;
+
+	planning->plan = plan_for_reading(planning->query, planning->sql, planning->values, false);
+}
+
+PlannedStmt *
+try_plan_for_reading(Query *query, const char *sql, ParamListInfo values)
+{
+	Planning planning = {query, sql, values};
+
+	return attempt(plan_serially, &planning) ? planning.plan : NULL;
 }
 
 List *
@@ -213,7 +238,18 @@ keep_source(Source made, MemoryContext memory)
 	return source;
 }
 
-/* Returns NULL if the shared query could never have a copy. */
+static void
+plan_shared_query(void *source)
+{
+	Source *made = source;
+
+	made->plan = plan_query(copyObject(made->query), made->sql, NULL, 0, false);
+}
+
+/*
+ * Returns NULL if the shared query could never have a copy. It may have no plan although the source
+ * has one: a FULL JOIN without an equality can run only if a condition makes it a LEFT JOIN.
+ */
 static Source *
 shared_source(const Source *source, Split *split)
 {
@@ -224,10 +260,9 @@ shared_source(const Source *source, Split *split)
 				   .values = split->values};
 
 	if (made.stability.obstacle == NULL)
-	{
-		made.plan = plan_query(copyObject(made.query), made.sql, NULL, 0, false);
-		made.stability.obstacle = outside_obstacle(made.plan);
-	}
+		made.stability.obstacle = attempt(plan_shared_query, &made)
+									  ? outside_obstacle(made.plan)
+									  : "the query could not be planned without it";
 	if (made.stability.obstacle != NULL)
 	{
 		split->conjuncts = copy_conjuncts(split->conjuncts, made.stability.obstacle);

@@ -72,6 +72,12 @@ extern void check_source_privileges(const Source *source);
 extern PlannedStmt *plan_for_reading(Query *query, const char *sql, ParamListInfo values,
 									 bool may_be_parallel);
 
+/*
+ * The same without workers, but returns NULL on an error. The planner takes outer values for
+ * constants, so it may compute an expression of them that plain SQL would not reach for any row.
+ */
+extern PlannedStmt *try_plan_for_reading(Query *query, const char *sql, ParamListInfo values);
+
 /* The OIDs, ascending, of the relations in the plan that hold rows. */
 extern List *leaves_of(const PlannedStmt *plan);
 

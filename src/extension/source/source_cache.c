@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "access/table.h"
+#include "access/xact.h"
 #include "miscadmin.h"
 #include "partitioning/partdesc.h"
 #include "session_cache.h"
@@ -130,11 +131,15 @@ relations_of(const Source *source)
 	return relids;
 }
 
-/* While a partition is being detached, whether a plan has it depends on the snapshot. */
+/*
+ * While a partition is being detached, whether a plan has it depends on the snapshot. Parallel mode
+ * allows no subtransaction, so a source that is made in it lacks its shared query.
+ */
 static bool
 is_reusable(const Source *source)
 {
-	bool is_reusable = source->stability.obstacle == NULL;
+	bool is_reusable =
+		source->stability.obstacle == NULL && (source->values == NULL || !IsInParallelMode());
 	List *relations = NIL;
 	ListCell *cell;
 

@@ -7,8 +7,7 @@
 /* As make_source. The source lasts at least as long as the current memory context. */
 extern Source *source_for(Oid relid, const char *sql);
 
-/* Whether a source from source_for has been outdated since, as by a new partition or a changed
- * role. */
+/* Whether a source from source_for has since been outdated, as by a new partition or role. */
 extern bool source_is_outdated(const Source *source);
 
 #endif

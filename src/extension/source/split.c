@@ -213,6 +213,23 @@ lift_from_branch(Lifter *lifter, Query *query, RangeTblEntry *entry, const char 
 	return branch;
 }
 
+/*
+ * A branch that has its own ORDER BY or WITH may be another set operation, which has no select list
+ * to add an attribute to.
+ */
+static bool
+passes_on_attributes(const Query *query, const Node *node)
+{
+	const SetOperationStmt *operation = (const SetOperationStmt *) node;
+
+	if (IsA(node, SetOperationStmt))
+		return operation->op == SETOP_UNION && operation->all;
+
+	const Query *branch = rt_fetch(((const RangeTblRef *) node)->rtindex, query->rtable)->subquery;
+
+	return branch->setOperations == NULL;
+}
+
 static List *
 lift_from_union(Lifter *lifter, Query *query, const char *obstacle)
 {
@@ -221,13 +238,8 @@ lift_from_union(Lifter *lifter, Query *query, const char *obstacle)
 	ListCell *cell;
 
 	foreach (cell, nodes)
-	{
-		const SetOperationStmt *operation = lfirst(cell);
-
-		if (obstacle == NULL && IsA(operation, SetOperationStmt) &&
-			!(operation->op == SETOP_UNION && operation->all))
+		if (obstacle == NULL && !passes_on_attributes(query, lfirst(cell)))
 			obstacle = UNDER_GROUPING;
-	}
 	lifter->range_tables = lcons(query->rtable, lifter->range_tables);
 	foreach (cell, nodes)
 		if (IsA(lfirst(cell), RangeTblRef))

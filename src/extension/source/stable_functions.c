@@ -17,6 +17,7 @@
 #include "catalog/pg_type.h"
 #include "compat.h"
 #include "source/stable_functions.h"
+#include "utils/fmgroids.h"
 #include "utils/regproc.h"
 #include "utils/syscache.h"
 
@@ -141,10 +142,15 @@ is_calendar_function(Form_pg_proc function)
 		   is_named_in(calendar_names, function) && is_listed(function);
 }
 
-/* A zone's name may be an abbreviation, whose meaning is a setting. */
+/*
+ * For an immutable function. A zone's name may be an abbreviation, whose meaning is a setting, and
+ * `age` counts the months and days between two instants in the session's time zone.
+ */
 static bool
-takes_zone_name(Form_pg_proc function)
+reads_zone_settings(Form_pg_proc function)
 {
+	if (function->oid == F_AGE_TIMESTAMPTZ_TIMESTAMPTZ)
+		return true;
 	return count_arguments(function, TEXTOID) > 0 && is_calendar_function(function) &&
 		   (function->pronargs >= 3 || is_named_in("timezone ", function));
 }
@@ -176,7 +182,7 @@ function_obstacle(Oid function, bool is_explicit_cast, bool *uses_time_zone)
 	Form_pg_proc form = (Form_pg_proc) GETSTRUCT(row);
 	const char *fault = fault_of(form, is_explicit_cast);
 
-	if (fault == NULL && (form->provolatile != PROVOLATILE_IMMUTABLE || takes_zone_name(form)))
+	if (fault == NULL && (form->provolatile != PROVOLATILE_IMMUTABLE || reads_zone_settings(form)))
 		*uses_time_zone = true;
 	ReleaseSysCache(row);
 	return fault != NULL ? psprintf("it uses %s, which %s", format_procedure(function), fault)

@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include <math.h>
+
 #include "access/htup_details.h"
 #include "call/call.h"
 #include "columns/edge_features.h"
@@ -14,6 +16,10 @@
 
 #define MAX_TYPES 128
 #define MAX_HOPS 1000
+/* Less than any count or position, and than the fan-out -1. */
+#define BAD_NUMBER (-2)
+/* Past every limit, and exact in a double. */
+#define HUGE_NUMBER 1e15
 
 StaticAssertDecl(MAX_TYPES * 12 + 64 <= MAX_ARGUMENTS,
 				 "a type takes up to 12 of a call's arguments, and the rest take up to 64");
@@ -39,8 +45,7 @@ is_named(const Member *member, const char *name)
 	return strcmp(member->name, name) == 0;
 }
 
-/* The members that are not null, in jsonb's order, which does not depend on how they were written.
- */
+/* The members that are not null. They come in jsonb's order, however the user wrote them. */
 static List *
 members_of(JsonbContainer *object, const char *owner)
 {
@@ -119,20 +124,19 @@ element_of(const JsonbValue *array, int i)
 	return getIthJsonbValueFromContainer(array->val.binary.data, i);
 }
 
-/* Returns -1 for null, and -2 for anything else that is no whole number. */
+/* Returns -1 for null, BAD_NUMBER for anything but a whole number, and at most HUGE_NUMBER. */
 static int64
 whole_number_in(const JsonbValue *element)
 {
 	if (element->type != jbvNumeric)
-		return element->type == jbvNull ? -1 : -2;
+		return element->type == jbvNull ? -1 : BAD_NUMBER;
 
-	int64 number =
-		DatumGetInt64(DirectFunctionCall1(numeric_int8, NumericGetDatum(element->val.numeric)));
-	bool is_whole =
-		DatumGetBool(DirectFunctionCall2(numeric_eq, NumericGetDatum(element->val.numeric),
-										 NumericGetDatum(int64_to_numeric(number))));
+	Datum number = NumericGetDatum(element->val.numeric);
+	double rounded = DatumGetFloat8(DirectFunctionCall1(numeric_float8_no_overflow, number));
 
-	return is_whole ? number : -2;
+	if (DatumGetInt32(DirectFunctionCall1(numeric_min_scale, number)) > 0)
+		return BAD_NUMBER;
+	return (int64) fmax(BAD_NUMBER, fmin(rounded, HUGE_NUMBER));
 }
 
 static List *
@@ -256,15 +260,25 @@ node_type_named(const BatchGraph *graph, const char *name)
 }
 
 static EdgeType *
-edge_type_named(List *types, const char *name)
+find_edge_type(List *types, const char *name)
 {
 	ListCell *cell;
 
 	foreach (cell, types)
 		if (strcmp(((EdgeType *) lfirst(cell))->name, name) == 0)
 			return lfirst(cell);
-	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-			errmsg("the graph has no edge type \"%s\"", name));
+	return NULL;
+}
+
+static EdgeType *
+edge_type_named(List *types, const char *name)
+{
+	EdgeType *edge = find_edge_type(types, name);
+
+	if (edge == NULL)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("the graph has no edge type \"%s\"", name));
+	return edge;
 }
 
 EdgeType *
@@ -355,6 +369,20 @@ read_edge_type(BatchGraph *graph, const Member *description, EdgeType *edge)
 		reject(description, "must have src, dst and relation");
 }
 
+/* The labels of a type with other ends would not be found, and so would stay in the sample. */
+static void
+require_mirrored_ends(const EdgeType *edge)
+{
+	const EdgeType *other = edge->reverse_of;
+
+	if (other != NULL && (edge->src != other->dst || edge->dst != other->src))
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg(
+				"edge type \"%s\" is the reverse_of \"%s\", so it must lead from \"%s\" to \"%s\"",
+				edge->name, other->name, other->dst->name, other->src->name));
+}
+
 /* All edge types are listed before any is read, since reverse_of may name a later type. */
 static void
 read_edge_types(BatchGraph *graph, List *descriptions)
@@ -371,6 +399,8 @@ read_edge_types(BatchGraph *graph, List *descriptions)
 	}
 	foreach (cell, descriptions)
 		read_edge_type(graph, lfirst(cell), list_nth(graph->edges, foreach_current_index(cell)));
+	foreach (cell, graph->edges)
+		require_mirrored_ends(lfirst(cell));
 }
 
 static void
@@ -380,6 +410,8 @@ read_link_type(BatchGraph *graph, const Member *description)
 	List *members = object_in(description, psprintf("link type \"%s\"", description->name));
 	ListCell *cell;
 
+	if (find_edge_type(graph->edges, description->name) != NULL)
+		reject(description, "has the name of an edge type");
 	require_room_for_type(graph);
 	*link = (EdgeType){description->name, -1};
 	graph->links = lappend(graph->links, link);
@@ -389,7 +421,7 @@ read_link_type(BatchGraph *graph, const Member *description)
 		reject(description, "must have src and dst, and nothing else");
 }
 
-/* Whether foreign keys lead from the type to one with `times`. `seen` is by the types' numbers. */
+/* Whether foreign keys lead from the type to one with `times`. `seen` has a flag for each type. */
 static bool
 leads_to_times(const BatchGraph *graph, const NodeType *node, bool *seen)
 {

@@ -50,7 +50,7 @@ typedef struct BatchGraph
 /* These raise 22023 for a description that is wrong, or a name that it lacks. */
 extern BatchGraph parse_batch_graph(Jsonb *json);
 extern NodeType *node_type_named(const BatchGraph *graph, const char *name);
-/* Of the edges, or of the links. */
+/* Looks among both the edges and the links. */
 extern EdgeType *link_type_named(const BatchGraph *graph, const char *name);
 
 #endif

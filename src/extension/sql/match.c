@@ -36,8 +36,7 @@ parameters_of(FunctionCallInfo fcinfo)
 	return parameters;
 }
 
-/* The values are copied, since the items and the filter may use them for as long as rows are read.
- */
+/* The values are copied, since the items and the filter use them for as long as rows are read. */
 static ExprContext *
 context_with(const Parameters *parameters)
 {
@@ -156,8 +155,17 @@ explain_match(const FuncExpr *call, ExplainState *state)
 		explain_plan(plan, state);
 }
 
-static const StreamMethods methods = {open_match, next_match, rewind_match, close_match,
-									  explain_match};
+/* The items and the filter are computed as the rows are read, long after a call that ran early. */
+static bool
+match_allows_parallel_mode(const FuncExpr *call)
+{
+	const MatchPlan *plan = plan_of_call(call);
+
+	return plan != NULL && !plan->is_parallel_unsafe;
+}
+
+static const StreamMethods methods = {open_match,  next_match,	  rewind_match,
+									  close_match, explain_match, match_allows_parallel_mode};
 
 static SqlFunction declaration = {
 	.name = "match", .entry = gpugraph_match, .estimate = estimate_matches, .stream = &methods};

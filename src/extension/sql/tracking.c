@@ -49,8 +49,7 @@ drop_triggers(Oid relid)
 
 	foreach (cell, tracking_triggers(relid, NULL))
 	{
-		/* Parents are untracked first, so a parent that still has triggers is not being untracked.
-		 */
+		/* This call untracks parents first, so it does not cover a parent that has triggers. */
 		if (has_tracked_parent(relid))
 			ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 					errmsg("partition \"%s\" is tracked through its parent", get_rel_name(relid)),

@@ -246,6 +246,15 @@ add_query(Assessor *assessor, const Source *source)
 		ADD_TO_FINGERPRINT(assessor, rt_fetch(link->parent_relid, source->plan->rtable)->relid);
 		ADD_TO_FINGERPRINT(assessor, rt_fetch(link->child_relid, source->plan->rtable)->relid);
 	}
+	/* A partitioned table is no leaf, but its own expression computes a virtual column. */
+	foreach (cell, source->plan->rtable)
+		if (lfirst_node(RangeTblEntry, cell)->relkind == RELKIND_PARTITIONED_TABLE)
+		{
+			Relation parent = relation_open(lfirst_node(RangeTblEntry, cell)->relid, NoLock);
+
+			add_layout(assessor, RelationGetDescr(parent));
+			relation_close(parent, NoLock);
+		}
 	/* The planner drops what a constraint makes needless, but older rows may violate it. */
 	foreach (cell, source->scans)
 		appendStringInfoString(&assessor->facts, table_scan_to_string(lfirst(cell)));

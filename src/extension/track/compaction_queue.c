@@ -210,8 +210,7 @@ serve_all_requests(void)
 	}
 }
 
-/* A requester holds the lock for a moment, and another launcher for longer. Returns -1 for the
- * latter. */
+/* Waits out a requester, which holds the lock briefly. Returns -1 if another launcher has it. */
 static int
 become_launcher(void)
 {

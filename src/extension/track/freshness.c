@@ -148,8 +148,7 @@ assess_freshness(Source *source, ParamListInfo values, Label *label)
 		return freshness;
 
 	StringInfoData facts = facts_of_call(source, values);
-	/* A pattern's label has a copy for each set of properties, and a batch for each of its columns.
-	 */
+	/* A pattern's label, or a batch's columns, has a copy for each set of columns. */
 	bool has_variants = facts.len > 0 || source->stability.has_policies ||
 						strcmp(label->kind, input_kind_name(INPUT_LABEL)) == 0 ||
 						strcmp(label->kind, input_kind_name(INPUT_EDGE_COLUMNS)) == 0 ||

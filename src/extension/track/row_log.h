@@ -32,8 +32,7 @@
 #define ROW_REMOVED (-1)
 #define UNCHANGED_TOAST 2
 #define OMITTED_VALUE 3
-/* This bit of the count says that the rows have such marks. A standby at 0.2.0 then refuses them.
- */
+/* Set in the count if the rows have such marks, so that a standby at 0.2.0 refuses them. */
 #define HAS_MARKS (UINT32_C(1) << 31)
 
 /* It has no padding, since it is stored. */
