@@ -19,7 +19,7 @@ def one_type(graph: Handle, features: Handle | None, nodes: Any, **changes: Any)
     """The operator's arguments for one node type and one edge type, as the extension passes them."""
     flags = "disjoint replace with_keys is_timed reverse holds_labels triplets foreign_key"
     numbers = "input_type key_type src_type dst_type node_time_scale edge_time_scale clock_epoch"
-    more = "negative_count feature_time_scale inherits_time edge_ids induced now"
+    more = "negative_count feature_time_scale inherits_time edge_ids induced now relation"
     return {
         **dict.fromkeys(f"{flags} {numbers} {more}".split(), 0),
         **dict.fromkeys(["feature_times", "edge_sources"]),

@@ -157,6 +157,14 @@ def paths_in_time(session: Session, ladybug: Any, edges: Edges) -> Figures:
             yield Figure(f"{work}, counted", counting, "ms", *peer, targets[1])
 
 
+def engine_time(session: Session, sql: str, cases: Sequence[Sequence[int]]) -> float:
+    session.execute(f"PREPARE explained AS {sql}")
+    calls = (f"EXECUTE explained ({', '.join(map(str, case))})" for case in cases)
+    times: list[float] = [session.scan_details(call)["Compute Time"] for call in calls]
+    session.execute("DEALLOCATE explained")
+    return statistics.median(times)
+
+
 def searches(session: Session, edges: Edges) -> Figures:
     rng = np.random.default_rng(4)
     pairs = [[int(a), int(b)] for a, b in zip(rng.choice(edges.src, 41), rng.choice(edges.dst, 41))]
@@ -183,6 +191,8 @@ def searches(session: Session, edges: Edges) -> Figures:
         expected, theirs = once_warm(prepare(session, peer), chosen)
         assert answers == expected
         yield Figure(work, ours, "ms", name, theirs, round(1 / 1.5, 2))
+        ours, theirs = (engine_time(session, sql, chosen) for sql in (pattern, peer))
+        yield Figure(f"{work}, in the engine", ours, "ms", name, theirs)
 
 
 @benchmark

@@ -6,10 +6,12 @@ import statistics
 from functools import partial
 
 from harness.cluster import Cluster, Session
-from measure import Bench, Figure, Figures, benchmark, median_of, milliseconds, pgbench, wall_time
+from measure import Bench, Figure, Figures, benchmark, median_of, milliseconds, wall_time
 
 TABLES = ("tracked", "plain")
 PAIRS = 6
+# The most columns that a writer logs for patterns alone.
+MOST_PROPERTIES = 24
 INSERT = "INSERT INTO {} SELECT i, i FROM generate_series(1, 200000) i"
 COPY = "COPY {} (src) FROM PROGRAM 'seq 200000'"
 UPDATE = "UPDATE {} SET dst = 0"
@@ -32,6 +34,20 @@ def bulk_ratio(session: Session, statement: str) -> float:
     return statistics.median(pair["tracked"] / pair["plain"] for pair in pairs)
 
 
+def single_row_ratio(session: Session) -> float:
+    """The two tables take turns. A median leaves out the commits that the disk stalls."""
+    session.execute("DEALLOCATE ALL")
+    for table in TABLES:
+        session.pgconn.prepare(table.encode(), f"INSERT INTO {table} VALUES (1, 2)".encode())
+
+    def insert(table: str) -> None:
+        assert not session.pgconn.exec_prepared(table.encode(), []).error_message
+
+    pairs = [[milliseconds(partial(insert, table)) for table in TABLES] for _ in range(2000)]
+    tracked, plain = map(statistics.median, zip(*pairs))
+    return float(tracked / plain)
+
+
 @benchmark
 def writes(bench: Bench) -> Figures:
     figure = partial(Figure, unit="x untracked")
@@ -46,11 +62,18 @@ def writes(bench: Bench) -> Figures:
             for statement in INSERT, COPY, UPDATE, DELETE:
                 work = f"Tracked bulk {statement.split()[0]}, {way}"
                 yield figure(work, bulk_ratio(session, statement), at_most=target)
-        tracked, plain = (
-            statistics.median(pgbench(cluster, bench.device, f"INSERT INTO {table} VALUES (1, 2)"))
-            for table in TABLES
-        )
-        yield figure("Tracked durable single-row INSERT", tracked / plain, at_most=1.15)
+        ratio = single_row_ratio(session)
+        yield figure("Tracked durable single-row INSERT", ratio, at_most=1.15)
+
+        session.execute("RESET gpugraph.log_limit")
+        for table in TABLES:
+            columns = (f"ADD property{i} bigint DEFAULT 1" for i in range(MOST_PROPERTIES))
+            session.execute(f"ALTER TABLE {table} {', '.join(columns)}")
+        more = f"with {MOST_PROPERTIES} more columns"
+        ratio = bulk_ratio(session, INSERT.replace("200000", "20000"))
+        yield figure(f"Tracked INSERT of 20,000 rows, logged, {more}", ratio)
+        ratio = single_row_ratio(session)
+        yield figure(f"Tracked durable single-row INSERT, {more}", ratio)
 
 
 @benchmark
