@@ -93,3 +93,11 @@ def match(pattern, columns, *parameters):
 def matches(db, pattern, columns, *parameters):
     """Its rows, sorted."""
     return db.rows(f"SELECT * FROM ({match(pattern, columns, *parameters)}) m ORDER BY m")
+
+
+def column(db, pattern, kind="int", *parameters):
+    return [value for (value,) in matches(db, pattern, kind, *parameters)]
+
+
+def edges(db, rows, more=""):
+    db.table("e", f"src int, dst int{more}", rows)

@@ -53,6 +53,54 @@ def test_new_values_read_nothing_and_writes_merge(db, label):
     assert db.status("builds") == builds
 
 
+@pytest.mark.parametrize(
+    ("kind", "value"),
+    [
+        ("interval", "make_interval(days => i)"),
+        ("money", "i::money"),
+        ("bytea", "int4send(i)"),
+        ("point", "point(i, pi())"),
+        ("tstzrange", "tstzrange(to_timestamp(i), NULL)"),
+        ("float8[]", "ARRAY[i / 7.0, NULL]"),
+        ("char(3)[]", "ARRAY[[i::text], ['abc']]"),
+        ("kind[]", "array_fill('wire'::kind, ARRAY[i % 3])"),
+        ("pair", "ROW(i, 'x')::pair"),
+    ],
+)
+def test_a_property_of_any_type_stays_resident(db, kind, value):
+    rows = f"SELECT i, 0, CASE WHEN i % 4 > 0 THEN {value} END FROM generate_series(1, 9) i"
+    db.execute(
+        f"""CREATE TYPE kind AS ENUM ('wire'); CREATE TYPE pair AS (n int, s text);
+            CREATE TABLE e (src int, dst int, x {kind}); INSERT INTO e {rows};
+            CREATE TABLE f (src int, dst int); INSERT INTO f VALUES (0, 0);
+            SELECT gpugraph.track('e'), gpugraph.track('f')"""
+    )
+    query = match("MATCH (a)-[t:e|f]->() RETURN a, t.x", f"int, {kind}")
+    db.rows(query)
+    builds = db.status("builds")
+    for change in [
+        f"INSERT INTO e {rows}",
+        "DELETE FROM e WHERE src < 5; UPDATE e SET x = NULL WHERE src = 6",
+        "SET extra_float_digits = -9; SET DateStyle = SQL; SET IntervalStyle = iso_8601",
+        "ALTER TYPE kind RENAME VALUE 'wire' TO 'cable'; ALTER TYPE pair ADD ATTRIBUTE more int",
+    ]:
+        db.execute(change)
+        assert db.rows(f"SELECT c0, c1::text FROM ({query}) m ORDER BY 1, 2") == db.rows(
+            "SELECT src, x::text FROM e UNION ALL SELECT 0, NULL ORDER BY 1, 2"
+        )
+    assert db.status("builds") == builds
+
+
+def test_a_record_that_a_view_builds_is_not_kept(db):
+    db.execute(
+        """CREATE TYPE pair AS (n int); CREATE TABLE e AS SELECT 1 src, 2 dst;
+           CREATE VIEW v AS SELECT *, ROW(src)::pair x FROM e; SELECT gpugraph.track('e')"""
+    )
+    query = match("MATCH ()-[t:v]->() RETURN t.x", "text")
+    assert db.rows(query) == [("(1)",)]
+    assert "builds or compares values of a composite type" in origins(db, query)[0].reason
+
+
 def test_a_long_property_is_read_again(db):
     db.execute(TABLES)
     amounts = match("MATCH ()-[t:pay]->() RETURN t.amount", "numeric")

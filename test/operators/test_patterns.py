@@ -9,15 +9,7 @@ import networkx as nx
 import pytest
 
 from harness.checks import raises
-from harness.patterns import match, matches
-
-
-def column(db, pattern, kind="int", *parameters):
-    return [value for (value,) in matches(db, pattern, kind, *parameters)]
-
-
-def edges(db, rows, more=""):
-    db.table("e", f"src int, dst int{more}", rows)
+from harness.patterns import column, edges, match, matches
 
 
 def test_an_undirected_edge_takes_a_loop_once(db):
@@ -126,17 +118,30 @@ VALUES = {
     "jsonb": ['{"a": [1, null]}'],
     "bytea": ["\\x0001ff"],
     "positive": ["3"],
+    "bpchar": ["trailing  "],
+    "name": ["n"],
+    "inet": ["10.0.0.1", "10.0.0.1/8"],
+    "money": ["-1.25"],
+    "timetz": ["01:02:03+04:30"],
+    "regclass": ["pg_class"],
+    "point": ["(0.1,-0)"],
+    "daterange": ["empty", "[2024-01-01,)"],
+    "nummultirange": ["{[1.50,2),(3,4]}"],
+    "pair": ["(,)", '(1,"a b")'],
 }
 
 
 @pytest.mark.parametrize("kind", VALUES)
 def test_a_property_comes_back_exactly(db, kind):
-    db.execute("CREATE DOMAIN positive AS int CHECK (VALUE > 0)")
+    db.execute(
+        "CREATE DOMAIN positive AS int CHECK (VALUE > 0); CREATE TYPE pair AS (n int, s text)"
+    )
     edges(db, [(i, i + 1, value) for i, value in enumerate([None, *VALUES[kind]])], f", x {kind}")
     one = match("MATCH (a)-[t:e]->() RETURN a, t.x", f"int, {kind}")
     assert db.rows(f"SELECT c0, c1::text FROM ({one}) m ORDER BY 1") == db.rows(
         "SELECT src, x::text FROM e ORDER BY 1"
     )
+    assert column(db, "MATCH ()-[t:e]->() RETURN count(t.x)") == [len(VALUES[kind])]
     whole = f"MATCH ()-[t:e]->{{{len(VALUES[kind]) + 1}}}() RETURN t.x"
     assert column(db, whole, "text") == [db.value("SELECT array_agg(x ORDER BY src)::text FROM e")]
 
@@ -181,59 +186,6 @@ def test_values_with_more_digits_than_a_code_has(db):
     assert column(db, "MATCH (a)-[t:e WHERE t.x > $1]->() RETURN a", "int", long[1]) == [2]
     with raises("22003", "29 digits"):
         column(db, "MATCH (a)-[t:e]->()-[u:e WHERE u.x > t.x]->() RETURN a")
-
-
-def test_a_guard_keeps_an_expression_from_failing(db):
-    edges(db, [(1, 2, 0, "none"), (2, 3, 5, "7"), (3, 4, 20, "1")], ", n int, s text")
-    pattern = "MATCH (a)-[t:e WHERE {}]->() RETURN a"
-    assert column(db, pattern.format("t.n <> 0 AND 10 / t.n > 1")) == [2]
-    assert column(db, pattern.format("t.n = 0 OR 10 / t.n > 1")) == [1, 2]
-    assert column(db, pattern.format("t.s <> 'none' AND t.s::int < 5")) == [3]
-    with raises("22012"):
-        column(db, pattern.format("10 / t.n > 1"))
-
-
-def test_a_guard_of_a_parameter(db):
-    edges(db, [(1, 2, 5), (2, 3, 7)], ", n int")
-    for test in "t.n = $1::int", "a = $1::int - 5", "$1::int > 0 AND t.n > 6":
-        pattern = f"MATCH (a)-[t:e]->() WHERE $1 = '' OR {test} RETURN a"
-        assert column(db, pattern, "int", "''::text") == [1, 2]
-        assert column(db, pattern, "int", "'7'::text") == [2]
-    pattern = "MATCH (a)-[t:e WHERE $1 <> 0 AND t.n > 12 / $1]->() RETURN a"
-    assert [column(db, pattern, "int", n) for n in "02"] == [[], [2]]
-
-
-@pytest.mark.parametrize(
-    ("condition", "parameter", "found"),
-    [
-        ("t.n > $1 AND 10 / t.n > 1", "0", [2]),
-        ("t.n = $1 OR 10 / t.n > 1", "0", [1, 2]),
-        ("t.kind = $1 AND t.s::int > 1", "'int'::text", [2]),
-        ("$1 <> 0 AND t.n / $1 > 1", "0", []),
-        ("t.n > $1 AND t.n::positive < 9", "0", [2]),
-    ],
-)
-def test_a_parameter_guards_an_expression_of_the_row(db, condition, parameter, found):
-    db.execute("CREATE DOMAIN positive AS int CHECK (VALUE > 0)")
-    rows = [(1, 2, 0, "word", "none"), (2, 3, 5, "int", "7"), (3, 4, 20, "int", "1")]
-    edges(db, rows, ", n int, kind text, s text")
-    assert column(db, f"MATCH (a)-[t:e WHERE {condition}]->() RETURN a", "int", parameter) == found
-
-
-def test_a_window_on_another_column_needs_no_copy_of_its_own(db):
-    edges(db, [(1, 2, 1, 1), (2, 3, 5, 2)], ", n int, day int")
-    db.execute("SELECT gpugraph.track('e')")
-    pattern = (
-        "MATCH (a)-[t:e WHERE t.src > 0 AND t.day BETWEEN $1 AND 9 AND 10 / t.n > 1]->() RETURN a"
-    )
-    assert [column(db, pattern, "int", day) for day in "123"] == [[1, 2], [2], []]
-    assert db.value("SELECT count(*) FROM gpugraph.resident WHERE relation = 'e'::regclass") == 1
-
-
-def test_a_guard_holds_for_the_edge_before(db):
-    edges(db, [(1, 2, 0), (2, 3, 5), (3, 4, 1)], ", n int")
-    pattern = "MATCH (a)-[t:e WHERE t.n <> 0 AND t.n < 10 / PREV(t.n)]->{2}() RETURN a"
-    assert column(db, pattern) == [2]
 
 
 def test_a_cast_under_a_cast_is_kept(db):

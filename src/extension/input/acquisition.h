@@ -14,6 +14,16 @@ typedef enum InputOrigin
 	FROM_PLAN
 } InputOrigin;
 
+/*
+ * A second query with the projection's columns, for when the projection's own raises an error. It
+ * computes its expressions for fewer rows. Few calls need it, so it is written on demand.
+ */
+typedef struct GuardedQuery
+{
+	char *(*write)(const void *argument); /* NULL if there is no such query */
+	const void *argument;
+} GuardedQuery;
+
 typedef struct Input
 {
 	Wanted wanted;
@@ -24,6 +34,7 @@ typedef struct Input
 	bool was_locked;	   /* before this call */
 	bool cannot_widen;	   /* see acquisition_of_width */
 	Projection projection; /* see input_projection */
+	GuardedQuery guarded;
 
 	/* See name_copies. The condition is empty unless the label is a shared query's. */
 	const Label *sought;

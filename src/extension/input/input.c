@@ -12,6 +12,7 @@
 #include "columns/edge_features.h"
 #include "compat.h"
 #include "input/filtered.h"
+#include "input/guarding.h"
 #include "input/held.h"
 #include "input/input.h"
 #include "input/shared.h"
@@ -47,6 +48,15 @@ typedef struct Remembered
 	const char *sql;
 	Circumstances *circumstances;
 } Remembered;
+
+struct Acquiring
+{
+	const FmgrInfo *caller;
+	Snapshot snapshot;		 /* registered, unless there are no acquisitions */
+	bool has_newer_snapshot; /* than the statement's */
+	int count;
+	Acquisition acquisitions[]; /* of the inputs that the statement has not read already */
+};
 
 static dlist_head remembered = DLIST_STATIC_INIT(remembered);
 
@@ -220,6 +230,15 @@ check_tables_of_values(const Source *source, List **rewritten)
 	return has_new_table;
 }
 
+static void
+assess_again(const Acquiring *acquiring, Acquisition *acquisition)
+{
+	assess_acquisition(acquisition);
+	if (acquiring->has_newer_snapshot && !acquisition->input->only_if_resident)
+		add_obstacle(&acquisition->freshness.obstacle, PASSING,
+					 "a table was rewritten while the call waited for it");
+}
+
 /*
  * Returns the snapshot to read under, registered. Plain SQL locks its tables before it takes its
  * snapshot; a call can only lock them afterwards. So if it waited behind TRUNCATE, a rewrite or a
@@ -230,8 +249,10 @@ check_tables_of_values(const Source *source, List **rewritten)
  * If the statement itself reads the rewritten table, the call must see what that scan sees.
  */
 static Snapshot
-assess_all(Acquisition *acquisitions, int count)
+assess_all(Acquiring *acquiring)
 {
+	Acquisition *acquisitions = acquiring->acquisitions;
+	int count = acquiring->count;
 	List *rewritten = NIL;
 	bool is_outdated = false;
 
@@ -253,13 +274,9 @@ assess_all(Acquisition *acquisitions, int count)
 
 	PushCopiedSnapshot(GetTransactionSnapshot());
 	GetActiveSnapshot()->curcid = command;
+	acquiring->has_newer_snapshot = true;
 	for (Acquisition *each = acquisitions; each < acquisitions + count; each++)
-	{
-		assess_acquisition(each);
-		if (!each->input->only_if_resident)
-			add_obstacle(&each->freshness.obstacle, PASSING,
-						 "a table was rewritten while the call waited for it");
-	}
+		assess_again(acquiring, each);
 
 	Snapshot snapshot = RegisterSnapshot(GetActiveSnapshot());
 
@@ -269,15 +286,16 @@ assess_all(Acquisition *acquisitions, int count)
 
 /* Returns whether the object was read for this statement alone, and so has yet to be pinned. */
 static bool
-acquire(Acquisition *acquisition, bool may_have_waited)
+acquire(const Acquiring *acquiring, Acquisition *acquisition)
 {
 	Input *input = acquisition->input;
 
 	/* No lock keeps a role from coming under row security while an earlier input is read. */
-	if (may_have_waited && source_is_outdated(acquisition->source))
+	if (acquisition->source == NULL ||
+		(acquisition > acquiring->acquisitions && source_is_outdated(acquisition->source)))
 	{
 		find_source(acquisition);
-		assess_acquisition(acquisition);
+		assess_again(acquiring, acquisition);
 	}
 	if (acquisition->whole != NULL && acquisition->freshness.obstacle.reason == NULL)
 	{
@@ -305,14 +323,6 @@ acquire(Acquisition *acquisition, bool may_have_waited)
 	return true;
 }
 
-struct Acquiring
-{
-	const FmgrInfo *caller;
-	Snapshot snapshot; /* registered, unless there are no acquisitions */
-	int count;
-	Acquisition acquisitions[]; /* of the inputs that the statement has not read already */
-};
-
 Acquiring *
 begin_acquiring(List *inputs, Lease *lease, const FmgrInfo *caller)
 {
@@ -330,13 +340,13 @@ begin_acquiring(List *inputs, Lease *lease, const FmgrInfo *caller)
 		*next = (Acquisition){.input = lfirst(cell), .lease = lease};
 		if (recall(next, caller))
 			continue;
-		find_source(next);
+		find_source_or_guard(next);
 		acquiring->count++;
 	}
 
 	/* One snapshot for all, chosen once all are locked. */
 	if (acquiring->count > 0)
-		acquiring->snapshot = assess_all(acquiring->acquisitions, acquiring->count);
+		acquiring->snapshot = assess_all(acquiring);
 	return acquiring;
 }
 
@@ -390,33 +400,56 @@ note_miss(Acquiring *acquiring, uint64 handle)
 	(only->whole != NULL ? only->whole : only)->offered = take_found_copy(only->lease, handle);
 }
 
+typedef struct Acquired
+{
+	const Acquiring *acquiring;
+	Acquisition *acquisition;
+	bool is_private;
+} Acquired;
+
+static void
+run_acquire(void *argument)
+{
+	Acquired *acquired = argument;
+	const Input *input = acquired->acquisition->input;
+	ErrorContextCallback context;
+
+	PushActiveSnapshot(acquired->acquiring->snapshot);
+	push_edge_features_context(&context, input->relid, input->wanted.features);
+	acquired->is_private = acquire(acquired->acquiring, acquired->acquisition);
+	error_context_stack = context.previous;
+	PopActiveSnapshot();
+}
+
+static void
+finish_acquisition(const Acquiring *acquiring, Acquisition *acquisition)
+{
+	Acquired acquired = {acquiring, acquisition};
+	Guarding guarding;
+
+	/* An earlier input of this call may have been the same relation. */
+	if (recall(acquisition, acquiring->caller))
+		return;
+	if (acquisition->input->guarded.write == NULL)
+		run_acquire(&acquired);
+	else if (!try_without_guards(acquisition, &guarding, run_acquire, &acquired))
+	{
+		finish_acquisition(acquiring, acquisition);
+		note_guarded_success(acquisition, &guarding);
+		return;
+	}
+	if (acquired.is_private)
+		pin_and_remember(acquisition, acquiring->caller);
+	else
+		note_input_circumstances(acquisition);
+	if (acquired.is_private && acquisition->freshness.obstacle.duration == UNTIL_TRACKED)
+		suggest_tracking(acquisition->input);
+}
+
 void
 finish_acquiring(Acquiring *acquiring)
 {
-	Acquisition *acquisitions = acquiring->acquisitions;
-	const FmgrInfo *caller = acquiring->caller;
-
-	for (Acquisition *each = acquisitions; each < acquisitions + acquiring->count; each++)
-	{
-		/* An earlier input of this call may have been the same relation. */
-		if (recall(each, caller))
-			continue;
-		PushActiveSnapshot(acquiring->snapshot);
-
-		ErrorContextCallback context;
-
-		push_edge_features_context(&context, each->input->relid, each->input->wanted.features);
-
-		bool is_private = acquire(each, each > acquisitions);
-
-		error_context_stack = context.previous;
-		PopActiveSnapshot();
-		if (is_private)
-			pin_and_remember(each, caller);
-		else
-			note_input_circumstances(each);
-		if (is_private && each->freshness.obstacle.duration == UNTIL_TRACKED)
-			suggest_tracking(each->input);
-	}
+	for (int i = 0; i < acquiring->count; i++)
+		finish_acquisition(acquiring, &acquiring->acquisitions[i]);
 	UnregisterSnapshot(acquiring->snapshot);
 }

@@ -1,10 +1,8 @@
-/*
- * Sessions decide together, by notes that they keep in the engine under the shared query's
- * fingerprint. A note that is lost, or that two sessions write at once, costs only time.
- */
+/* Sessions decide together, by notes under the shared query's fingerprint. See whole_read.h. */
 #include "postgres.h"
 
 #include "common/hashfn.h"
+#include "input/notes.h"
 #include "input/whole_read.h"
 #include "source/clock.h"
 #include "source/hashed_lists.h"
@@ -17,15 +15,8 @@
 /* A join may have far more rows for all values together than for each value in turn. */
 #define MOST_ROWS_PER_TABLE_ROW 100
 
-/*
- * In seconds. One failure may have a passing cause, such as another program's use of the GPU's
- * memory. After two in a row, at most a hundredth of the time goes into failing again.
- */
-#define LEAST_PAUSE 60
-#define PAUSE_PER_TIME_SPENT 100
+/* In seconds. */
 #define PAUSE_AFTER_CANCEL 600
-
-#define HAS_FAILED "the rows of all values could not be read or held"
 
 typedef enum Note
 {
@@ -44,39 +35,10 @@ key_of(const Acquisition *whole, Note note)
 							   note + (is_by_version ? whole->label.version : 0));
 }
 
-static int64
-exchange_note(const Acquisition *whole, RequestKind kind, Note note, int64 value)
-{
-	Reply reply;
-
-	lease_exchange(whole->lease,
-				   &(Request){.kind = kind, .handle = key_of(whole, note), .rows = value}, &reply);
-	return reply.rows;
-}
-
-static int64
-read_note(const Acquisition *whole, Note note)
-{
-	return exchange_note(whole, REQUEST_READ_NOTE, note, 0);
-}
-
-static void
-write_note(const Acquisition *whole, Note note, int64 value)
-{
-	exchange_note(whole, REQUEST_WRITE_NOTE, note, value);
-}
-
-/* A note travels as a count of rows, and the engine refuses one as large as a TimestampTz. */
-static int64
-unix_seconds(TimestampTz time)
-{
-	return timestamptz_to_time_t(time);
-}
-
 static bool
 time_is_before(const Acquisition *whole, Note note)
 {
-	return unix_seconds(GetCurrentTimestamp()) < read_note(whole, note);
+	return unix_seconds(GetCurrentTimestamp()) < read_note(whole->lease, key_of(whole, note));
 }
 
 static bool
@@ -133,7 +95,7 @@ why_not_to_read_whole(const Acquisition *whole)
 	if (whole->input->only_if_resident)
 		return NULL;
 	if (has_failed_lately(whole))
-		return HAS_FAILED;
+		return WHOLE_READ_FAILED;
 	if (values_follow_clock(whole->source))
 		return "another use of the current time needs a copy for each transaction";
 
@@ -152,22 +114,21 @@ why_not_to_read_whole(const Acquisition *whole)
 	if (time_is_before(whole, NOTE_STARTED_UNTIL))
 		return "another call is reading the rows of all values, or was canceled while it did";
 
-	int64 calls = read_note(whole, NOTE_CALLS);
+	int64 calls = read_note(whole->lease, key_of(whole, NOTE_CALLS));
 
 	if ((double) calls >= calls_before_whole_read(whole, cost_ratio))
 		return NULL;
-	write_note(whole, NOTE_CALLS, calls + 1);
+	write_note(whole->lease, key_of(whole, NOTE_CALLS), calls + 1);
 	return "reading only these rows costs much less, until calls recur";
 }
 
-/* For a read that has failed. */
+/* One failure may have a passing cause, such as another program's use of the GPU's memory. */
 static int64
 end_of_pause(const Acquisition *whole, TimestampTz start, TimestampTz end)
 {
-	bool is_first_failure = read_note(whole, NOTE_FAILED_UNTIL) == 0;
-	int64 pause = Max(LEAST_PAUSE, PAUSE_PER_TIME_SPENT * (end - start) / USECS_PER_SEC);
+	bool is_first_failure = read_note(whole->lease, key_of(whole, NOTE_FAILED_UNTIL)) == 0;
 
-	return unix_seconds(end) + (is_first_failure ? 0 : pause);
+	return unix_seconds(end) + (is_first_failure ? 0 : pause_after_failure(start, end));
 }
 
 uint64
@@ -178,18 +139,20 @@ try_to_read_whole(const Acquisition *whole)
 	/* The call may have waited for another whose read failed. */
 	if (has_failed_lately(whole))
 	{
-		whole->input->obstacle = HAS_FAILED;
+		whole->input->obstacle = WHOLE_READ_FAILED;
 		return 0;
 	}
-	write_note(whole, NOTE_STARTED_UNTIL, unix_seconds(start) + PAUSE_AFTER_CANCEL);
+	write_note(whole->lease, key_of(whole, NOTE_STARTED_UNTIL),
+			   unix_seconds(start) + PAUSE_AFTER_CANCEL);
 
 	uint64 handle = try_to_read_and_build(whole);
 	TimestampTz end = GetCurrentTimestamp();
 
-	write_note(whole, NOTE_FAILED_UNTIL, handle != 0 ? 0 : end_of_pause(whole, start, end));
-	write_note(whole, NOTE_STARTED_UNTIL, 0);
-	write_note(whole, NOTE_CALLS, 0);
+	write_note(whole->lease, key_of(whole, NOTE_FAILED_UNTIL),
+			   handle != 0 ? 0 : end_of_pause(whole, start, end));
+	write_note(whole->lease, key_of(whole, NOTE_STARTED_UNTIL), 0);
+	write_note(whole->lease, key_of(whole, NOTE_CALLS), 0);
 	if (handle == 0)
-		whole->input->obstacle = HAS_FAILED;
+		whole->input->obstacle = WHOLE_READ_FAILED;
 	return handle;
 }

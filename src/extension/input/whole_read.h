@@ -7,6 +7,8 @@
 
 #include "input/acquisition.h"
 
+#define WHOLE_READ_FAILED "the rows of all values could not be read or held"
+
 /* For a shared query that has no current copy: why the caller should read alone, or NULL. */
 extern const char *why_not_to_read_whole(const Acquisition *whole);
 

@@ -32,7 +32,7 @@
 
 /*
  * Far more than a label can hold, since a condition gives its properties up again if it turns out
- * to be no clause. Stopping here bounds the copies that are made of guards.
+ * to be no clause. Stopping here keeps the search for an equal property short.
  */
 #define MOST_DRAFTED_WORDS (4 * MAX_COLUMNS)
 
@@ -43,9 +43,12 @@ typedef struct Lowering
 } Lowering;
 
 int
-add_value(MatchPlan *plan, Node *expression)
+add_value(MatchPlan *plan, Node *expression, List *guards)
 {
-	plan->values = lappend(plan->values, expression);
+	CallValue *value = palloc(sizeof(CallValue));
+
+	*value = (CallValue){expression, last_guard_of_values(guards)};
+	plan->values = lappend(plan->values, value);
 	return list_length(plan->values) - 1;
 }
 
@@ -61,20 +64,20 @@ as_current(Node *node, void *context)
 	return (Node *) variable;
 }
 
-const Property *
-add_property(MatchPlan *plan, int element, Node *expression, PropertyForm form)
+static Property *
+property_for(MatchPlan *plan, int element, Node *expression, PropertyForm form)
 {
 	Property *property = palloc(sizeof(Property));
 	Oid type = form == FORM_BITS   ? FLOAT8OID
-			   : form == FORM_TEXT ? TEXTOID
-								   : getBaseType(exprType(expression));
+			   : form == FORM_CODE ? getBaseType(exprType(expression))
+								   : TEXTOID;
 	ListCell *cell;
 
 	*property = (Property){as_current(expression, NULL), form, type, 0,
 						   form == FORM_CODE ? attribute_words(type) : 1};
 	foreach (cell, plan->properties[element])
 	{
-		const Property *other = lfirst(cell);
+		Property *other = lfirst(cell);
 
 		if (other->form == form && equal(other->expression, property->expression))
 			return other;
@@ -84,6 +87,15 @@ add_property(MatchPlan *plan, int element, Node *expression, PropertyForm form)
 		reject_too_many_words(plan->pattern, "one element",
 							  plan->pattern->elements[element].location);
 	plan->properties[element] = lappend(plan->properties[element], property);
+	return property;
+}
+
+const Property *
+add_property(MatchPlan *plan, int element, Node *expression, PropertyForm form, List *guards)
+{
+	Property *property = property_for(plan, element, expression, form);
+
+	note_use(property, expression, guards);
 	return property;
 }
 
@@ -159,7 +171,7 @@ key_clause(MatchPlan *plan, Node *comparison, List *guards, bool wanted)
 	Clause *clause = new_clause(CLAUSE_KEYS);
 
 	clause->left = operand_in((Node *) key, KEY_SLOT);
-	clause->value = add_value(plan, guarded(list_nth(arguments, 1 - side), guards));
+	clause->value = add_value(plan, list_nth(arguments, 1 - side), guards);
 	clause->is_negated = wanted != (orders == ORDER_EQUAL);
 	return clause;
 }
@@ -189,12 +201,11 @@ against_value(MatchPlan *plan, Node *comparison, List *guards)
 
 	if (!is_value(value) || outer_values_in(list_nth(arguments, side)) != NULL)
 		return NULL;
-	lfirst(list_nth_cell(arguments, side)) = guarded(list_nth(arguments, side), guards);
 	lfirst(list_nth_cell(arguments, 1 - side)) =
 		value_as_parameter(list_length(plan->values), value);
 	comparison = as_device_condition(comparison, &obstacle);
 	if (comparison != NULL)
-		add_value(plan, guarded(value, guards));
+		add_value(plan, value, guards);
 	return comparison;
 }
 
@@ -217,7 +228,7 @@ element_clause(const Lowering *lowering, Node *condition, List *guards, bool wan
 	if (lowering->uses_ranges && is_comparison(condition))
 		comparison = against_value(plan, condition, guards);
 	if (comparison == NULL)
-		comparison = against_true(guarded(condition, guards));
+		comparison = against_true(condition);
 
 	List *arguments = arguments_of_comparison(comparison);
 
@@ -225,7 +236,7 @@ element_clause(const Lowering *lowering, Node *condition, List *guards, bool wan
 	clause->left = operand_in(condition, NO_SLOT);
 
 	const Property *property =
-		add_property(plan, clause->left.element, linitial(arguments), FORM_CODE);
+		add_property(plan, clause->left.element, linitial(arguments), FORM_CODE, guards);
 
 	linitial(arguments) =
 		makeVar(0, (AttrNumber) (property->slot + 1), property->type, -1, InvalidOid, 0);
@@ -275,11 +286,10 @@ property_operand(MatchPlan *plan, Node *side, Oid type, List *guards)
 {
 	Operand operand = operand_in(side, NO_SLOT);
 
-	side = guarded(side, guards);
 	side = type == ANYENUMOID ? enum_as_oid(side)
 							  : coerce_to_target_type(NULL, side, exprType(side), type, -1,
 													  COERCION_EXPLICIT, COERCE_IMPLICIT_CAST, -1);
-	operand.slot = add_property(plan, operand.element, side, FORM_CODE)->slot;
+	operand.slot = add_property(plan, operand.element, side, FORM_CODE, guards)->slot;
 	return operand;
 }
 
@@ -330,7 +340,7 @@ comparison_clause(MatchPlan *plan, Node *comparison, List *guards, bool wanted)
 	clause->words = Max(attribute_words(type), 1);
 	clause->is_numeric = type == NUMERICOID;
 	if (type == ANYENUMOID && !is_equality(orders))
-		clause->value = add_value(plan, labels_of_enum(getBaseType(exprType(left))));
+		clause->value = add_value(plan, labels_of_enum(getBaseType(exprType(left))), NIL);
 	return clause;
 }
 
@@ -352,17 +362,6 @@ exists_clause(const Pattern *pattern, const Var *variable, bool wanted)
 
 /* AND, OR and NOT */
 
-static Node *
-has_truth(Node *condition, BoolTestType truth)
-{
-	BooleanTest *test = makeNode(BooleanTest);
-
-	test->arg = (Expr *) condition;
-	test->booltesttype = truth;
-	test->location = -1;
-	return (Node *) test;
-}
-
 static Clause *
 lower(const Lowering *lowering, Node *condition, List *guards, bool wanted)
 {
@@ -374,7 +373,7 @@ lower(const Lowering *lowering, Node *condition, List *guards, bool wanted)
 	if (is_value(condition))
 	{
 		clause = new_clause(CLAUSE_VALUE);
-		clause->value = add_value(lowering->plan, guarded(condition, guards));
+		clause->value = add_value(lowering->plan, condition, guards);
 		clause->is_negated = !wanted;
 		return clause;
 	}
@@ -398,8 +397,8 @@ lower(const Lowering *lowering, Node *condition, List *guards, bool wanted)
 		clause->parts = lappend(clause->parts, lower(lowering, lfirst(cell), guards, wanted));
 		if (llast(clause->parts) == NULL)
 			return NULL;
-		guards = lappend(guards,
-						 has_truth(lfirst(cell), clause->kind == CLAUSE_AND ? passing : failing));
+		guards = add_guard(guards, lfirst(cell), clause->kind == CLAUSE_AND ? passing : failing,
+						   llast(clause->parts));
 	}
 	return clause;
 }

@@ -53,6 +53,12 @@ add_implied_conditions(MatchPlan *plan, int node)
 		add_condition(plan, clause, NO_ELEMENT, NULL, first_in_path < node);
 }
 
+static int
+group_of(const Pattern *pattern, const Condition *condition)
+{
+	return condition->owner != NO_ELEMENT ? pattern->elements[condition->owner].group : NO_GROUP;
+}
+
 static bool
 is_under_selector(const Pattern *pattern, const Condition *condition)
 {
@@ -102,7 +108,7 @@ precedes_selector(const Pattern *pattern, const Condition *condition, Node *expr
 		return false;
 
 	const PatternPath *path = path_of(pattern, condition->owner);
-	bool is_in_group = pattern->elements[condition->owner].group != NO_GROUP;
+	bool is_in_group = group_of(pattern, condition) != NO_GROUP;
 
 	if (stays_within(path, expression))
 		return is_in_group || variables_in(expression) != NULL;
@@ -139,7 +145,7 @@ owner_for_engine(const Pattern *pattern, Node *expression, const Condition *cond
 {
 	const Bitmapset *variables = variables_in(expression);
 	int owner = condition->owner;
-	bool is_in_group = owner != NO_ELEMENT && pattern->elements[owner].group != NO_GROUP;
+	bool is_in_group = group_of(pattern, condition) != NO_GROUP;
 
 	for (int varno = -1; (varno = bms_next_member(variables, varno)) >= 0 && varno < DERIVED_VARNO;)
 	{
@@ -211,7 +217,7 @@ leave_to_filter(MatchPlan *plan, const Condition *condition, Node *expression)
 	int location = Max(exprLocation(expression), condition->location);
 
 	if (condition->part != 0 || is_under_selector(pattern, condition) ||
-		(condition->owner != NO_ELEMENT && pattern->elements[condition->owner].group != NO_GROUP))
+		group_of(pattern, condition) != NO_GROUP)
 		ereport(
 			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 			errmsg("this condition is not supported in a quantifier, a selector's path, EXISTS or "
@@ -239,15 +245,22 @@ conjuncts_of(Node *expression)
 
 /* The repetition before has passed the same conditions, so they guard what is within PREV too. */
 static List *
-add_guard(List *guards, const Pattern *pattern, Node *expression)
+add_passed(List *guards, const Pattern *pattern, Node *expression, const Clause *clause)
 {
 	int varno;
 
-	guards = lappend(guards, expression);
+	guards = add_guard(guards, expression, IS_TRUE, clause);
 	if (bms_get_singleton_member(variables_in(expression), &varno) && varno <= PREVIOUS_OFFSET &&
 		pattern->elements[varno - 1].group != NO_GROUP)
-		guards = lappend(guards, as_previous(pattern, expression));
+		guards = add_guard(guards, as_previous(pattern, expression), IS_TRUE, clause);
 	return guards;
+}
+
+/* Whether one of the conditions is tested wherever the other is. */
+static bool
+share_scope(const Pattern *pattern, const Condition *a, const Condition *b)
+{
+	return a->part == b->part && group_of(pattern, a) == group_of(pattern, b);
 }
 
 void
@@ -255,6 +268,8 @@ place_conditions(MatchPlan *plan, bool uses_ranges)
 {
 	const Pattern *pattern = plan->pattern;
 	List *guards = NIL, *guards_before_selectors = NIL;
+	List *own_guards = NIL; /* also has those that hold only in the current scope */
+	const Condition *before = NULL;
 	ListCell *cell, *part;
 
 	for (int i = 0; i < pattern->element_count; i++)
@@ -264,12 +279,15 @@ place_conditions(MatchPlan *plan, bool uses_ranges)
 	{
 		const Condition *condition = lfirst(cell);
 
+		if (before != NULL && !share_scope(pattern, before, condition))
+			own_guards = list_copy(guards);
+		before = condition;
 		check_optional_variables(pattern, condition);
 		foreach (part, conjuncts_of(condition->expression))
 		{
 			Node *expression = lfirst(part);
 			Clause *clause = may_go_to_engine(pattern, condition, expression)
-								 ? clause_for(plan, expression, guards, uses_ranges)
+								 ? clause_for(plan, expression, own_guards, uses_ranges)
 								 : NULL;
 
 			CHECK_FOR_INTERRUPTS();
@@ -283,18 +301,22 @@ place_conditions(MatchPlan *plan, bool uses_ranges)
 			bool precedes = precedes_selector(pattern, condition, expression);
 
 			add_condition(plan, *clause, owner, condition->text, precedes);
+
+			int known = list_length(own_guards);
+
+			own_guards = add_passed(own_guards, pattern, expression, clause);
 			/* What a later part or a repetition asks of an outer element need not hold for it. */
 			if (owner != NO_ELEMENT)
 				continue;
-			guards = add_guard(guards, pattern, expression);
+
+			List *added = list_copy_tail(own_guards, known);
+
+			guards = list_concat(guards, added);
 			if (precedes)
-				guards_before_selectors = lappend(guards_before_selectors, expression);
+				guards_before_selectors = list_concat(guards_before_selectors, added);
 		}
 	}
 	for (int i = 0; i < pattern->element_count; i++)
-		if (pattern->elements[i].cost != NULL)
-			plan->costs[i] = guarded_cost(pattern->elements[i].cost,
-										  path_of(pattern, i)->selector == SELECT_CHEAPEST
-											  ? guards_before_selectors
-											  : guards);
+		plan->cost_guards[i] =
+			path_of(pattern, i)->selector == SELECT_CHEAPEST ? guards_before_selectors : guards;
 }

@@ -33,7 +33,7 @@ typedef struct Estimate
 static double
 listed_keys(const Estimate *estimate, const Clause *clause)
 {
-	Node *value = list_nth(estimate->plan->values, clause->value);
+	Node *value = ((CallValue *) list_nth(estimate->plan->values, clause->value))->expression;
 
 	if (!type_is_array_domain(exprType(value)))
 		return 1;
@@ -168,7 +168,9 @@ most_kept(const Estimate *estimate)
 	const MatchPlan *plan = estimate->plan;
 	const PatternPath *path = path_at(plan->pattern, 0);
 	const Const *k =
-		plan->k_values[0] != NO_VALUE ? list_nth(plan->values, plan->k_values[0]) : NULL;
+		plan->k_values[0] != NO_VALUE
+			? (Const *) ((CallValue *) list_nth(plan->values, plan->k_values[0]))->expression
+			: NULL;
 	double rows = 1;
 	ListCell *cell;
 

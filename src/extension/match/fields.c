@@ -26,7 +26,6 @@ open_fields(const MatchPlan *plan, CallResult *result)
 	for (int i = 0; i < reader.count; i++)
 	{
 		FieldValues *each = &reader.fields[i];
-		Oid input;
 
 		each->field = list_nth(plan->fields, has_totals ? list_nth_int(plan->group_fields, i) : i);
 		each->group = plan->pattern->elements[each->field->element].group;
@@ -36,15 +35,10 @@ open_fields(const MatchPlan *plan, CallResult *result)
 		each->values = palloc0(sizeof(NullableDatum));
 		if (each->field->kind >= FIELD_COUNT)
 			continue;
-		each->modifier = exprTypmod(each->field->expression);
-		each->type = getBaseTypeAndTypmod(exprType(each->field->expression), &each->modifier);
-		if (each->field->kind != FIELD_TEXT)
-			continue;
-		if (each->field->is_binary)
-			getTypeBinaryInputInfo(each->type, &input, &each->input_parameter);
-		else
-			getTypeInputInfo(each->type, &input, &each->input_parameter);
-		fmgr_info(input, &each->input);
+		each->type = getBaseType(exprType(each->field->expression));
+		if (each->field->kind == FIELD_TEXT)
+			get_typlenbyvalalign(each->type, &each->layout.length, &each->layout.by_value,
+								 &each->layout.alignment);
 	}
 	return reader;
 }
@@ -105,17 +99,14 @@ narrow_value(const FieldValues *field, int64 word)
 }
 
 static Datum
-value_of_text(FieldValues *field, char *string)
+value_of_text(const FieldValues *field, text *string)
 {
-	if (!field->field->is_binary)
-		return InputFunctionCall(&field->input, string, field->input_parameter, field->modifier);
-
-	const bytea *sent = DatumGetByteaPP(DirectFunctionCall1(byteain, CStringGetDatum(string)));
-	StringInfoData bytes;
-
-	initStringInfo(&bytes);
-	appendBinaryStringInfo(&bytes, VARDATA_ANY(sent), (int) VARSIZE_ANY_EXHDR(sent));
-	return ReceiveFunctionCall(&field->input, &bytes, field->input_parameter, field->modifier);
+	if (field->field->property->form == FORM_IMAGE)
+		return value_of_image(string, field->layout);
+	if (field->type != NUMERICOID)
+		return PointerGetDatum(string);
+	return DirectFunctionCall3(numeric_in, CStringGetDatum(VARDATA(string)),
+							   ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1));
 }
 
 static inline NullableDatum
@@ -140,11 +131,7 @@ read_value(FieldReader *reader, FieldValues *field)
 							   first != 0};
 	if (first < 0)
 		return (NullableDatum){0, true};
-
-	text *string = read_text(reader, first);
-
-	return (NullableDatum){field->type == TEXTOID ? PointerGetDatum(string)
-												  : value_of_text(field, VARDATA(string))};
+	return (NullableDatum){value_of_text(field, read_text(reader, first))};
 }
 
 bool

@@ -3,6 +3,7 @@
 #define GPUGRAPH_MATCH_FIELDS_H
 
 #include "call/chunk.h"
+#include "columns/images.h"
 #include "match/plan.h"
 
 /* A field in the current row: one value, or one for each repetition of its group. */
@@ -11,10 +12,8 @@ typedef struct FieldValues
 	const ResultField *field;
 	int group;
 	bool is_optional;
-	Oid type;		/* under any domain */
-	int32 modifier; /* these three are for a value that comes as text */
-	FmgrInfo input;
-	Oid input_parameter;
+	Oid type;		   /* under any domain */
+	TypeLayout layout; /* of a value that comes as its image */
 
 	bool is_unbound; /* it is optional and has no match; one that does not repeat is then NULL */
 	int count;

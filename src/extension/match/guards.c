@@ -1,184 +1,128 @@
-/* Finding the expressions that may fail, and the guards that each needs. See guards.h. */
+/* Collecting the guards of each use of a property. See guards.h. */
 #include "postgres.h"
 
 #include "access/transam.h"
-#include "compat.h"
-#include "match/comparison.h"
 #include "match/expressions.h"
 #include "match/guards.h"
-#include "match/labels.h"
 #include "nodes/makefuncs.h"
-#include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
-#include "utils/lsyscache.h"
+#include "source/device_condition.h"
+#include "source/stability.h"
 
-static bool
-is_named_one_of(const char *name, const char *const *names)
+/* Each use repeats its guards in the label's query, so this bounds the length of that. */
+#define MOST_USES 32
+
+List *
+add_guard(List *guards, Node *condition, BoolTestType truth, const Clause *clause)
 {
-	while (*names != NULL && strcmp(name, *names) != 0)
-		names++;
-	return *names != NULL;
+	if (contain_volatile_functions(condition))
+		return guards;
+
+	BooleanTest *test = makeNode(BooleanTest);
+	Guard *guard = palloc(sizeof(Guard));
+
+	test->arg = (Expr *) condition;
+	test->booltesttype = truth;
+	test->location = -1;
+	*guard = (Guard){(Node *) test, variables_in(condition), clause,
+					 truth == IS_TRUE || truth == IS_FALSE};
+	return lappend(guards, guard);
 }
 
-/* Whether the expression is of a kind that people guard, as in x <> 0 AND 1 / x > 2. */
-static bool
-may_fail(Node *node, void *context)
+const Guard *
+last_guard_of_values(List *guards)
 {
-	static const char *const operators[] = {"/", "%", "^", "|/", NULL};
-	static const char *const functions[] = {"ln",
-											"log",
-											"log10",
-											"sqrt",
-											"power",
-											"pow",
-											"exp",
-											"factorial",
-											"mod",
-											"div",
-											"asin",
-											"acos",
-											"acosh",
-											"atanh",
-											"make_date",
-											"to_date",
-											"to_timestamp",
-											"to_number",
-											"json_array_length",
-											"jsonb_array_length",
-											NULL};
-
-	if (node == NULL)
-		return false;
-	if (IsA(node, OpExpr) && is_named_one_of(get_opname(((OpExpr *) node)->opno), operators) &&
-		(variables_in(llast(((OpExpr *) node)->args)) != NULL ||
-		 outer_values_in(llast(((OpExpr *) node)->args)) != NULL))
-		return true;
-	if (IsA(node, FuncExpr))
-	{
-		const FuncExpr *call = (FuncExpr *) node;
-
-		if (call->funcid >= FirstNormalObjectId ||
-			is_named_one_of(get_func_name(call->funcid), functions) ||
-			(call->funcformat == COERCE_EXPLICIT_CAST && !get_func_leakproof(call->funcid)))
-			return true;
-	}
-	return IsA(node, CoerceViaIO) || IsA(node, CoerceToDomain) ||
-		   expression_tree_walker(node, may_fail, context);
+	for (int i = list_length(guards) - 1; i >= 0; i--)
+		if (((Guard *) list_nth(guards, i))->variables == NULL)
+			return list_nth(guards, i);
+	return NULL;
 }
 
-/* Whether testing the guard always computes the expression. */
-static bool
-computes(Node *guard, Node *expression)
+bool
+is_computed(Node *expression)
 {
-	if (IsA(guard, BooleanTest))
-		return computes((Node *) ((BooleanTest *) guard)->arg, expression);
-	if (is_notclause(guard))
-		return computes((Node *) get_notclausearg(guard), expression);
-	return is_comparison(guard) && list_member(arguments_of_comparison(guard), expression);
+	if (IsA(expression, RelabelType))
+		return is_computed((Node *) ((RelabelType *) expression)->arg);
+	if (IsA(expression, FuncExpr) &&
+		((FuncExpr *) expression)->funcformat == COERCE_IMPLICIT_CAST &&
+		((FuncExpr *) expression)->funcid < FirstGenbkiObjectId)
+		return is_computed(linitial(((FuncExpr *) expression)->args));
+	if (IsA(expression, NullTest))
+		return is_computed((Node *) ((NullTest *) expression)->arg);
+	return !IsA(expression, Var);
 }
 
-/* Whether the guard has its parameters only where they bound a window or choose keys. */
-static bool
-is_window_or_start(Node *guard)
+static int
+common_prefix(List *a, List *b)
 {
-	ListCell *cell;
+	int length = 0;
 
-	if (outer_values_in(guard) == NULL || variables_in(guard) == NULL)
-		return true;
-	if (IsA(guard, BooleanTest))
-		return is_window_or_start((Node *) ((BooleanTest *) guard)->arg);
-	if (is_comparison(guard))
-	{
-		List *sides = arguments_of_comparison(guard);
-		Orders orders = orders_of_operator(operator_of(guard));
-
-		return (orders != 0 && !is_equality(orders)) || as_key(linitial(sides)) != NULL ||
-			   as_key(lsecond(sides)) != NULL;
-	}
-	if (!IsA(guard, BoolExpr))
-		return false;
-	foreach (cell, ((BoolExpr *) guard)->args)
-		if (!is_window_or_start(lfirst(cell)))
-			return false;
-	return true;
-}
-
-static bool
-share_a_column(Node *a, Node *b)
-{
-	return list_intersection(pull_var_clause(a, 0), pull_var_clause(b, 0)) != NIL;
+	while (length < Min(list_length(a), list_length(b)) &&
+		   list_nth(a, length) == list_nth(b, length))
+		length++;
+	return length;
 }
 
 /*
- * A guard with a parameter makes a copy of the label for each value. A window or a start changes
- * with every call, so it is a guard only if it is about a column that the expression uses.
+ * A use adds nothing if its guards begin with all those of an earlier use, as the second one's do
+ * in k = 1 AND x::int > 1 AND x::int < 5. Past the limit, the last use is widened to cover it.
  */
-static bool
-is_worth_guarding_by(Node *guard, Node *expression)
+void
+note_use(Property *property, Node *expression, List *guards)
 {
-	return outer_values_in(guard) == NULL || variables_in(guard) == NULL ||
-		   !is_window_or_start(guard) || share_a_column(guard, expression);
-}
-
-/*
- * A property is computed for every row, and a value for every call. So an expression that may fail
- * is computed only where those guards hold that are about the same row, or about no row.
- *
- * Once a guard has computed the expression itself, no later guard can be needed. So x::int > 1 AND
- * x::int < 5 has one property.
- */
-static Node *
-guarded_or(Node *expression, List *guards, Const *otherwise)
-{
-	List *own = NIL;
-	ListCell *cell;
-
-	if (guards == NIL || !may_fail(expression, NULL))
-		return expression;
-
 	const Bitmapset *variables = variables_in(expression);
+	List *own = NIL;
+	bool is_covered = false;
+	ListCell *cell;
 
-	foreach (cell, guards)
+	foreach (cell, is_computed(expression) ? guards : NIL)
+		if (bms_is_subset(((Guard *) lfirst(cell))->variables, variables))
+			own = lappend(own, lfirst(cell));
+	foreach (cell, property->uses)
+		is_covered |= common_prefix(lfirst(cell), own) == list_length(lfirst(cell));
+	if (!is_covered && list_length(property->uses) < MOST_USES)
 	{
-		Node *guard = lfirst(cell);
-
-		if (!bms_is_subset(variables_in(guard), variables))
-			continue;
-		if (computes(guard, expression))
-			break;
-		if (is_worth_guarding_by(guard, expression) && !contain_volatile_functions(guard))
-			own = lappend(own, guard);
+		property->uses = lappend(property->uses, own);
+		return;
 	}
-	if (own == NIL)
-		return expression;
-
-	CaseExpr *choice = makeNode(CaseExpr);
-	CaseWhen *when = makeNode(CaseWhen);
-
-	when->expr = make_ands_explicit(own);
-	when->result = (Expr *) expression;
-	choice->casetype = exprType(expression);
-	choice->casecollid = exprCollation(expression);
-	choice->args = list_make1(when);
-	choice->defresult = (Expr *) otherwise;
-	choice->location = when->location = -1;
-	return (Node *) choice;
+	if (!is_covered)
+		llast(property->uses) =
+			list_truncate(llast(property->uses), common_prefix(llast(property->uses), own));
+	list_free(own);
 }
 
-Node *
-guarded(Node *expression, List *guards)
+bool
+is_guarded(const Property *property)
 {
-	return guarded_or(expression, guards,
-					  makeNullConst(exprType(expression), -1, exprCollation(expression)));
+	return !list_member_ptr(property->uses, NIL);
 }
 
-/* An edge that fails its guards costs 0, since a NULL makes each call check all the costs. */
+/*
+ * A volatile function may have effects, so it always has all its guards. An expression that keeps
+ * the label from staying resident may be slow, and has no copy to lose. It has the guards without
+ * parameters, with which one read still serves all the calls of a statement.
+ */
 Node *
-guarded_cost(Node *cost, List *guards)
+where_needed(const Property *property, bool with_all_guards)
 {
-	if (variables_in(cost) == NULL)
-		return cost;
-	return guarded_or(
-		cost, guards,
-		makeConst(FLOAT8OID, -1, InvalidOid, sizeof(float8), Float8GetDatum(0), false, true));
+	List *uses = NIL;
+	ListCell *use, *cell;
+
+	if (!is_guarded(property))
+		return NULL;
+	with_all_guards |= contain_volatile_functions(property->expression);
+	if (!with_all_guards && assess_stability(property->expression).obstacle == NULL)
+		return NULL;
+	foreach (use, property->uses)
+	{
+		List *tests = NIL;
+
+		foreach (cell, lfirst(use))
+			if (with_all_guards || outer_values_in(((Guard *) lfirst(cell))->test) == NULL)
+				tests = lappend(tests, ((Guard *) lfirst(cell))->test);
+		if (tests == NIL)
+			return NULL;
+		uses = lappend(uses, make_ands_explicit(tests));
+	}
+	return list_length(uses) == 1 ? linitial(uses) : (Node *) make_orclause(uses);
 }

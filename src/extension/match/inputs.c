@@ -6,12 +6,13 @@
  */
 #include "postgres.h"
 
-#include "access/transam.h"
 #include "catalog.h"
 #include "catalog/pg_type.h"
 #include "match/bare_nodes.h"
+#include "match/guards.h"
 #include "match/inputs.h"
 #include "match/labels.h"
+#include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "parser/parse_collate.h"
@@ -32,10 +33,20 @@ typedef struct Branch
 	bool is_way_back;
 } Branch;
 
+/* A property of one element. */
+typedef struct ItemUse
+{
+	const Property *property;
+	const Element *element;
+	List *branches;
+} ItemUse;
+
+/* Elements share an item if their properties are the same expression of the label's columns. */
 typedef struct SelectItem
 {
 	const Property *property;
-	List *texts; /* for each branch */
+	const char *text; /* without guards, in the first branch */
+	List *uses;
 	int column;
 } SelectItem;
 
@@ -54,6 +65,14 @@ typedef struct Drafting
 	ParamListInfo parameters;
 	List *drafts;
 } Drafting;
+
+/* Which of a draft's queries to write. */
+typedef struct Wording
+{
+	const Draft *draft;
+	ParamListInfo parameters;
+	bool has_all_guards;
+} Wording;
 
 /* The element's columns in the terms of one branch. */
 typedef struct Substitution
@@ -240,15 +259,31 @@ make_casts_explicit(Node *node, void *context)
 }
 
 static char *
-deparse(Node *expression, Oid relid)
+deparse(Node *expression, const ItemUse *use, int branch)
 {
+	Oid relid = ((Branch *) list_nth(use->branches, branch))->ends[0]->relid;
+
 	return deparse_expression(expression, deparse_context_for("t", relid), false, true);
 }
 
-/* The device compares an enum as an oid and orders text as a bytea, which SQL cannot write. */
-static char *
-item_text(const Drafting *drafting, const Property *property, Substitution substitution)
+/* The expression of an element, as one of its label's columns in this branch. */
+static Node *
+in_branch(Node *expression, const ItemUse *use, int branch, ParamListInfo parameters)
 {
+	expression = substitute(bind_outer_values(expression, parameters),
+							&(Substitution){use->element, list_nth(use->branches, branch)});
+	make_casts_explicit(expression, NULL);
+	return expression;
+}
+
+/*
+ * The device compares an enum as an oid and orders text as a bytea, which SQL cannot write.
+ * `needed` is the text of the condition under which to compute the item, or NULL.
+ */
+static char *
+item_text(const ItemUse *use, int branch, const char *needed, ParamListInfo parameters)
+{
+	const Property *property = use->property;
 	Node *expression = property->expression;
 	Oid type = property->type;
 	const char *name = "property";
@@ -265,26 +300,40 @@ item_text(const Drafting *drafting, const Property *property, Substitution subst
 			expression = under;
 		}
 	}
-	expression = substitute(bind_outer_values(expression, drafting->parameters), &substitution);
-	make_casts_explicit(expression, NULL);
-	return psprintf("(%s)::%s AS %s%s", deparse(expression, substitution.branch->ends[0]->relid),
-					format_type_be_qualified(type), quote_identifier(name),
-					property->words == 2 ? ", false" : "");
+
+	char *value = deparse(in_branch(expression, use, branch, parameters), use, branch);
+
+	if (property->form == FORM_IMAGE)
+		return psprintf("%s AS %s", value, quote_identifier(OUTPUT_AS_IMAGE));
+	/* A float may be a cost, and a NULL among the costs makes each call check them all. */
+	if (needed != NULL)
+		value = psprintf("CASE WHEN %s THEN %s%s END", needed, value,
+						 exprType(expression) == FLOAT8OID ? " ELSE 0" : "");
+	return psprintf("(%s)::%s AS %s%s", value, format_type_be_qualified(type),
+					quote_identifier(name), property->words == 2 ? ", false" : "");
 }
 
-/* Whether the expression is more than a column under the casts that the analyzer adds. */
-static bool
-is_computed(Node *expression)
+static char *
+guarded_item_text(const SelectItem *item, int branch, const Wording *wording)
 {
-	if (IsA(expression, RelabelType))
-		return is_computed((Node *) ((RelabelType *) expression)->arg);
-	if (IsA(expression, FuncExpr) &&
-		((FuncExpr *) expression)->funcformat == COERCE_IMPLICIT_CAST &&
-		((FuncExpr *) expression)->funcid < FirstGenbkiObjectId)
-		return is_computed(linitial(((FuncExpr *) expression)->args));
-	if (IsA(expression, NullTest))
-		return is_computed((Node *) ((NullTest *) expression)->arg);
-	return !IsA(expression, Var);
+	List *conditions = NIL;
+	ListCell *cell;
+
+	foreach (cell, item->uses)
+	{
+		const ItemUse *use = lfirst(cell);
+		Node *needed = where_needed(use->property, wording->has_all_guards);
+
+		if (needed == NULL)
+			return item_text(use, branch, NULL, wording->parameters);
+		conditions =
+			list_append_unique(conditions, in_branch(needed, use, branch, wording->parameters));
+	}
+
+	const ItemUse *first = linitial(item->uses);
+
+	return item_text(first, branch, deparse((Node *) make_orclause(conditions), first, branch),
+					 wording->parameters);
 }
 
 static int
@@ -292,7 +341,7 @@ compare_items(const SelectItem *a, const SelectItem *b)
 {
 	int order = (int) a->property->form - (int) b->property->form;
 
-	return order != 0 ? order : strcmp(linitial(a->texts), linitial(b->texts));
+	return order != 0 ? order : strcmp(a->text, b->text);
 }
 
 static int
@@ -305,20 +354,18 @@ static SelectItem *
 add_item(const Drafting *drafting, Draft *draft, List *branches, int element,
 		 const Property *property)
 {
-	SelectItem *item = palloc0(sizeof(SelectItem));
+	ItemUse *use = palloc(sizeof(ItemUse));
+	SelectItem *item = palloc(sizeof(SelectItem));
 	ListCell *cell;
 
-	item->property = property;
-	foreach (cell, branches)
-		item->texts = lappend(
-			item->texts,
-			item_text(drafting, property,
-					  (Substitution){&drafting->plan->pattern->elements[element], lfirst(cell)}));
+	*use = (ItemUse){property, &drafting->plan->pattern->elements[element], branches};
+	*item = (SelectItem){property, item_text(use, 0, NULL, drafting->parameters)};
 	draft->is_computed |= is_computed(property->expression);
 	foreach (cell, draft->items)
 		if (compare_items(lfirst(cell), item) == 0)
-			return lfirst(cell);
-	draft->items = lappend(draft->items, item);
+			item = lfirst(cell);
+	item->uses = lappend(item->uses, use);
+	draft->items = list_append_unique_ptr(draft->items, item);
 	return item;
 }
 
@@ -387,8 +434,9 @@ key_upload_type(const Draft *draft, const KeyColumn *column)
 }
 
 static void
-append_branch(StringInfo sql, const Draft *draft, int number)
+append_branch(StringInfo sql, const Wording *wording, int number)
 {
+	const Draft *draft = wording->draft;
 	const Branch *branch = list_nth(draft->branches, number);
 	ListCell *cell;
 
@@ -400,8 +448,7 @@ append_branch(StringInfo sql, const Draft *draft, int number)
 						 format_type_be_qualified(key_upload_type(draft, branch->ends[end])),
 						 end == 0 ? "src, " : "dst");
 	foreach (cell, draft->items)
-		appendStringInfo(sql, ", %s",
-						 (char *) list_nth(((SelectItem *) lfirst(cell))->texts, number));
+		appendStringInfo(sql, ", %s", guarded_item_text(lfirst(cell), number, wording));
 	appendStringInfo(sql, " FROM %s", qualified_name(branch->ends[0]->relid));
 	if (branch->costs != NULL)
 		appendStringInfo(sql, " WHERE (%s OPERATOR(pg_catalog.<) 0) IS NOT TRUE",
@@ -410,8 +457,9 @@ append_branch(StringInfo sql, const Draft *draft, int number)
 }
 
 static char *
-query_of(const Draft *draft)
+query_of(const Wording *wording)
 {
+	const Draft *draft = wording->draft;
 	StringInfoData sql;
 
 	initStringInfo(&sql);
@@ -420,7 +468,7 @@ query_of(const Draft *draft)
 	if (list_length(draft->branches) > 1)
 		appendStringInfoString(&sql, "SELECT * FROM (");
 	for (int i = 0; i < list_length(draft->branches); i++)
-		append_branch(&sql, draft, i);
+		append_branch(&sql, wording, i);
 	if (list_length(draft->branches) > 1)
 		appendStringInfoString(&sql, ") branches");
 	return sql.data;
@@ -428,7 +476,7 @@ query_of(const Draft *draft)
 
 /* Also gives each item its column. */
 static LabelInput *
-finish_draft(const Pattern *pattern, Draft *draft)
+finish_draft(const Drafting *drafting, Draft *draft)
 {
 	const Branch *first = linitial(draft->branches);
 	LabelInput *input = palloc0(sizeof(LabelInput));
@@ -451,11 +499,12 @@ finish_draft(const Pattern *pattern, Draft *draft)
 		if (item->property->form == FORM_CODE
 				? !format_add_attribute(&projection->format, item->property->type)
 				: !format_add_column(&projection->format, item->property->type, false))
-			reject_too_many_words(pattern, psprintf("\"%s\"", get_rel_name(input->relid)),
-								  draft->location);
+			reject_too_many_words(drafting->plan->pattern,
+								  psprintf("\"%s\"", get_rel_name(input->relid)), draft->location);
 	}
 	projection->property_attributes = projection->format.attribute_columns;
-	projection->sql = query_of(draft);
+	projection->sql = query_of(&(Wording){draft, drafting->parameters});
+	input->draft = draft;
 	return input;
 }
 
@@ -510,11 +559,50 @@ plan_inputs(const MatchPlan *plan, ParamListInfo parameters)
 					: list_make1_int(((LabelUse *) linitial(made->uses[node]))->input);
 	}
 	foreach (cell, drafting.drafts)
-		made->inputs = lappend(made->inputs, finish_draft(pattern, lfirst(cell)));
+		made->inputs = lappend(made->inputs, finish_draft(&drafting, lfirst(cell)));
 	for (int i = 0; i < pattern->element_count; i++)
 		foreach (cell, made->uses[i])
 			((LabelUse *) lfirst(cell))->columns =
 				columns_of_items(((LabelUse *) lfirst(cell))->columns);
 	AtEOXact_GUC(true, level);
 	return made;
+}
+
+static char *
+write_guarded_query(const void *wording)
+{
+	int level = use_portable_settings();
+	char *sql = query_of(wording);
+
+	AtEOXact_GUC(true, level);
+	return sql;
+}
+
+static bool
+has_guarded_item(const Draft *draft)
+{
+	ListCell *cell, *use;
+
+	foreach (cell, draft->items)
+	{
+		bool all_are_guarded = true;
+
+		foreach (use, ((SelectItem *) lfirst(cell))->uses)
+			all_are_guarded &= is_guarded(((ItemUse *) lfirst(use))->property);
+		if (all_are_guarded)
+			return true;
+	}
+	return false;
+}
+
+GuardedQuery
+guarded_query_of(const LabelInput *label, ParamListInfo parameters)
+{
+	if (!has_guarded_item(label->draft))
+		return (GuardedQuery){0};
+
+	Wording *wording = palloc(sizeof(Wording));
+
+	*wording = (Wording){label->draft, parameters, true};
+	return (GuardedQuery){write_guarded_query, wording};
 }

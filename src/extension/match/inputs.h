@@ -6,7 +6,7 @@
 #ifndef GPUGRAPH_MATCH_INPUTS_H
 #define GPUGRAPH_MATCH_INPUTS_H
 
-#include "columns/columns.h"
+#include "input/acquisition.h"
 #include "match/plan.h"
 #include "nodes/params.h"
 
@@ -14,6 +14,7 @@ typedef struct LabelInput
 {
 	Oid relid;
 	Projection projection;
+	const struct Draft *draft;
 } LabelInput;
 
 typedef struct LabelUse
@@ -33,5 +34,8 @@ typedef struct MatchInputs
 
 /* `parameters` may be NULL unless the plan's properties have any. */
 extern MatchInputs *plan_inputs(const MatchPlan *plan, ParamListInfo parameters);
+
+/* For the label's Input. It refers to both arguments. */
+extern GuardedQuery guarded_query_of(const LabelInput *label, ParamListInfo parameters);
 
 #endif

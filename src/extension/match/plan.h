@@ -15,7 +15,8 @@ typedef enum PropertyForm
 {
 	FORM_BITS, /* a float8 as it is */
 	FORM_TEXT,
-	FORM_CODE /* as in columns/attributes.h */
+	FORM_IMAGE, /* as in columns/images.h */
+	FORM_CODE	/* as in columns/attributes.h */
 } PropertyForm;
 
 /* An expression of one element, which the engine holds for each row of the element's labels. */
@@ -26,6 +27,7 @@ typedef struct Property
 	Oid type; /* as it is uploaded */
 	int slot;
 	int words;
+	List *uses; /* each is a list of Guard */
 } Property;
 
 typedef struct Operand
@@ -54,6 +56,23 @@ typedef struct Clause
 	bool if_one_null, if_both_null, is_numeric;
 } Clause;
 
+/* See guards.h. */
+typedef struct Guard
+{
+	Node *test; /* never gives NULL */
+	Bitmapset *variables;
+	/* A guard without variables holds if its clause passes, or under OR if its clause does not. */
+	const Clause *clause;
+	bool must_pass;
+} Guard;
+
+/* An expression without variables. It is NULL in a call in which its guard does not hold. */
+typedef struct CallValue
+{
+	Node *expression; /* planned only if it has no guard, since planning computes constants */
+	const Guard *guard;
+} CallValue;
+
 typedef struct EngineCondition
 {
 	Clause *clause;
@@ -68,7 +87,6 @@ typedef struct ResultField
 	int element;
 	const Property *property; /* NULL for a key or a count */
 	Node *expression;		  /* NULL for a count */
-	bool is_binary;			  /* the text is that of a bytea, which has the value's binary form */
 } ResultField;
 
 /* As in src/patterns.h. */
@@ -84,9 +102,9 @@ typedef struct MatchPlan
 {
 	const Pattern *pattern;
 	List *properties[MAX_PATTERN_ELEMENTS];
-	Node *costs[MAX_PATTERN_ELEMENTS]; /* each edge's COST, under the guards that it needs */
+	List *cost_guards[MAX_PATTERN_ELEMENTS];
 	int cost_slots[MAX_PATTERN_ELEMENTS];
-	List *values;						/* expressions without variables */
+	List *values;						/* of CallValue */
 	int k_values[MAX_PATTERN_ELEMENTS]; /* by path */
 	List *conditions;
 	List *fields;

@@ -7,6 +7,7 @@
 #include "match/clauses.h"
 #include "match/conditions.h"
 #include "match/expressions.h"
+#include "match/guards.h"
 #include "match/labels.h"
 #include "match/planner.h"
 #include "match/tokens.h"
@@ -18,7 +19,6 @@
 #include "optimizer/optimizer.h"
 #include "parser/parse_coerce.h"
 #include "source/device_condition.h"
-#include "utils/float.h"
 #include "utils/lsyscache.h"
 
 static int
@@ -51,48 +51,35 @@ count_field(MatchPlan *plan, int element)
 	return add_field(plan, (ResultField){FIELD_COUNT, element});
 }
 
-/* Under these settings, the text of a float may be rounded, and that of a time zone ambiguous. */
-static bool
-text_may_be_lossy(Oid type)
+/* A value comes back as its code or its text if that says all of it, whatever the settings. */
+static PropertyForm
+returned_form_of(Oid type)
 {
-	TYPCATEGORY category = TypeCategory(type);
-
-	return (extra_float_digits <= 0 || DateStyle != USE_ISO_DATES) &&
-		   (category == TYPCATEGORY_ARRAY || category == TYPCATEGORY_COMPOSITE ||
-			category == TYPCATEGORY_RANGE || category == TYPCATEGORY_GEOMETRIC);
+	if (type == FLOAT4OID || type == FLOAT8OID)
+		return FORM_BITS;
+	if (type_is_enum(type) || type == UUIDOID || attribute_words(type) == 1)
+		return FORM_CODE;
+	return type == TEXTOID || type == VARCHAROID || type == NUMERICOID ? FORM_TEXT : FORM_IMAGE;
 }
 
-static Node *
-binary_form_of(Node *expression, Oid type)
+static const Property *
+cost_property(MatchPlan *plan, int edge)
 {
-	Oid send;
-	bool is_varlena;
-
-	getTypeBinaryOutputInfo(type, &send, &is_varlena);
-	return (Node *) makeFuncExpr(send, BYTEAOID, list_make1(expression), InvalidOid, InvalidOid,
-								 COERCE_EXPLICIT_CALL);
+	return add_property(plan, edge, plan->pattern->elements[edge].cost, FORM_CODE,
+						plan->cost_guards[edge]);
 }
 
-/*
- * A value comes back as its code if that says all of it. Any type can come back as its text, or as
- * the text of its binary form.
- */
 static int
 property_field(MatchPlan *plan, int element, Node *expression)
 {
 	Oid type = getBaseType(exprType(expression));
-	bool is_enum = type_is_enum(type);
-	PropertyForm form = type == FLOAT4OID || type == FLOAT8OID					   ? FORM_BITS
-						: is_enum || type == UUIDOID || attribute_words(type) == 1 ? FORM_CODE
-																				   : FORM_TEXT;
-	bool is_binary = form == FORM_TEXT && text_may_be_lossy(type);
-	Node *held = is_enum	 ? enum_as_oid(expression)
-				 : is_binary ? binary_form_of(expression, type)
-							 : expression;
+	const Property *property =
+		add_property(plan, element, type_is_enum(type) ? enum_as_oid(expression) : expression,
+					 returned_form_of(type), NIL);
+	bool is_text = property->form == FORM_TEXT || property->form == FORM_IMAGE;
 
-	return add_field(plan,
-					 (ResultField){form == FORM_TEXT ? FIELD_TEXT : FIELD_WORDS, element,
-								   add_property(plan, element, held, form), expression, is_binary});
+	return add_field(
+		plan, (ResultField){is_text ? FIELD_TEXT : FIELD_WORDS, element, property, expression});
 }
 
 static Node *
@@ -134,15 +121,14 @@ path_fields(MatchPlan *plan, const Derived *derived)
 
 	for (int i = path->first; i < path->last && derived->kind != DERIVED_BOUND; i++)
 	{
-		Node *cost = plan->costs[i];
+		Node *cost = pattern->elements[i].cost;
 
 		if (!pattern->elements[i].is_edge)
 			continue;
 		if (derived->kind == DERIVED_COST)
 			fields = lappend_int(
 				fields,
-				add_field(plan, (ResultField){FIELD_WORDS, i,
-											  add_property(plan, i, cost, FORM_CODE), cost}));
+				add_field(plan, (ResultField){FIELD_WORDS, i, cost_property(plan, i), cost}));
 		else
 			fields = lappend_int(fields, derived->kind == DERIVED_NODES ? key_field(plan, i + 1)
 																		: count_field(plan, i));
@@ -316,13 +302,20 @@ search_is_distinct(const MatchPlan *plan)
 static void
 note_dependencies(MatchPlan *plan)
 {
-	List *all = list_make4(plan->values, plan->filter, plan->items, plan->grouped_items);
+	List *all = list_make3(plan->filter, plan->items, plan->grouped_items);
 	ListCell *cell;
 
 	for (int i = 0; i < plan->pattern->element_count; i++)
 		foreach (cell, plan->properties[i])
+		{
+			const Property *property = lfirst(cell);
+
 			plan->properties_have_parameters |=
-				outer_values_in(((Property *) lfirst(cell))->expression) != NULL;
+				outer_values_in((Node *) list_make2(property->expression,
+													where_needed(property, false))) != NULL;
+		}
+	foreach (cell, plan->values)
+		all = lappend(all, ((CallValue *) lfirst(cell))->expression);
 	foreach (cell, plan->pattern->derived)
 		all = lappend(all, ((Derived *) lfirst(cell))->argument);
 	plan->is_mutable = contain_mutable_functions((Node *) all);
@@ -339,17 +332,23 @@ plan_match(const Pattern *pattern, bool uses_ranges)
 
 	plan->pattern = pattern;
 	for (int i = 0; i < list_length(pattern->paths); i++)
-		plan->k_values[i] =
-			path_at(pattern, i)->k != NULL ? add_value(plan, path_at(pattern, i)->k) : NO_VALUE;
+		plan->k_values[i] = path_at(pattern, i)->k != NULL
+								? add_value(plan, path_at(pattern, i)->k, NIL)
+								: NO_VALUE;
 	place_conditions(plan, uses_ranges);
 	for (int i = 0; i < pattern->element_count; i++)
 		plan->cost_slots[i] =
 			pattern->elements[i].is_edge && path_of(pattern, i)->selector == SELECT_CHEAPEST
-				? add_property(plan, i, plan->costs[i], FORM_CODE)->slot
+				? cost_property(plan, i)->slot
 				: NO_SLOT;
 	plan_rows(plan);
 	foreach (cell, plan->values)
-		lfirst(cell) = expression_planner(lfirst(cell));
+	{
+		CallValue *value = lfirst(cell);
+
+		if (value->guard == NULL)
+			value->expression = (Node *) expression_planner((Expr *) value->expression);
+	}
 	note_dependencies(plan);
 	/* A volatile expression must be evaluated for each match. */
 	plan->rows = plan->is_volatile			  ? ROWS_ALL

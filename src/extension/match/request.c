@@ -10,6 +10,7 @@
 #include "match/tokens.h"
 #include "match/totals.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
 #include "source/condition_program.h"
 #include "utils/lsyscache.h"
 
@@ -29,18 +30,36 @@ write_word(Writing *writing, int64 word)
 	appendBinaryStringInfoNT(&writing->words, (const char *) &word, sizeof word);
 }
 
+/* For a CLAUSE_VALUE. */
+static bool
+passes(const Clause *clause, ParamListInfo values)
+{
+	const ParamExternData *value = &values->params[clause->value];
+
+	return !value->isnull && DatumGetBool(value->value) != clause->is_negated;
+}
+
+/* A guard is itself an earlier value, so a value is reached if its guard is reached and holds. */
 static ParamListInfo
 evaluate_values(const MatchPlan *plan, ExprContext *context)
 {
 	ParamListInfo values = makeParamList(list_length(plan->values));
-	ListCell *cell;
+	bool *is_reached = palloc(list_length(plan->values) * sizeof(bool));
 
-	foreach (cell, plan->values)
+	for (int i = 0; i < list_length(plan->values); i++)
 	{
-		Expr *expression = lfirst(cell);
-		ParamExternData *value = &values->params[foreach_current_index(cell)];
+		const CallValue *each = list_nth(plan->values, i);
+		const Guard *guard = each->guard;
+		Expr *expression = (Expr *) each->expression;
+		ParamExternData *value = &values->params[i];
 
-		value->ptype = exprType((Node *) expression);
+		*value = (ParamExternData){.isnull = true, .ptype = exprType(each->expression)};
+		is_reached[i] = guard == NULL || (is_reached[guard->clause->value] &&
+										  passes(guard->clause, values) == guard->must_pass);
+		if (!is_reached[i])
+			continue;
+		if (guard != NULL)
+			expression = expression_planner(expression);
 		if (IsA(expression, Param))
 			*value = context->ecxt_param_list_info->params[((Param *) expression)->paramid - 1];
 		else
@@ -145,11 +164,7 @@ write_presence(Writing *writing, int node)
 static void
 write_truth(Writing *writing, const Clause *clause)
 {
-	const ParamExternData *value = &writing->values->params[clause->value];
-
-	write_word(writing, !value->isnull && DatumGetBool(value->value) != clause->is_negated
-							? CLAUSE_AND
-							: CLAUSE_OR);
+	write_word(writing, passes(clause, writing->values) ? CLAUSE_AND : CLAUSE_OR);
 	write_word(writing, 0);
 }
 
@@ -358,6 +373,7 @@ pass_pattern(Call *call, Prepared prepared, const WantedRows *wanted, ExprContex
 			call_add_relation(call, "label", label->relid, (Wanted){.kind = INPUT_LABEL});
 
 		input->projection = label->projection;
+		input->guarded = guarded_query_of(label, context->ecxt_param_list_info);
 		input->was_locked = !list_member_oid(prepared.newly_locked, label->relid);
 	}
 	foreach (cell, writing.key_lists)

@@ -5,6 +5,7 @@
 #include "catalog.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_type.h"
+#include "columns/images.h"
 #include "compat.h"
 #include "jit/jit.h"
 #include "miscadmin.h"
@@ -152,6 +153,8 @@ relabel_outputs(Query *query)
 				   : strcmp(output->resname, OUTPUT_AS_BYTEA) == 0 && type == TEXTOID)
 			output->expr = (Expr *) makeRelabelType(output->expr, is_oid ? OIDOID : BYTEAOID, -1,
 													InvalidOid, COERCE_IMPLICIT_CAST);
+		else if (strcmp(output->resname, OUTPUT_AS_IMAGE) == 0)
+			output->expr = image_of(output->expr);
 	}
 }
 

@@ -50,11 +50,12 @@ typedef struct Source
 } Source;
 
 /*
- * SQL has no cast that only relabels. So an output of one of these names, an enum or a string, is
- * given the type oid or bytea.
+ * SQL has no cast that only relabels. So an output of one of the first two names, an enum or a
+ * string, is given the type oid or bytea. An output of the third name is replaced by its image.
  */
 #define OUTPUT_AS_OID "gpugraph as oid"
 #define OUTPUT_AS_BYTEA "gpugraph as bytea"
+#define OUTPUT_AS_IMAGE "gpugraph as image"
 
 /* `sql` is a query of this relation, which must be locked. Locks the relations beneath it. */
 extern Source *make_source(Oid relid, const char *sql);

@@ -167,6 +167,7 @@ holds_stored_record(Oid type)
 /*
  * ALTER TYPE changes what a stored record holds, and rewrites no table. The operators on records
  * are not listed, and these are the ways to look at all of a record's fields without naming one.
+ * A record that a query builds is stored in no table, which would keep its fields' types fixed.
  */
 static bool
 examines_stored_record(const Node *node)
@@ -175,7 +176,7 @@ examines_stored_record(const Node *node)
 
 	if (IsA(node, NullTest))
 		return ((const NullTest *) node)->argisrow && !IsA(((const NullTest *) node)->arg, RowExpr);
-	if (IsA(node, MinMaxExpr))
+	if (IsA(node, MinMaxExpr) || IsA(node, RowExpr))
 		return holds_stored_record(exprType(node));
 	if (IsA(node, TargetEntry) && ((const TargetEntry *) node)->ressortgroupref != 0)
 		return holds_stored_record(exprType((Node *) ((const TargetEntry *) node)->expr));
@@ -228,7 +229,7 @@ syntax_obstacle(Node *node)
 	if (!is_listed(node))
 		return describe_unlisted(node);
 	if (examines_stored_record(node))
-		return "it compares values of a composite type, or tests them for NULL";
+		return "it builds or compares values of a composite type, or tests them for NULL";
 	if (is_json_syntax(node) && json_converts_by_settings(node))
 		return "it uses SQL/JSON with a conversion that may depend on settings";
 	return NULL;

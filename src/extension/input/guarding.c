@@ -1,0 +1,102 @@
+/* Trying a label without its guards, and telling other sessions that it needs them. */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "attempt.h"
+#include "common/hashfn.h"
+#include "input/guarding.h"
+#include "input/notes.h"
+#include "input/whole_read.h"
+#include "miscadmin.h"
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+
+static void
+take_guarded_query(Input *input)
+{
+	input->projection.sql = input->guarded.write(input->guarded.argument);
+	input->guarded = (GuardedQuery){0};
+}
+
+static void
+run_find_source(void *acquisition)
+{
+	find_source(acquisition);
+}
+
+void
+find_source_or_guard(Acquisition *acquisition)
+{
+	if (acquisition->input->guarded.write != NULL)
+	{
+		if (attempt(run_find_source, acquisition))
+			return;
+		take_guarded_query(acquisition->input);
+	}
+	find_source(acquisition);
+}
+
+/*
+ * The fingerprint keeps one tenant's failure from deciding which copies another tenant makes. It is
+ * all zeros if the rows cannot stay resident, and then no copy shows which query was read.
+ */
+static uint64
+note_of(const Acquisition *acquisition)
+{
+	const Label *label = &(acquisition->whole != NULL ? acquisition->whole : acquisition)->label;
+	const char *sql = acquisition->input->projection.sql;
+
+	return hash_bytes_extended(
+		(const uint8 *) sql, (int) strlen(sql),
+		hash_bytes_extended(label->fingerprint, sizeof label->fingerprint, MyDatabaseId));
+}
+
+bool
+try_without_guards(Acquisition *acquisition, Guarding *guarding, void (*acquire)(void *),
+				   void *argument)
+{
+	Input *input = acquisition->input, untried = *input;
+
+	*guarding = (Guarding){note_of(acquisition)};
+	guarding->failed_until = read_note(acquisition->lease, guarding->note);
+	if (guarding->failed_until == 0 && !IsInParallelMode())
+	{
+		/* Deleting this memory frees the upload and the pins of a failed try. */
+		MemoryContext memory =
+			AllocSetContextCreate(CurrentMemoryContext, "gpugraph try", ALLOCSET_DEFAULT_SIZES);
+		MemoryContext caller = MemoryContextSwitchTo(memory);
+		TimestampTz start = GetCurrentTimestamp();
+		bool has_succeeded = attempt(acquire, argument);
+		TimestampTz end = GetCurrentTimestamp();
+
+		MemoryContextSwitchTo(caller);
+		guarding->failed_until = unix_seconds(end) + pause_after_failure(start, end);
+		/* The row that fails may be one that only a view's shared copy has. */
+		if (has_succeeded && input->why_alone != NULL &&
+			strcmp(input->why_alone, WHOLE_READ_FAILED) == 0)
+			write_note(acquisition->lease, guarding->note, guarding->failed_until);
+		if (has_succeeded)
+			return true;
+		lease_settle(acquisition->lease);
+		MemoryContextDelete(memory);
+		guarding->is_news = true;
+	}
+	*input = untried;
+	take_guarded_query(input);
+	*acquisition = (Acquisition){.input = input, .lease = acquisition->lease};
+	return false;
+}
+
+/*
+ * The row that failed may be gone by now. While the guarded copies serve, trying again could only
+ * slow a call down, so that waits until one of them has had to be read.
+ */
+void
+note_guarded_success(const Acquisition *acquisition, const Guarding *guarding)
+{
+	if (guarding->is_news)
+		write_note(acquisition->lease, guarding->note, guarding->failed_until);
+	else if (acquisition->input->origin != FROM_COPY &&
+			 unix_seconds(GetCurrentTimestamp()) >= guarding->failed_until)
+		write_note(acquisition->lease, guarding->note, 0);
+}
