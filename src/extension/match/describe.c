@@ -5,9 +5,9 @@
 
 #include "comparisons.h"
 #include "match/describe.h"
-#include "match/expressions.h"
 #include "match/labels.h"
 #include "match/prepared.h"
+#include "match/variables.h"
 #include "nodes/nodeFuncs.h"
 #include "plan/relation_size.h"
 #include "utils/builtins.h"

@@ -2,8 +2,8 @@
 #include "postgres.h"
 
 #include "access/transam.h"
-#include "match/expressions.h"
 #include "match/guards.h"
+#include "match/variables.h"
 #include "nodes/makefuncs.h"
 #include "optimizer/optimizer.h"
 #include "source/device_condition.h"

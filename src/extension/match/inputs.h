@@ -6,15 +6,13 @@
 #ifndef GPUGRAPH_MATCH_INPUTS_H
 #define GPUGRAPH_MATCH_INPUTS_H
 
-#include "input/acquisition.h"
-#include "match/plan.h"
-#include "nodes/params.h"
+#include "match/label_query.h"
 
 typedef struct LabelInput
 {
 	Oid relid;
 	Projection projection;
-	const struct Draft *draft;
+	const Draft *draft;
 } LabelInput;
 
 typedef struct LabelUse
@@ -34,8 +32,5 @@ typedef struct MatchInputs
 
 /* `parameters` may be NULL unless the plan's properties have any. */
 extern MatchInputs *plan_inputs(const MatchPlan *plan, ParamListInfo parameters);
-
-/* For the label's Input. It refers to both arguments. */
-extern GuardedQuery guarded_query_of(const LabelInput *label, ParamListInfo parameters);
 
 #endif

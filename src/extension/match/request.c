@@ -373,7 +373,7 @@ pass_pattern(Call *call, Prepared prepared, const WantedRows *wanted, ExprContex
 			call_add_relation(call, "label", label->relid, (Wanted){.kind = INPUT_LABEL});
 
 		input->projection = label->projection;
-		input->guarded = guarded_query_of(label, context->ecxt_param_list_info);
+		input->guarded = guarded_query_of(label->draft, context->ecxt_param_list_info);
 		input->was_locked = !list_member_oid(prepared.newly_locked, label->relid);
 	}
 	foreach (cell, writing.key_lists)

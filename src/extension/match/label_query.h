@@ -1,0 +1,59 @@
+/* The text of the query that reads one input of a pattern. */
+#ifndef GPUGRAPH_LABEL_QUERY_H
+#define GPUGRAPH_LABEL_QUERY_H
+
+#include "input/acquisition.h"
+#include "match/plan.h"
+#include "nodes/params.h"
+
+/* One SELECT of an input's query. */
+typedef struct Branch
+{
+	const KeyColumn *ends[2];
+	int label; /* which of an element's labels it is, while that element's properties are added */
+	const AttrNumber *costs; /* as in ElementLabel, or NULL */
+	bool is_way_back;
+} Branch;
+
+/* A property of one element. */
+typedef struct ItemUse
+{
+	const Property *property;
+	const Element *element;
+	List *branches;
+} ItemUse;
+
+/* Elements share an item if their properties are the same expression of the label's columns. */
+typedef struct SelectItem
+{
+	const Property *property;
+	const char *text; /* without guards, in the first branch */
+	List *uses;
+	int column;
+} SelectItem;
+
+typedef struct Draft
+{
+	List *branches;
+	bool is_union_of_keys;
+	bool is_computed;
+	List *items;
+	int location;
+} Draft;
+
+extern Oid key_upload_type(const Draft *draft, const KeyColumn *column);
+
+/*
+ * With these settings, the text of an expression means the same under any others. The next two
+ * functions need them. Returns the level for AtEOXact_GUC.
+ */
+extern int use_portable_settings(void);
+
+/* The item in its first branch. */
+extern char *unguarded_text_of(const ItemUse *use, ParamListInfo parameters);
+
+/* guards.h explains the two queries. The second refers to both arguments. */
+extern char *first_query_of(const Draft *draft, ParamListInfo parameters);
+extern GuardedQuery guarded_query_of(const Draft *draft, ParamListInfo parameters);
+
+#endif
