@@ -16,11 +16,11 @@ constexpr size_t most_tests_in_cover = 8;
 
 // An edge's attribute, in the order of an index: NULLs come last.
 struct IndexKey {
-  WideValue value;  // zero for NULL
-  bool is_null;
+  WideValue value;   // zero for NULL
+  uint64_t is_null;  // a whole word, so that the host reads no padding
 
   HOST_DEVICE bool operator<(const IndexKey &other) const {
-    return is_null != other.is_null ? other.is_null : value < other.value;
+    return is_null != other.is_null ? is_null < other.is_null : value < other.value;
   }
 };
 
@@ -105,8 +105,7 @@ Order order_by_keys(int64_t count, bool is_wide, bool has_nulls, KeyAt key_at) {
   if (is_wide)
     sort_order_by(order, 64, [=] DEVICE(uint32_t i) { return sortable(key_at(i).value.low); });
   sort_order_by(order, 64, [=] DEVICE(uint32_t i) { return sortable(key_at(i).value.high); });
-  if (has_nulls)
-    sort_order_by(order, 1, [=] DEVICE(uint32_t i) { return uint64_t{key_at(i).is_null}; });
+  if (has_nulls) sort_order_by(order, 1, [=] DEVICE(uint32_t i) { return key_at(i).is_null; });
   return order;
 }
 

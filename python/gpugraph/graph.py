@@ -20,7 +20,7 @@ from gpugraph.keeping import Kept
 from gpugraph.label_tables import Listed
 from gpugraph.request import Fanouts, Request, Sampling
 from gpugraph.schema import PLAIN_EDGE, PLAIN_NODE, EdgeType, Schema
-from gpugraph.session import Connection, GuestSession, Session, as_guest, connect
+from gpugraph.session import Connection, GuestSession, Session, as_guest, connect, first_column
 from gpugraph.values import Array, count_in_seconds
 from gpugraph.views import GraphSchema
 
@@ -301,8 +301,7 @@ class Graph:
                 np.arange(len(inputs.nodes)), secrets.randbits(63) if seed is None else seed
             )
             rows = session.retrying(lambda: call.run(session, "SELECT gpugraph.mini_batch"))
-        pieces = (rows.get_value(row, 0) or b"" for row in range(rows.ntuples))
-        arrays: dict[str, Array] = safetensors.numpy.load(b"".join(pieces))
+        arrays: dict[str, Array] = safetensors.numpy.load(b"".join(first_column(rows)))
         if request.in_microseconds:
             count_in_seconds(arrays, np.where)
         return arrays

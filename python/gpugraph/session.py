@@ -80,6 +80,11 @@ def as_guest(connection: Connection) -> Iterator[None]:
             cursor_of(connection).execute(change, [encoding])
 
 
+def first_column(rows: pq.abc.PGresult) -> Iterator[bytes]:
+    """A NULL gives no bytes."""
+    return (rows.get_value(row, 0) or b"" for row in range(rows.ntuples))
+
+
 class Session:
     """A connection for fetching batches. One thread uses it at a time, but any may cancel."""
 
@@ -108,8 +113,7 @@ class Session:
 
     def rows(self, statement: str, *parameters: Parameter) -> list[bytes]:
         """The first column of a statement's rows, in binary format, with retries."""
-        result = self.retrying(lambda: self.execute(statement, parameters))
-        return [result.get_value(row, 0) or b"" for row in range(result.ntuples)]
+        return list(first_column(self.retrying(lambda: self.execute(statement, parameters))))
 
     def columns(self, query: str) -> list[list[Any]]:
         """A query's result as Python's values, with retries."""

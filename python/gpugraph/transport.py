@@ -19,7 +19,7 @@ import torch
 
 from gpugraph.lending import DriverError, LentBuffer, find_gpu
 from gpugraph.request import Call
-from gpugraph.session import Session
+from gpugraph.session import Session, first_column
 from gpugraph.values import Array
 
 DTYPES = {
@@ -45,7 +45,7 @@ class _Pieces:
     """Reads the rows of a result as one file."""
 
     def __init__(self, rows: psycopg.pq.abc.PGresult) -> None:
-        self._pieces = (rows.get_value(row, 0) or b"" for row in range(rows.ntuples))
+        self._pieces = first_column(rows)
         self._unread: Array = np.empty(0, np.uint8)
 
     def read_into(self, target: Array) -> None:

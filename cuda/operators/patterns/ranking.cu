@@ -90,7 +90,7 @@ Completion complete(Transitions &transitions, State state, const Used &used) {
   std::unordered_set<State> seen{state};
   Queued at{0, no_suffix};
   while (state != no_state) {
-    for (const bool is_best : {false, true})
+    for (const int32_t is_best : {0, 1})
       for (const Transition &each : transitions.into(state)) {
         if (each.is_best != is_best || seen.count(each.from) != 0 || !used.allows(each)) continue;
         queue.push({at.detour + each.detour, static_cast<int64_t>(suffixes.size())});

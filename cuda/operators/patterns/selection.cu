@@ -34,12 +34,13 @@ Sorted sort_by_mode(const Machine &machine, const Array<const Entry *> &entries)
     return false;
   });
   if (broken.count == 0) return {entries, {}};
-  return {collect<const Entry *>(
-              select(entries.size(), [=] DEVICE(int64_t i) { return !broken.contains(i); }),
-              [=] DEVICE(int64_t i) { return entries[i]; }),
-          collect<Goal>(broken, [=] DEVICE(int64_t i) {
-            return Goal{no_state, Machine::outer_entry(entries[i], 1)->node, entries[i]->node, 0};
-          })};
+  return {
+      collect<const Entry *>(
+          select(entries.size(), [=] DEVICE(int64_t i) { return !broken.contains(i); }),
+          [=] DEVICE(int64_t i) { return entries[i]; }),
+      collect<Goal>(broken, [=] DEVICE(int64_t i) {
+        return Goal{no_state, Machine::outer_entry(entries[i], 1)->node, entries[i]->node, 0, 0};
+      })};
 }
 
 Arrival arrival_of(const Program &program) {

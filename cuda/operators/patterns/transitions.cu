@@ -57,7 +57,8 @@ Array<Goal> goals_among(const StateTable &table, const Array<const Entry *> &ent
       select(entries.size(), [=] DEVICE(int64_t i) { return table.machine.is_match(*entries[i]); });
   return collect<Goal>(matches, [=] DEVICE(int64_t i) {
     const Entry *entry = entries[i];
-    return Goal{table.find(*entry), Machine::outer_entry(entry, 1)->node, entry->node, entry->cost};
+    return Goal{table.find(*entry), Machine::outer_entry(entry, 1)->node, entry->node, 0,
+                entry->cost};
   });
 }
 

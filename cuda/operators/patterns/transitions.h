@@ -10,19 +10,21 @@
 
 namespace gpugraph::patterns {
 
+// The host reads these two. They have no padding, which initcheck would find uninitialized.
 struct Transition {
   double detour;  // how much more it costs than the best way to its state
   State from;     // no_state for the first step
   Node from_node, node;
   uint32_t edge;
   int16_t step, label;
-  bool is_best;  // it made the state's best entry
+  int32_t is_best;  // it made the state's best entry
 };
 
 // A final state: a pair of a path's ends.
 struct Goal {
   State state;
   Node start, end;
+  int32_t unused;
   double cost;
 };
 
