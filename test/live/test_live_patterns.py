@@ -5,6 +5,7 @@ import threading
 
 import pytest
 
+from harness.batches import mini_batch, plain_graph
 from harness.checks import raises
 from harness.freshness import HIT, origins
 from harness.patterns import World, match, matches
@@ -89,6 +90,16 @@ def test_a_property_of_any_type_stays_resident(db, kind, value):
             "SELECT src, x::text FROM e UNION ALL SELECT 0, NULL ORDER BY 1, 2"
         )
     assert db.status("builds") == builds
+
+
+def test_no_column_becomes_an_image_by_its_name(db):
+    name = "gpugraph as image"
+    db.table(
+        "g",
+        f'src int, dst int, "{name}" float8',
+        [(i, 0, 1e30 if i == 7 else 1.0) for i in range(1, 51)],
+    )
+    assert list(mini_batch(db, plain_graph(1, weight=name), "n", [0])["n.n_id"]) == [0, 7]
 
 
 def test_a_record_that_a_view_builds_is_not_kept(db):

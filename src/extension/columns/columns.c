@@ -200,6 +200,7 @@ check_key_types(const Subject *subject, const KeyType *const *keys)
 				: errhint("Call the function of the same name in schema %s.", keys[0]->schema));
 }
 
+/* The alias keeps a column's own name from being taken for OUTPUT_AS_IMAGE; see source.h. */
 static char *
 select_items(Relation relation, char *const *items, int count)
 {
@@ -207,7 +208,7 @@ select_items(Relation relation, char *const *items, int count)
 
 	initStringInfo(&sql);
 	for (int i = 0; i < count; i++)
-		appendStringInfo(&sql, "%s%s", i == 0 ? "SELECT " : ", ", items[i]);
+		appendStringInfo(&sql, "%s%s AS item", i == 0 ? "SELECT " : ", ", items[i]);
 	appendStringInfo(&sql, " FROM %s", qualified_name(RelationGetRelid(relation)));
 	return sql.data;
 }
