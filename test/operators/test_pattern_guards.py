@@ -85,6 +85,79 @@ def test_a_guard_in_a_quantifier_or_an_optional_match(db):
         assert [sum(each) for each in counts] == [0, 1]
 
 
+@pytest.mark.parametrize(
+    "path",
+    [
+        "ANY CHEAPEST (a WHERE a = 1)-[t:e WHERE $1 <> 0 COST t.n / $1]->+(b)",
+        "ANY CHEAPEST (a WHERE a = 1 AND $1 <> 0)-[t:e COST t.n / $1]->+(b)",
+        "(a WHERE a = 1)-[t:e WHERE $1 <> 0 COST t.n / $1]->{1,2}(b)",
+    ],
+)
+def test_a_parameter_guards_a_cost(db, path):
+    edges(db, [(1, 2, 4), (2, 3, 6)], ", n int")
+    pattern = f"MATCH p = {path} RETURN cost(p)"
+    assert [column(db, pattern, "float8", n) for n in "02"] == [[], [2, 5]]
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        "-[:e WHERE 10 / $1 > 1]->{1,2}(c)",
+        "-[:e WHERE true]->{1,2}(c WHERE c > 4 / $1)",
+        "-[:e]->(c) WHERE EXISTS { (c)<-[u:e WHERE u.n > 4 / $1]-() }",
+    ],
+)
+def test_a_guard_holds_throughout_its_optional_match(db, rest):
+    edges(db, [(1, 2, 4), (2, 3, 6)], ", n int")
+    pattern = f"MATCH (a WHERE a = 1)-[:e]->(b) OPTIONAL MATCH (b WHERE $1 <> 0){rest} RETURN c"
+    assert [column(db, pattern, "int", n) for n in "02"] == [[None], [3]]
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        "RETURN EXISTS { (b)-[u:e WHERE u.n > $1 + 1]->() }",
+        "OPTIONAL MATCH (b)-[u:e WHERE u.n > $1 + 1]->(c) RETURN c = 3",
+    ],
+)
+def test_a_guard_ends_with_its_optional_match(db, rest):
+    edges(db, [(1, 2, 4), (2, 3, 6)], ", n int")
+    pattern = f"MATCH (a WHERE a = 1)-[:e]->(b) OPTIONAL MATCH (b WHERE $1 <> 0)-[:e]->() {rest}"
+    assert column(db, pattern, "boolean", "0") == [True]
+
+
+def test_a_condition_after_a_selector_hides_no_path_from_it(db):
+    """The shortest path leads through node 2, which the other path then rejects."""
+    edges(db, [(1, 2), (2, 9), (1, 3), (3, 4), (4, 9)])
+    db.table("v", "id int, kind text, n int", [(2, "b", 1), (3, "a", 1)])
+    pattern = """MATCH (m WHERE m.kind = 'a')-[:e]->(),
+                   ANY SHORTEST (a WHERE a = 1)-[:e]->(m:v WHERE m.n <> 0 AND 9 / m.n > 0)
+                                -[:e]->+(b WHERE b = 9)
+                 RETURN m"""
+    assert column(db, pattern) == []
+    db.execute("INSERT INTO v VALUES (7, 'a', 0)")
+    assert column(db, pattern) == []
+
+
+def test_uses_share_their_first_guards(db):
+    edges(db, [(1, 2, 0), (2, 3, 1)], ", n int")
+    first = " AND ".join(f"t.n < {i}" for i in range(2, 600))
+    risky = " AND ".join(f"{i} / t.n > 0" for i in range(1, 13))
+    uses = " OR ".join(f"t.n = {i} AND {risky}" for i in range(1, 33))
+    assert column(db, f"MATCH (a)-[t:e WHERE {first} AND ({uses})]->() RETURN a") == [2]
+
+
+def test_guards_that_would_take_gigabytes_are_refused(db):
+    edges(db, [(1, 2, 0)], ", n int")
+    first = " AND ".join(["$1 < 1"] * 3000)
+    steps = "".join(
+        f"-[t{i}:e WHERE t{i}.n > {i} AND {' AND '.join(f'{k} / t{i}.n > 0' for k in range(12))}]->()"
+        for i in range(8)
+    )
+    with raises("54000", "guard"):
+        column(db, f"MATCH (a WHERE {first}){steps} RETURN a", "int", "0")
+
+
 def test_elements_share_an_expression_under_different_guards(db):
     edges(db, [(1, 2, "a", "1"), (2, 3, "b", "2"), (3, 4, "c", "x")], ", kind text, s text")
     pattern = """MATCH (a)-[t:e WHERE t.kind = 'a']->()-[u:e WHERE u.kind = 'b']->()

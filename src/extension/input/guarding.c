@@ -37,8 +37,9 @@ find_source_or_guard(Acquisition *acquisition)
 }
 
 /*
- * The fingerprint keeps one tenant's failure from deciding which copies another tenant makes. It is
- * all zeros if the rows cannot stay resident, and then no copy shows which query was read.
+ * The key of the note that the first query fails. It includes the fingerprint, so that one tenant's
+ * failure does not change which copies another tenant makes. Rows that cannot stay resident have a
+ * fingerprint of zeros. Tenants then share the note, but make no copies that it could affect.
  */
 static uint64
 note_of(const Acquisition *acquisition)
@@ -71,7 +72,11 @@ try_without_guards(Acquisition *acquisition, Guarding *guarding, void (*acquire)
 
 		MemoryContextSwitchTo(caller);
 		guarding->failed_until = unix_seconds(end) + pause_after_failure(start, end);
-		/* The row that fails may be one that only a view's shared copy has. */
+
+		/*
+		 * A view's shared query may have failed on a row outside the caller's part of the view. The
+		 * caller's own rows were read instead, but later calls need the guards to share a copy.
+		 */
 		if (has_succeeded && input->why_alone != NULL &&
 			strcmp(input->why_alone, WHOLE_READ_FAILED) == 0)
 			write_note(acquisition->lease, guarding->note, guarding->failed_until);
@@ -88,8 +93,9 @@ try_without_guards(Acquisition *acquisition, Guarding *guarding, void (*acquire)
 }
 
 /*
- * The row that failed may be gone by now. While the guarded copies serve, trying again could only
- * slow a call down, so that waits until one of them has had to be read.
+ * The row that failed may be gone by now. But while calls find guarded copies, trying the first
+ * query again could only slow one down. So the note is cleared only after its pause, and by a call
+ * that had to read the guarded query.
  */
 void
 note_guarded_success(const Acquisition *acquisition, const Guarding *guarding)

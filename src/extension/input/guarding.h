@@ -26,7 +26,10 @@ extern void find_source_or_guard(Acquisition *acquisition);
 extern bool try_without_guards(Acquisition *acquisition, Guarding *guarding,
 							   void (*acquire)(void *), void *argument);
 
-/* For after the guarded query has succeeded, which shows that the guards were what was missing. */
+/*
+ * Writes or clears the note that the first query fails. Call it once the guarded query has
+ * succeeded, since only that shows that the first query failed for lack of guards.
+ */
 extern void note_guarded_success(const Acquisition *acquisition, const Guarding *guarding);
 
 #endif

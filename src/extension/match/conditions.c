@@ -245,31 +245,100 @@ conjuncts_of(Node *expression)
 
 /* The repetition before has passed the same conditions, so they guard what is within PREV too. */
 static List *
-add_passed(List *guards, const Pattern *pattern, Node *expression, const Clause *clause)
+guards_from(const Pattern *pattern, Node *expression, const Clause *clause)
 {
+	List *guards = add_guard(NIL, expression, IS_TRUE, clause);
 	int varno;
 
-	guards = add_guard(guards, expression, IS_TRUE, clause);
 	if (bms_get_singleton_member(variables_in(expression), &varno) && varno <= PREVIOUS_OFFSET &&
 		pattern->elements[varno - 1].group != NO_GROUP)
 		guards = add_guard(guards, as_previous(pattern, expression), IS_TRUE, clause);
 	return guards;
 }
 
-/* Whether one of the conditions is tested wherever the other is. */
-static bool
-share_scope(const Pattern *pattern, const Condition *a, const Condition *b)
+/* Where a condition is tested, or a cost is computed. */
+typedef struct Scope
 {
-	return a->part == b->part && group_of(pattern, a) == group_of(pattern, b);
+	int part;
+	int group;
+	bool is_under_selector;
+} Scope;
+
+/* A condition that the engine tests, as a guard for the expressions after it. */
+typedef struct Passed
+{
+	List *guards;
+	Scope scope;
+	/*
+	 * A later part or a repetition may test parameters, or an element outside itself. A match can
+	 * fail that test and still be returned, so the test is a guard only within its scope.
+	 */
+	bool is_local;
+	/* The selector chooses among paths that fail this test too, and needs their true properties. */
+	bool follows_selector;
+} Passed;
+
+static bool
+is_same_scope(Scope a, Scope b)
+{
+	return a.part == b.part && a.group == b.group && a.is_under_selector == b.is_under_selector;
+}
+
+/* Whether the expression mentions an element between the ends of a selector's path. */
+static bool
+looks_into_selector(const Pattern *pattern, Node *expression)
+{
+	ListCell *cell;
+
+	foreach (cell, pattern->paths)
+		if (((PatternPath *) lfirst(cell))->selector != SELECT_ALL &&
+			!is_about_ends(lfirst(cell), expression))
+			return true;
+	return false;
+}
+
+/* `passed` is a list of Passed. */
+static List *
+guards_in(const Pattern *pattern, Scope scope, List *passed)
+{
+	List *guards = NIL;
+	ListCell *cell;
+
+	foreach (cell, passed)
+	{
+		const Passed *each = lfirst(cell);
+		bool is_around = lies_within(pattern, scope.part, each->scope.part) &&
+						 (each->scope.group == NO_GROUP || each->scope.group == scope.group);
+
+		if ((is_around || !each->is_local) && !(scope.is_under_selector && each->follows_selector))
+			guards = list_concat(guards, each->guards);
+	}
+	return guards;
+}
+
+/* Only CHEAPEST reads the costs of the paths that it does not choose. */
+static void
+guard_costs(MatchPlan *plan, List *passed)
+{
+	const Pattern *pattern = plan->pattern;
+
+	for (int i = 0; i < pattern->element_count; i++)
+	{
+		const Element *edge = &pattern->elements[i];
+		Scope scope = {edge->part, edge->group, path_of(pattern, i)->selector == SELECT_CHEAPEST};
+
+		if (edge->cost != NULL)
+			plan->cost_guards[i] = guards_in(pattern, scope, passed);
+	}
 }
 
 void
 place_conditions(MatchPlan *plan, bool uses_ranges)
 {
 	const Pattern *pattern = plan->pattern;
-	List *guards = NIL, *guards_before_selectors = NIL;
-	List *own_guards = NIL; /* also has those that hold only in the current scope */
-	const Condition *before = NULL;
+	List *passed = NIL;
+	List *guards = NIL; /* those that hold in `scope` */
+	Scope scope = {0, NO_GROUP, false};
 	ListCell *cell, *part;
 
 	for (int i = 0; i < pattern->element_count; i++)
@@ -278,16 +347,18 @@ place_conditions(MatchPlan *plan, bool uses_ranges)
 	foreach (cell, pattern->conditions)
 	{
 		const Condition *condition = lfirst(cell);
+		Scope next = {condition->part, group_of(pattern, condition),
+					  is_under_selector(pattern, condition)};
 
-		if (before != NULL && !share_scope(pattern, before, condition))
-			own_guards = list_copy(guards);
-		before = condition;
+		if (!is_same_scope(scope, next))
+			guards = guards_in(pattern, next, passed);
+		scope = next;
 		check_optional_variables(pattern, condition);
 		foreach (part, conjuncts_of(condition->expression))
 		{
 			Node *expression = lfirst(part);
 			Clause *clause = may_go_to_engine(pattern, condition, expression)
-								 ? clause_for(plan, expression, own_guards, uses_ranges)
+								 ? clause_for(plan, expression, guards, uses_ranges)
 								 : NULL;
 
 			CHECK_FOR_INTERRUPTS();
@@ -298,25 +369,18 @@ place_conditions(MatchPlan *plan, bool uses_ranges)
 			}
 
 			int owner = owner_for_engine(pattern, expression, condition);
-			bool precedes = precedes_selector(pattern, condition, expression);
+			Passed *latest = palloc(sizeof(Passed));
 
-			add_condition(plan, *clause, owner, condition->text, precedes);
-
-			int known = list_length(own_guards);
-
-			own_guards = add_passed(own_guards, pattern, expression, clause);
-			/* What a later part or a repetition asks of an outer element need not hold for it. */
-			if (owner != NO_ELEMENT)
-				continue;
-
-			List *added = list_copy_tail(own_guards, known);
-
-			guards = list_concat(guards, added);
-			if (precedes)
-				guards_before_selectors = list_concat(guards_before_selectors, added);
+			add_condition(plan, *clause, owner, condition->text,
+						  precedes_selector(pattern, condition, expression));
+			*latest = (Passed){.guards = guards_from(pattern, expression, clause),
+							   .scope = scope,
+							   .is_local = owner != NO_ELEMENT,
+							   .follows_selector = !scope.is_under_selector &&
+												   looks_into_selector(pattern, expression)};
+			passed = lappend(passed, latest);
+			guards = list_concat(guards, latest->guards);
 		}
 	}
-	for (int i = 0; i < pattern->element_count; i++)
-		plan->cost_guards[i] =
-			path_of(pattern, i)->selector == SELECT_CHEAPEST ? guards_before_selectors : guards;
+	guard_costs(plan, passed);
 }

@@ -9,7 +9,7 @@
 #include "source/device_condition.h"
 #include "source/stability.h"
 
-/* Each use repeats its guards in the label's query, so this bounds the length of that. */
+/* The label's query may nest one level deeper for each use of a property. */
 #define MOST_USES 32
 
 List *
@@ -65,7 +65,8 @@ common_prefix(List *a, List *b)
 
 /*
  * A use adds nothing if its guards begin with all those of an earlier use, as the second one's do
- * in k = 1 AND x::int > 1 AND x::int < 5. Past the limit, the last use is widened to cover it.
+ * in k = 1 AND x::int > 1 AND x::int < 5. Past MOST_USES, the last use keeps only the guards that
+ * it shares with the new one.
  */
 void
 note_use(Property *property, Node *expression, List *guards)
@@ -98,9 +99,49 @@ is_guarded(const Property *property)
 }
 
 /*
- * A volatile function may have effects, so it always has all its guards. An expression that keeps
- * the label from staying resident may be slow, and has no copy to lose. It has the guards without
- * parameters, with which one read still serves all the calls of a statement.
+ * The OR of the uses, each of which is a list of tests under AND. Tests that several uses begin
+ * with are written once, as in a AND (b OR c). Returns NULL, for true, if a use has no tests.
+ */
+static Expr *
+any_use(List *uses)
+{
+	List *alternatives = NIL;
+	ListCell *cell;
+
+	if (list_member_ptr(uses, NIL))
+		return NULL;
+	while (uses != NIL)
+	{
+		List *first = linitial(uses), *alike = NIL, *others = NIL, *tails = NIL;
+		int shared = list_length(first);
+
+		foreach (cell, uses)
+			if (linitial(lfirst(cell)) == linitial(first))
+				alike = lappend(alike, lfirst(cell));
+			else
+				others = lappend(others, lfirst(cell));
+		foreach (cell, alike)
+			shared = Min(shared, common_prefix(first, lfirst(cell)));
+		foreach (cell, alike)
+			tails = lappend(tails, list_copy_tail(lfirst(cell), shared));
+
+		List *tests = list_truncate(list_copy(first), shared);
+		Expr *rest = any_use(tails);
+
+		alternatives =
+			lappend(alternatives, make_ands_explicit(rest != NULL ? lappend(tests, rest) : tests));
+		foreach (cell, tails)
+			list_free(lfirst(cell));
+		uses = others;
+	}
+	return list_length(alternatives) == 1 ? linitial(alternatives) : make_orclause(alternatives);
+}
+
+/*
+ * Two kinds of expression have guards even in the first query. A volatile one may have effects, so
+ * it has all its guards. One that keeps the label from staying resident may be slow, and there is
+ * no copy that guards could make less useful. It has the guards without parameters, so that one
+ * read still serves all the calls of a statement.
  */
 Node *
 where_needed(const Property *property, bool with_all_guards)
@@ -120,9 +161,7 @@ where_needed(const Property *property, bool with_all_guards)
 		foreach (cell, lfirst(use))
 			if (with_all_guards || outer_values_in(((Guard *) lfirst(cell))->test) == NULL)
 				tests = lappend(tests, ((Guard *) lfirst(cell))->test);
-		if (tests == NIL)
-			return NULL;
-		uses = lappend(uses, make_ands_explicit(tests));
+		uses = lappend(uses, tests);
 	}
-	return list_length(uses) == 1 ? linitial(uses) : (Node *) make_orclause(uses);
+	return (Node *) any_use(uses);
 }

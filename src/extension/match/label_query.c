@@ -18,6 +18,10 @@
 #include "utils/lsyscache.h"
 #include "utils/ruleutils.h"
 
+/* Each item repeats its guards, and PostgreSQL needs about a kilobyte to plan each of their nodes.
+ */
+#define MOST_GUARD_NODES 250000
+
 /* Which of a draft's queries to write. */
 typedef struct Wording
 {
@@ -205,8 +209,20 @@ unguarded_text_of(const ItemUse *use, ParamListInfo parameters)
 	return item_text(use, 0, NULL, parameters);
 }
 
+static bool
+count_guard_nodes(Node *node, void *count)
+{
+	if (node != NULL && ++*(int *) count > MOST_GUARD_NODES)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("the conditions that guard a label's expressions have more than %d terms",
+					   MOST_GUARD_NODES),
+				errhint("Make the expressions safe for all rows, with nullif or a CASE."));
+	return expression_tree_walker(node, count_guard_nodes, count);
+}
+
+/* `guard_nodes` is a running count for the whole query. */
 static char *
-guarded_item_text(const SelectItem *item, int branch, const Wording *wording)
+guarded_item_text(const SelectItem *item, int branch, const Wording *wording, int *guard_nodes)
 {
 	List *conditions = NIL;
 	ListCell *cell;
@@ -218,6 +234,7 @@ guarded_item_text(const SelectItem *item, int branch, const Wording *wording)
 
 		if (needed == NULL)
 			return item_text(use, branch, NULL, wording->parameters);
+		count_guard_nodes(needed, guard_nodes);
 		conditions =
 			list_append_unique(conditions, in_branch(needed, use, branch, wording->parameters));
 	}
@@ -235,7 +252,7 @@ key_upload_type(const Draft *draft, const KeyColumn *column)
 }
 
 static void
-append_branch(StringInfo sql, const Wording *wording, int number)
+append_branch(StringInfo sql, const Wording *wording, int number, int *guard_nodes)
 {
 	const Draft *draft = wording->draft;
 	const Branch *branch = list_nth(draft->branches, number);
@@ -249,7 +266,8 @@ append_branch(StringInfo sql, const Wording *wording, int number)
 						 format_type_be_qualified(key_upload_type(draft, branch->ends[end])),
 						 end == 0 ? "src, " : "dst");
 	foreach (cell, draft->items)
-		appendStringInfo(sql, ", %s", guarded_item_text(lfirst(cell), number, wording));
+		appendStringInfo(sql, ", %s",
+						 guarded_item_text(lfirst(cell), number, wording, guard_nodes));
 	appendStringInfo(sql, " FROM %s", qualified_name(branch->ends[0]->relid));
 	if (branch->costs != NULL)
 		appendStringInfo(sql, " WHERE (%s OPERATOR(pg_catalog.<) 0) IS NOT TRUE",
@@ -262,6 +280,7 @@ query_of(const Wording *wording)
 {
 	const Draft *draft = wording->draft;
 	StringInfoData sql;
+	int guard_nodes = 0;
 
 	initStringInfo(&sql);
 	if (draft->is_computed)
@@ -269,7 +288,7 @@ query_of(const Wording *wording)
 	if (list_length(draft->branches) > 1)
 		appendStringInfoString(&sql, "SELECT * FROM (");
 	for (int i = 0; i < list_length(draft->branches); i++)
-		append_branch(&sql, wording, i);
+		append_branch(&sql, wording, i, &guard_nodes);
 	if (list_length(draft->branches) > 1)
 		appendStringInfoString(&sql, ") branches");
 	return sql.data;

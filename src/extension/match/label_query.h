@@ -44,15 +44,18 @@ typedef struct Draft
 extern Oid key_upload_type(const Draft *draft, const KeyColumn *column);
 
 /*
- * With these settings, the text of an expression means the same under any others. The next two
- * functions need them. Returns the level for AtEOXact_GUC.
+ * With these settings, the text of an expression means the same under any others. They must be in
+ * force for unguarded_text_of and first_query_of. Returns the level for AtEOXact_GUC.
  */
 extern int use_portable_settings(void);
 
-/* The item in its first branch. */
+/* The text of the select item for the first branch. Elements with equal texts share an item. */
 extern char *unguarded_text_of(const ItemUse *use, ParamListInfo parameters);
 
-/* guards.h explains the two queries. The second refers to both arguments. */
+/*
+ * guards.h explains the two queries. The guarded one is written only when it is needed, so the
+ * draft and the parameters must last until the call ends.
+ */
 extern char *first_query_of(const Draft *draft, ParamListInfo parameters);
 extern GuardedQuery guarded_query_of(const Draft *draft, ParamListInfo parameters);
 

@@ -167,7 +167,9 @@ holds_stored_record(Oid type)
 /*
  * ALTER TYPE changes what a stored record holds, and rewrites no table. The operators on records
  * are not listed, and these are the ways to look at all of a record's fields without naming one.
- * A record that a query builds is stored in no table, which would keep its fields' types fixed.
+ *
+ * A record that a query builds is an obstacle too. ALTER TYPE may change a field's type as long as
+ * no table stores the record, and a copy would then hold the record's image with the old layout.
  */
 static bool
 examines_stored_record(const Node *node)
