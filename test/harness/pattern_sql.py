@@ -199,11 +199,16 @@ class Selected:
 
 
 def as_gql(text):
-    """In generated text, <a> is a node's key, and a comparison with PREV is in [+ +] or [- -]."""
+    """In generated text, <a> is a node's key, and a comparison with PREV is in [+ +] or [- -].
+
+    DIVISOR(x) follows a condition that x is not 0. SQL's planner may put the division first.
+    """
+    text = text.replace("DIVISOR", "")
     return re.sub(r"\[[+-]|[+-]\]", "", re.sub(r"<(\w+)>", r"\1", text))
 
 
 def as_sql(text):
+    text = re.sub(r"DIVISOR\((.*?)\)", r"nullif(\1, 0)", text)
     text = re.sub(r"PREV\((.*?)\)", lambda m: re.sub(r"(^<?)", r"\1prev_", m[1]), text)
     for mark, sql in [("[+", "(i = 1 OR "), ("[-", "(i > 1 AND "), ("+]", ")"), ("-]", ")")]:
         text = text.replace(mark, sql)

@@ -225,7 +225,7 @@ class RandomPattern:
             return self.about_key(element)
         column = rng.choice(self.columns)
         kind, values = PROPERTIES[column]
-        subject = f"{element.name}.{column}"
+        subject, w = f"{element.name}.{column}", f"{element.name}.w"
         a, b = (literal(self.world.maybe(values), kind) for _ in range(2))
         forms = [
             lambda: f"{subject} {rng.choice(OPERATORS)} {self.value(a)}",
@@ -236,7 +236,9 @@ class RandomPattern:
             lambda: f"{subject} IS DISTINCT FROM {self.value(a)}",
             lambda: f"{subject} IS NOT NULL",
             lambda: f"coalesce({subject}, {self.value(a)}) = {b}",
-            lambda: f"{element.name}.w + 1 > {self.value('1.5')}",
+            lambda: f"{w} + 1 > {self.value('1.5')}",
+            lambda: f"({w} <> {self.value('0')} AND 3 / DIVISOR({w}) > 1)",
+            lambda: f"({w} = {self.value('0')} OR 3 / DIVISOR({w}) < 2)",
         ]
         return rng.choice(forms)()
 

@@ -102,6 +102,13 @@ def test_limits(db, tables):
     with raises("54000", "14 words"):
         guarded = " AND ".join(f"{i}/t.n>0" for i in range(4000))
         db.execute(match(f"MATCH (a)-[t:e WHERE {guarded}]->() RETURN a", "int"))
+    for kind, most in ("text", 8000), ("bytea", 5900):
+        db.execute(f"CREATE TABLE long_{kind} AS SELECT 1 id, repeat('x', {most})::{kind} x")
+        query = match(f"MATCH (a:long_{kind}) RETURN length(a.x)", "int")
+        assert db.rows(query) == [(most,)]
+        db.execute(f"UPDATE long_{kind} SET x = x || '{'x' * 50}'")
+        with raises("54000", "property is too long"):
+            db.execute(query)
     with raises("0A000", "FROM"):
         db.execute("SELECT gpugraph.match('MATCH (a:v) RETURN a')")
     longest = " AND ".join(["t.n > 0"] * 5000)

@@ -223,15 +223,30 @@ rows_begin(RowWriter *rows, Lease *lease, const RowFormat *format)
 		begin_writer(rows);
 }
 
-static inline void
-write_value(Writer *writer, int column, Oid type, Datum value)
+static void
+reject_long_property(void)
 {
+	ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+			errmsg("a returned property is too long in some row of its label"),
+			errdetail("Text may have %d bytes, and most other types about three quarters of that.",
+					  MAX_TEXT_KEY_BYTES),
+			errhint("Return an id in its place, and join the table in the query around the call."));
+}
+
+static inline void
+write_value(RowWriter *rows, int column, Oid type, Datum value)
+{
+	Writer *writer = &rows->writer;
+
 	if (type == UUIDOID)
 		((pg_uuid_t *) writer->values[column])[writer->rows] = *DatumGetUUIDP(value);
 	else if (type == TEXTOID)
 	{
 		text *key = DatumGetTextPP(value);
 
+		if (unlikely(VARSIZE_ANY_EXHDR(key) > MAX_TEXT_KEY_BYTES) && rows->format.has_properties &&
+			column >= 2)
+			reject_long_property();
 		writer_set_text(writer, column, VARDATA_ANY(key), VARSIZE_ANY_EXHDR(key));
 	}
 	else if (type == DATEOID)
@@ -301,7 +316,7 @@ rows_write(RowWriter *rows, const Datum *values, const bool *nulls)
 		if (nulls[i])
 			writer_set_null(writer, i);
 		else
-			write_value(writer, i, rows->format.types[i], values[i]);
+			write_value(rows, i, rows->format.types[i], values[i]);
 	}
 	for (int i = own_columns(&rows->format); i < upload->column_count;)
 		i += write_attribute(writer, i, rows->format.types[i], values[i], nulls[i]);

@@ -19,6 +19,7 @@ typedef struct RowFormat
 	 * How many of the last columns hold attributes. A wide one has its value in the first of two.
 	 */
 	int attribute_columns;
+	bool has_properties; /* text after the first two columns is a pattern's property, and no key */
 } RowFormat;
 
 typedef struct RowWriter

@@ -188,6 +188,7 @@ finish_draft(const Drafting *drafting, Draft *draft)
 
 	input->relid = first->ends[0]->relid;
 	projection->kind = INPUT_LABEL;
+	projection->format.has_properties = true;
 	for (int end = 0; end < 2; end++)
 	{
 		format_add_column(&projection->format, key_upload_type(draft, first->ends[end]), true);
