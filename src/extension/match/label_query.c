@@ -18,8 +18,7 @@
 #include "utils/lsyscache.h"
 #include "utils/ruleutils.h"
 
-/* Each item repeats its guards, and PostgreSQL needs about a kilobyte to plan each of their nodes.
- */
+/* Each item repeats its guards, and planning takes about a kilobyte for each of their nodes. */
 #define MOST_GUARD_NODES 250000
 
 /* Which of a draft's queries to write. */
