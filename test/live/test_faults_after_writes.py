@@ -24,6 +24,10 @@ WAYS = {
                WHERE m.grade >= current_setting('app.least')::int
                  AND NOT EXISTS (SELECT FROM members b WHERE b.key = r.{key} AND b.grade = 3)""",
 }
+# Some rows need its guard, so a fault may strike either of the label's two queries.
+GUARDED = """SELECT * FROM gpugraph.match($$
+    MATCH (a)-[t:"g" WHERE t.weight <> 0 AND t.id / t.weight > 90]->() RETURN a, t.id
+    $$) AS m(a text, id int) ORDER BY id"""
 SMALL_CALLS = {"lookup", "remap", "k_hop", "distances", "shortest_paths", "subgraph", "similarity"}
 
 
@@ -31,7 +35,7 @@ class Database:
     def __init__(self, db, way, key_type):
         self.db, self.pid = db, db.status("pid")
         db.execute(calls.tables(key_type))
-        self.keys, self.queries = calls.key_columns(db), calls.every_query(db, key_type)
+        self.keys, self.queries = calls.key_columns(db), [*calls.every_query(db, key_type), GUARDED]
         db.execute(
             """CREATE TABLE members AS SELECT k(i) AS key, i % 9 grade FROM generate_series(0, 99) i;
                ALTER TABLE members ADD PRIMARY KEY (key);

@@ -77,8 +77,7 @@ try_without_guards(Acquisition *acquisition, Guarding *guarding, void (*acquire)
 		 * A view's shared query may have failed on a row outside the caller's part of the view. The
 		 * caller's own rows were read instead, but later calls need the guards to share a copy.
 		 */
-		if (has_succeeded && input->why_alone != NULL &&
-			strcmp(input->why_alone, WHOLE_READ_FAILED) == 0)
+		if (has_succeeded && whole_read_has_failed(input))
 			write_note(acquisition->lease, guarding->note, guarding->failed_until);
 		if (has_succeeded)
 			return true;

@@ -18,6 +18,8 @@
 /* In seconds. */
 #define PAUSE_AFTER_CANCEL 600
 
+#define HAS_FAILED "the rows of all values could not be read or held"
+
 typedef enum Note
 {
 	NOTE_CALLS,			/* that have read alone since the last whole read */
@@ -95,7 +97,7 @@ why_not_to_read_whole(const Acquisition *whole)
 	if (whole->input->only_if_resident)
 		return NULL;
 	if (has_failed_lately(whole))
-		return WHOLE_READ_FAILED;
+		return HAS_FAILED;
 	if (values_follow_clock(whole->source))
 		return "another use of the current time needs a copy for each transaction";
 
@@ -139,7 +141,7 @@ try_to_read_whole(const Acquisition *whole)
 	/* The call may have waited for another whose read failed. */
 	if (has_failed_lately(whole))
 	{
-		whole->input->obstacle = WHOLE_READ_FAILED;
+		whole->input->obstacle = HAS_FAILED;
 		return 0;
 	}
 	write_note(whole->lease, key_of(whole, NOTE_STARTED_UNTIL),
@@ -153,6 +155,12 @@ try_to_read_whole(const Acquisition *whole)
 	write_note(whole->lease, key_of(whole, NOTE_STARTED_UNTIL), 0);
 	write_note(whole->lease, key_of(whole, NOTE_CALLS), 0);
 	if (handle == 0)
-		whole->input->obstacle = WHOLE_READ_FAILED;
+		whole->input->obstacle = HAS_FAILED;
 	return handle;
+}
+
+bool
+whole_read_has_failed(const Input *input)
+{
+	return input->why_alone != NULL && strcmp(input->why_alone, HAS_FAILED) == 0;
 }

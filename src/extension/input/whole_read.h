@@ -7,12 +7,13 @@
 
 #include "input/acquisition.h"
 
-#define WHOLE_READ_FAILED "the rows of all values could not be read or held"
-
 /* For a shared query that has no current copy: why the caller should read alone, or NULL. */
 extern const char *why_not_to_read_whole(const Acquisition *whole);
 
 /* As read_and_build, but on failure it sets the input's obstacle and returns 0. */
 extern uint64 try_to_read_whole(const Acquisition *whole);
+
+/* Whether the input was read alone because its shared query could not be read. */
+extern bool whole_read_has_failed(const Input *input);
 
 #endif

@@ -34,8 +34,6 @@ OVERLOADS += [
            RETURN DISTINCT a, b""": "a text, b text",
         """MATCH p = ALL SHORTEST (a WHERE a = ANY ($1))-[:"parts"]->+(b) RETURN nodes(p)::text""": "path text",
         """MATCH (a WHERE a = ANY ($1))-[:"g"]->{1,2}(b) RETURN DISTINCT b""": "b text",
-        # Some rows need the guard, and the array comes back as its image.
-        """MATCH (a WHERE a = ANY ($1))-[t:"g" WHERE t.weight <> 0 AND t.id / t.weight > 90]->(b:"f")
-           RETURN a, b.features::text""": "a text, features text",
+        """MATCH (a WHERE a = ANY ($1))-[:"g"]->(b:"f") RETURN DISTINCT a, b.features::text""": "a text, features text",
     }.items()
 ]
