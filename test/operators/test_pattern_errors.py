@@ -107,8 +107,10 @@ def test_limits(db, tables):
         query = match(f"MATCH (a:long_{kind}) RETURN length(a.x)", "int")
         assert db.rows(query) == [(most,)]
         db.execute(f"UPDATE long_{kind} SET x = x || '{'x' * 50}'")
-        with raises("54000", "property is too long"):
-            db.execute(query)
+        db.execute(f"CREATE VIEW long_{kind}_once AS SELECT DISTINCT * FROM long_{kind}")
+        for each in query, query.replace(f"long_{kind}", f"long_{kind}_once"):
+            with raises("54000", "property is too long"):
+                db.execute(each)
     with raises("0A000", "FROM"):
         db.execute("SELECT gpugraph.match('MATCH (a:v) RETURN a')")
     longest = " AND ".join(["t.n > 0"] * 5000)

@@ -12,10 +12,11 @@
 
 /*
  * The first argument has, from its lowest bits up: the device, a bit for each column of integers,
- * and the number of attribute columns.
+ * the format's has_properties, and the number of attribute columns.
  */
 #define DEVICE_BITS 8
-#define ATTRIBUTES_SHIFT (DEVICE_BITS + MAX_COLUMNS)
+#define PROPERTIES_BIT (DEVICE_BITS + MAX_COLUMNS)
+#define ATTRIBUTES_SHIFT (PROPERTIES_BIT + 1)
 
 typedef struct UploadState
 {
@@ -32,7 +33,8 @@ int64
 upload_options(const RowFormat *format)
 {
 	const Upload *upload = &format->upload;
-	int64 options = upload->device | (int64) format->attribute_columns << ATTRIBUTES_SHIFT;
+	int64 options = upload->device | (int64) format->has_properties << PROPERTIES_BIT |
+					(int64) format->attribute_columns << ATTRIBUTES_SHIFT;
 
 	for (int i = 0; i < upload->column_count; i++)
 		options |= (int64) (upload->columns[i].type == TYPE_INT64) << (DEVICE_BITS + i);
@@ -64,7 +66,8 @@ format_of_call(FunctionCallInfo fcinfo)
 
 	uint64 options = PG_GETARG_INT64(1);
 	RowFormat format = {
-		.upload = {.device = options % (1 << DEVICE_BITS), .handle = PG_GETARG_INT64(2)}};
+		.upload = {.device = options % (1 << DEVICE_BITS), .handle = PG_GETARG_INT64(2)},
+		.has_properties = options >> PROPERTIES_BIT & 1};
 
 	int count = PG_NARGS() - FIRST_COLUMN_ARGUMENT;
 	int64 first_attribute = count - (int64) (options >> ATTRIBUTES_SHIFT);
