@@ -83,6 +83,13 @@ typedef struct Acquisition
 	struct Acquisition *alone;
 } Acquisition;
 
+/* The acquisition whose label the input's copy has. */
+static inline const Acquisition *
+labelled(const Acquisition *acquisition)
+{
+	return acquisition->whole != NULL ? acquisition->whole : acquisition;
+}
+
 /* Sets the source, as the caller would read the input's projection. */
 extern void find_source(Acquisition *acquisition);
 

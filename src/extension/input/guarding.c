@@ -44,7 +44,7 @@ find_source_or_guard(Acquisition *acquisition)
 static uint64
 note_of(const Acquisition *acquisition)
 {
-	const Label *label = &(acquisition->whole != NULL ? acquisition->whole : acquisition)->label;
+	const Label *label = &labelled(acquisition)->label;
 	const char *sql = acquisition->input->projection.sql;
 
 	return hash_bytes_extended(

@@ -350,13 +350,6 @@ begin_acquiring(List *inputs, Lease *lease, const FmgrInfo *caller)
 	return acquiring;
 }
 
-/* The acquisition whose label the input's copy has. */
-static const Acquisition *
-labelled(const Acquisition *acquisition)
-{
-	return acquisition->whole != NULL ? acquisition->whole : acquisition;
-}
-
 bool
 name_copies(const Acquiring *acquiring)
 {

@@ -44,8 +44,7 @@ add_columns_of(List *columns, const Element *element, const KeyType *keys)
 			bool is_wanted = column->keys == keys;
 
 			foreach (other, columns)
-				is_wanted &= ((KeyColumn *) lfirst(other))->relid != column->relid ||
-							 ((KeyColumn *) lfirst(other))->number != column->number;
+				is_wanted &= !is_same_column(lfirst(other), column);
 			if (is_wanted)
 				columns = lappend(columns, column);
 		}

@@ -17,7 +17,6 @@
 #include "comparisons.h"
 #include "compat.h"
 #include "match/clauses.h"
-#include "match/comparison.h"
 #include "match/guards.h"
 #include "match/labels.h"
 #include "match/variables.h"
@@ -136,6 +135,26 @@ is_of_one_element(Node *expression)
 	const Bitmapset *variables = variables_in(expression);
 
 	return bms_num_members(variables) == 1 && bms_singleton_member(variables) < DERIVED_VARNO;
+}
+
+static bool
+is_comparison(const Node *node)
+{
+	return (IsA(node, OpExpr) || IsA(node, DistinctExpr) || IsA(node, ScalarArrayOpExpr)) &&
+		   list_length(arguments_of_comparison(node)) == 2;
+}
+
+static Oid
+operator_of(const Node *comparison)
+{
+	return IsA(comparison, ScalarArrayOpExpr) ? ((const ScalarArrayOpExpr *) comparison)->opno
+											  : ((const OpExpr *) comparison)->opno;
+}
+
+static bool
+is_equality(Orders orders)
+{
+	return orders == ORDER_EQUAL || orders == (ORDER_LESS | ORDER_GREATER);
 }
 
 /* One element */

@@ -4,7 +4,7 @@
 
 #include "match/plan.h"
 
-/* Fills in the plan's conditions for the engine, its filter on whole matches, and its costs. */
+/* Fills in the plan's conditions for the engine, its filter, and the guards of its costs. */
 extern void place_conditions(MatchPlan *plan, bool uses_ranges);
 
 #endif

@@ -20,12 +20,6 @@ typedef struct Drafting
 	List *drafts;
 } Drafting;
 
-static bool
-is_same_column(const KeyColumn *a, const KeyColumn *b)
-{
-	return a->relid == b->relid && a->number == b->number;
-}
-
 /* Finds the draft with these branches, or adds one. Returns its number. */
 static int
 draft_for(Drafting *drafting, List *branches, bool is_union_of_keys, int location)

@@ -57,9 +57,9 @@ value_here(Analysis *analysis, Node *value, int element, int location)
 }
 
 /*
- * The expression's own part comes first, and
- * then the earliest, since a later one may have no match. Within a selector's path, that path's
- * elements come before all. Then come labels, and the expression's owner.
+ * The expression's own part comes first, and then the earliest, since a later one may have no
+ * match. Within a selector's path, that path's elements come before all. Then come labels, and the
+ * expression's owner.
  */
 List *
 elements_named(const Analysis *analysis, const char *name)

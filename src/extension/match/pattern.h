@@ -35,6 +35,12 @@ typedef struct KeyColumn
 	const KeyType *keys;
 } KeyColumn;
 
+static inline bool
+is_same_column(const KeyColumn *a, const KeyColumn *b)
+{
+	return a->relid == b->relid && a->number == b->number;
+}
+
 /* A relation as the label of a node or of an edge. A node's has the same column at both ends. */
 typedef struct ElementLabel
 {
