@@ -16,9 +16,9 @@ Array<int64_t> count_in_degrees(const Csr &csr) {
                    [=] DEVICE(int64_t edge) { return csr.targets[edge]; });
 }
 
-int64_t source_of(const Csr &csr, Offset edge) {
-  return find_first(csr.node_count(),
-                    [=] DEVICE(int64_t node) { return csr.offsets[node + 1] > edge; });
+Node source_of(const Csr &csr, Offset edge) {
+  return static_cast<Node>(find_first(
+      csr.node_count(), [=] DEVICE(int64_t node) { return csr.offsets[node + 1] > edge; }));
 }
 
 }  // namespace
@@ -58,9 +58,12 @@ void Graph::verify() const {
   });
 }
 
-std::string Graph::describe_edge(Offset edge) const {
-  return "from " + key_text(nodes.keys.read(source_of(out, edge))) + " to " +
-         key_text(nodes.keys.read(out.targets.read(edge)));
+std::string Graph::describe_edge(Offset edge, const EdgeWording &wording) const {
+  auto text = [&](const EdgeWording::NodeText &own, Node node) {
+    return own ? own(node) : key_text(nodes.keys.read(node));
+  };
+  return "from " + text(wording.source, source_of(out, edge)) + " to " +
+         text(wording.target, out.targets.read(edge));
 }
 
 std::string number_text(double number) {
@@ -114,25 +117,25 @@ Column Graph::id_column(const Array<Offset> &edges) const {
   return ids.size() == 0 ? Column::absent(edges.size()) : Column(gather(ids, edges));
 }
 
-void Graph::require_weights() const {
+void Graph::require_weights(const EdgeWording &wording) const {
   const Array<uint8_t> nulls = weights.nulls;
   Offset edge = find_first(nulls.size(), [=] DEVICE(int64_t i) { return nulls[i] != 0; });
   if (edge >= 0)
     throw Error(sqlstate::null_not_allowed, "the weight of the edge %s is NULL",
-                describe_edge(edge).c_str())
-        .with_hint("Pass a view that has WHERE weight IS NOT NULL.");
+                describe_edge(edge, wording).c_str())
+        .with_hint(("Pass a view that has WHERE " + wording.weight + " IS NOT NULL.").c_str());
 }
 
-void Graph::require_proportions() const {
-  require_weights();
+void Graph::require_proportions(const EdgeWording &wording) const {
+  require_weights(wording);
   const Array<double> values = weights.values;
   Offset edge = find_first(
       values.size(), [=] DEVICE(int64_t i) { return values[i] < 0 || !is_finite(values[i]); });
   if (edge >= 0)
     throw Error(sqlstate::invalid_argument,
                 "the weight of the edge %s must be finite and at least 0, not %s",
-                describe_edge(edge).c_str(), number_text(values.read(edge)).c_str())
-        .with_hint("Pass a view that filters or changes such edges.");
+                describe_edge(edge, wording).c_str(), number_text(values.read(edge)).c_str())
+        .with_hint(("Pass a view that filters or changes " + wording.weight + ".").c_str());
 }
 
 }  // namespace gpugraph

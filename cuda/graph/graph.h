@@ -1,6 +1,8 @@
 // A graph as it stays on the device: a node map and CSR.
 #pragma once
 
+#include <functional>
+
 #include "graph/edge_test.h"
 #include "keys/key_codes.h"
 #include "primitives/segments.h"
@@ -49,6 +51,14 @@ struct InDegrees {
   Array<int64_t> counts;
 };
 
+// How a message names the column of weights, and the key at each end of an edge. An end without a
+// function is named as the call's other keys are.
+struct EdgeWording {
+  using NodeText = std::function<std::string(Node)>;
+  std::string weight = "weight";
+  NodeText source, target;
+};
+
 // Edges are ordered by source, target and attributes (see attributes.h), so nothing here depends on
 // the order of the rows. A Node is a storage position, and positions ascend with the keys.
 struct Graph : Input {
@@ -81,12 +91,12 @@ struct Graph : Input {
   Column id_column(const Array<Offset> &edges) const;
 
   // For operators that compute with weights: throws 22004 if one is NULL, naming the edge.
-  void require_weights() const;
+  void require_weights(const EdgeWording &wording = {}) const;
   // For operators that take weights as chances: also throws 22023 if one is negative or not finite.
-  void require_proportions() const;
+  void require_proportions(const EdgeWording &wording = {}) const;
 
   // "from 1 to 2", for a message.
-  std::string describe_edge(Offset edge) const;
+  std::string describe_edge(Offset edge, const EdgeWording &wording = {}) const;
 
   // In a checked build: verifies all that is said of a Graph above.
   void verify() const;

@@ -153,32 +153,15 @@ struct WeightSums {
   Array<double> sums;
 };
 
-// As Graph::require_proportions, which knows neither the column's name nor the types of the ends.
-void check_weight_column(const BatchTypes &types, const EdgeType &type) {
-  const Graph &graph = *type.graph;
-  const Csr out = graph.out;
-  const Array<double> values = graph.weights.values;
-  const Array<uint8_t> nulls = graph.weights.nulls;
-  const Offset edge = find_first(values.size(), [=] DEVICE(int64_t i) {
-    return (!nulls.empty() && nulls[i] != 0) || values[i] < 0 || !is_finite(values[i]);
-  });
-  if (edge < 0) return;
-
-  auto key_at = [&](size_t node_type, Node position) {
-    const KeyIndex keys = key_index(graph, types.nodes[node_type].key_type);
-    return keys.keys_at(filled<Node>(1, position)).text(0);
+// The two ends of an edge type may have keys of different types, and its weights have the user's
+// name for their column.
+EdgeWording wording_of(const BatchTypes &types, const EdgeType &type) {
+  auto keys_of = [&](size_t node_type) {
+    return [graph = type.graph, key_type = types.nodes[node_type].key_type](Node position) {
+      return key_index(*graph, key_type).keys_at(filled<Node>(1, position)).text(0);
+    };
   };
-  const auto source = static_cast<Node>(
-      find_first(graph.nodes.size(), [=] DEVICE(int64_t i) { return out.offsets[i + 1] > edge; }));
-  const std::string ends = "from " + key_at(type.stored_src(), source) + " to " +
-                           key_at(type.stored_dst(), out.targets.read(edge));
-  if (!nulls.empty() && nulls.read(edge) != 0)
-    throw Error(sqlstate::null_not_allowed, "the weight of the edge %s is NULL", ends.c_str())
-        .with_hint(("Pass a view that has WHERE " + type.weight_column + " IS NOT NULL.").c_str());
-  throw Error(sqlstate::invalid_argument,
-              "the weight of the edge %s must be finite and at least 0, not %s", ends.c_str(),
-              number_text(values.read(edge)).c_str())
-      .with_hint(("Pass a view that filters or changes " + type.weight_column + ".").c_str());
+  return {type.weight_column, keys_of(type.stored_src()), keys_of(type.stored_dst())};
 }
 
 // The sums follow the order of the entries, so they depend on all that row_order does.
@@ -188,7 +171,7 @@ Array<double> weight_sums_of(const BatchTypes &types, const EdgeType &type,
   sources.push_back(type.graph);
   const int variant = (type.is_reversed ? 2 : 0) + (type.time_scale != 0 ? 1 : 0);
   auto build = [&] {
-    check_weight_column(types, type);
+    type.graph->require_proportions(wording_of(types, type));
     return WeightSums{sum_weights(*type.graph, adjacency)};
   };
   return derived_jointly<WeightSums>(sources, variant, build).sums;

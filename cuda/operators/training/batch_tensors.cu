@@ -189,11 +189,13 @@ void add_edge_type(TensorFile &file, const Batch &batch, size_t index, Dtype dty
   if (type.ids != EdgeIds::other)
     file.add_integers(type.name + ".e_id", {count},
                       [&](int64_t *to) { write_edge_ids(to, hops, adjacency, type); });
-  if (type.keys.to_sources != nullptr)
+  const bool has_keys = type.keys.to_sources != nullptr, has_features = type.feature_width > 0;
+  const Array<int64_t> edges =
+      has_keys || has_features ? edge_positions(hops, adjacency, count) : Array<int64_t>();
+  if (has_keys)
     add_keys(file, type.name + ".edge_keys", type.name + ".edge_key_offsets", type.keys.type,
-             keys_of_edges(batch.types, type, edge_positions(hops, adjacency, count)));
-  if (type.feature_width > 0)
-    add_edge_features(file, type, edge_positions(hops, adjacency, count), dtype);
+             keys_of_edges(batch.types, type, edges));
+  if (has_features) add_edge_features(file, type, edges, dtype);
   if (type.time_scale != 0)
     file.add_integers(type.name + ".edge_time", {count}, [&](int64_t *to) {
       write_edge_times(to, hops, adjacency, type, batch.types.clock);
