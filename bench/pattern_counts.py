@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import statistics
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -122,22 +123,29 @@ TRIANGLES = (
           SELECT t.id, count(*) n FROM transfers t JOIN transfers u ON u.src = t.dst
           JOIN transfers v ON v.src = u.dst AND v.dst = t.src WHERE {IN_ORDER} GROUP BY 1) m""",
 )
+
+
+def both_directions(queries: Iterable[str]) -> str:
+    """The order is stated, since a parallel plan returns the branches in any order."""
+    return " UNION ALL ".join(queries) + " ORDER BY 2"
+
+
 # A label is an edge from its own number to its account.
 FEATURES = (
-    " UNION ALL ".join(
+    both_directions(
         f"""SELECT count(*), sum(n), max(n), sum(total) FROM gpugraph.match('
               MATCH (label)-[l:labels]->(a) OPTIONAL MATCH (a){edge}() WHERE p.sent < l.sent
               RETURN label, count(p.amount), sum(p.amount)') AS m(label bigint, n bigint, total float8)"""
         for edge in ("<-[p:payments]-", "-[p:payments]->")
     ),
-    " UNION ALL ".join(
+    both_directions(
         f"""SELECT count(*), sum(n), max(n), sum(total) FROM (
               SELECT l.src, count(p.amount) n, sum(p.amount) total FROM labels l
               LEFT JOIN payments p ON p.{end} = l.dst AND p.sent < l.sent GROUP BY 1) m"""
         for end in ("dst", "src")
     ),
 )
-FEATURES_REWRITTEN = " UNION ALL ".join(
+FEATURES_REWRITTEN = both_directions(
     f"""SELECT count(*), sum(n), max(n), sum(total) FROM labels l ASOF LEFT JOIN (
           SELECT {end} account, sent, count(*) OVER w n, sum(amount) OVER w total FROM payments
           WINDOW w AS (PARTITION BY {end} ORDER BY sent)) p ON p.account = l.dst AND p.sent < l.sent"""

@@ -17,6 +17,7 @@ from harness.cluster import Cluster, Session
 from measure import SERVER_SETTINGS, Bench, Figure, Figures, benchmark, median_of, milliseconds
 
 WIDTH = 128
+ORDERS_PER_CUSTOMER = 16
 FEATURES = {
     "customers": {"age": "standardize", "country": "category", "joined": "time"},
     "orders": {"amount": "standardize", "channel": "category"},
@@ -25,7 +26,7 @@ FEATURES = {
 
 
 def create_shop(session: Session, orders: int) -> None:
-    customers, products = orders // 16, orders // 128
+    customers, products = orders // ORDERS_PER_CUSTOMER, orders // 128
     session.execute(
         f"""SELECT setseed(0);
             CREATE TABLE customers AS
@@ -66,7 +67,7 @@ def shop(device: str, orders: int) -> Iterator[tuple[Cluster, Session, Any]]:
 def serving(bench: Bench) -> Figures:
     """Each transaction inserts an order, takes its batch and commits."""
     orders = 1 << (bench.scale - 2)
-    ids = itertools.count(orders + 1)
+    ids, customers = itertools.count(orders + 1), min(999, orders // ORDERS_PER_CUSTOMER)
     with shop(bench.device, orders) as (_, session, graph):
 
         def batch_time(key: int, **options: Any) -> float:
@@ -82,7 +83,7 @@ def serving(bench: Bench) -> Figures:
         def insert() -> int:
             key = next(ids)
             session.execute(
-                "INSERT INTO orders VALUES (%s, %s, 1, now(), 0.5, 'web1')", [key, key % 999]
+                "INSERT INTO orders VALUES (%s, %s, 1, now(), 0.5, 'web1')", [key, key % customers]
             )
             return key
 
