@@ -7,7 +7,7 @@ written if all is as it should be, so a standby, or a role that may only read, c
 from __future__ import annotations
 
 import hashlib
-import re
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -18,7 +18,7 @@ from psycopg import sql
 from gpugraph.session import Connection
 
 LONGEST_NAME = 63
-# A view's comment ends in a digest of its definition.
+# A view's comment ends in a digest of its query and of the columns that it reads.
 MARK = "made by gpugraph.Graph"
 MAY_NOT_WRITE = psycopg.errors.InsufficientPrivilege, psycopg.errors.ReadOnlySqlTransaction
 
@@ -28,12 +28,15 @@ MADE = """
            pg_has_role(relowner, 'USAGE') AND NOT current_setting('transaction_read_only')::boolean
     FROM pg_namespace n LEFT JOIN pg_class c ON relnamespace = n.oid AND relname = %(name)s::name
     WHERE nspname = %(schema)s::name"""
-# The columns that a view reads, by the names they have now, and whether each is of a listed relation.
+# For each relation that a view reads: its place in a list, and the columns read, in the relation's
+# order and by the names they have now. Unlike oids and column numbers, this survives a dump.
 COLUMNS_READ = """
-    SELECT quote_ident(attname), refobjid = ANY (%s::regclass[]::oid[])
+    SELECT array_position(%s::regclass[]::oid[], refobjid),
+           array_remove(array_agg(attname::text ORDER BY attnum), NULL)
     FROM pg_rewrite r JOIN pg_depend ON classid = 'pg_rewrite'::regclass AND objid = r.oid
     LEFT JOIN pg_attribute ON (attrelid, attnum) = (refobjid, refobjsubid)
-    WHERE ev_class = %s::regclass AND refclassid = 'pg_class'::regclass AND refobjid <> ev_class"""
+    WHERE ev_class = %s::regclass AND refclassid = 'pg_class'::regclass AND refobjid <> ev_class
+    GROUP BY refobjid ORDER BY 1"""
 # Those of the listed relations that a view's owner may not read, or whose row security applies to it.
 HIDDEN_FROM_OWNER = """
     SELECT c.oid::regclass::text, rolname
@@ -128,9 +131,9 @@ class GraphSchema:
         A view reads with its caller's rights, so that it shows nobody more than its tables would.
         `as_owner` is for a view over one such view and over what was fitted.
         """
-        place, wanted = self.place(name), f"{MARK}: {digest(query)}"
+        place = self.place(name)
         view = place.quoted
-        is_right = place.comment == wanted and self._reads_as_written(view, query, reads)
+        is_right = place.exists and place.comment == self._comment(view, query, reads)
         if not is_right:
             definition = f"VIEW {view} WITH (security_invoker = {not as_owner}) AS {query}"
             try:
@@ -141,7 +144,7 @@ class GraphSchema:
                 over = self.connection.execute(OWN_VIEWS_OVER, [self.name, MARK, view])
                 dropped = ", ".join([view, *(name for (name,) in over)])
                 self.run(f"DROP VIEW {dropped}; CREATE {definition}")
-            self.run(f"COMMENT ON VIEW {view} IS '{wanted}'")
+            self.run(f"COMMENT ON VIEW {view} IS '{self._comment(view, query, reads)}'")
         if as_owner:
             self._require_all_rows(view, reads)
         if not is_right or place.may_alter:
@@ -156,12 +159,13 @@ class GraphSchema:
                 "drop that view if it exists, and describe the graph once as the owner of that table"
             )
 
-    def _reads_as_written(self, view: str, query: str, relations: Sequence[str]) -> bool:
-        """A view follows a table or column that is renamed, and not the one that then takes the name."""
-        return all(
-            is_listed and (column is None or re.search(rf"(?<!\w){re.escape(column)}(?!\w)", query))
-            for column, is_listed in self.connection.execute(COLUMNS_READ, [list(relations), view])
-        )
+    def _comment(self, view: str, query: str, relations: Sequence[str]) -> str:
+        """A view follows a table or column that is renamed, and not the one that then takes the name.
+
+        So the same query could by now mean other columns, and the comment then comes out differently.
+        """
+        columns = self.connection.execute(COLUMNS_READ, [list(relations), view]).fetchall()
+        return f"{MARK}: {digest(json.dumps([query, columns]))}"
 
     def drop_views(self) -> int:
         views = [view for (view,) in self.connection.execute(OWN_VIEWS, [self.name, MARK])]

@@ -420,6 +420,20 @@ def test_a_column_that_takes_anothers_name_is_read_in_its_place(db, shop):
     assert lines_of(shop()) == ([0, 2, 99], [2, 1, 0])
 
 
+def test_two_columns_that_swap_names_are_read_by_their_new_ones(db, conninfo, schema):
+    db.execute("CREATE TABLE g AS SELECT 1 id, 1 src, 1 dst, 10 low, 20 high")
+
+    def features():
+        columns = {"low": "number", "high": "number"}
+        with gpugraph.Graph(conninfo, "g", ("g", columns), schema=schema) as graph:
+            return graph.batch([1], [1]).x.tolist()
+
+    assert features() == [[10, 20]]
+    for old, new in ("low", "spare"), ("high", "low"), ("spare", "high"):
+        db.execute(f"ALTER TABLE g RENAME {old} TO {new}")
+    assert features() == [[20, 10]]
+
+
 def test_a_view_whose_owner_cannot_read_the_codes_is_refused(db, conninfo, schema, role):
     db.execute("CREATE TABLE g AS SELECT 1 id, 1 src, 1 dst, 'a' v")
 
