@@ -126,11 +126,15 @@ def test_a_guard_ends_with_its_optional_match(db, rest):
     assert column(db, pattern, "boolean", "0") == [True]
 
 
-def test_a_condition_after_a_selector_hides_no_path_from_it(db):
+@pytest.mark.parametrize(
+    "other",
+    ["(m WHERE m.kind = 'a')-[:e]->()", "ANY SHORTEST (c WHERE c = 1 AND m.kind = 'a')-[:e]->()"],
+)
+def test_a_condition_after_a_selector_hides_no_path_from_it(db, other):
     """The shortest path leads through node 2, which the other path then rejects."""
     edges(db, [(1, 2), (2, 9), (1, 3), (3, 4), (4, 9)])
     db.table("v", "id int, kind text, n int", [(2, "b", 1), (3, "a", 1)])
-    pattern = """MATCH (m WHERE m.kind = 'a')-[:e]->(),
+    pattern = f"""MATCH {other},
                    ANY SHORTEST (a WHERE a = 1)-[:e]->(m:v WHERE m.n <> 0 AND 9 / m.n > 0)
                                 -[:e]->+(b WHERE b = 9)
                  RETURN m"""

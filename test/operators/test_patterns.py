@@ -189,16 +189,29 @@ def test_values_with_more_digits_than_a_code_has(db):
 
 
 def test_a_cast_under_a_cast_is_kept(db):
-    edges(db, [(1, 2, "a", "a ", 0.1)], ", c char(3), v varchar, x real")
-    db.table("f", "src int, dst int, x float8")
+    edges(db, [(1, 2, "a", "a ", 0.1, [0.1])], ", c char(3), v varchar, x real, xs real[]")
+    db.table("f", "src int, dst int, x float8, xs float8[]")
     db.table("v", "id int", [(0,), (1,)])
     for pattern in (
         "(a)-[t:e]->(), ()-[u:e]->() WHERE t.c = u.v",
         "(a)-[t:e WHERE t.v = 'a'::char(3)]->()",
         "(a)-[t:e|f WHERE t.x::numeric > 0.1]->()",
+        "(a)-[t:e|f WHERE t.xs::text <> '{0.1}']->()",
         "(a:v WHERE a.id::boolean)",
     ):
         assert column(db, f"MATCH {pattern} RETURN a") == [1], pattern
+
+
+@pytest.mark.parametrize(
+    ("kind", "value"), [("varchar(9)", "'7'"), ("code", "'7'"), ("int", "7.0")]
+)
+def test_a_simple_case_may_cast_its_operand(db, kind, value):
+    db.execute("CREATE DOMAIN code AS text")
+    edges(db, [(1, 2, 7), (2, 3, 8)], f", kind {kind}")
+    price = f"CASE t.kind WHEN {value} THEN 1 ELSE 5 END"
+    assert column(db, f"MATCH (a)-[t:e WHERE {price} > 1]->() RETURN a") == [2]
+    cheapest = f"MATCH p = ANY CHEAPEST (a WHERE a = 1)-[t:e COST {price}]->+(b) RETURN cost(p)"
+    assert column(db, cheapest, "float8") == [1, 6]
 
 
 def test_an_expression_that_may_fail_is_one_property_for_all_its_comparisons(db):

@@ -347,16 +347,21 @@ place_conditions(MatchPlan *plan, bool uses_ranges)
 	foreach (cell, pattern->conditions)
 	{
 		const Condition *condition = lfirst(cell);
-		Scope next = {condition->part, group_of(pattern, condition),
-					  is_under_selector(pattern, condition)};
 
-		if (!is_same_scope(scope, next))
-			guards = guards_in(pattern, next, passed);
-		scope = next;
 		check_optional_variables(pattern, condition);
 		foreach (part, conjuncts_of(condition->expression))
 		{
 			Node *expression = lfirst(part);
+			Scope next = {condition->part, group_of(pattern, condition),
+						  precedes_selector(pattern, condition, expression)};
+
+			if (!is_same_scope(scope, next))
+			{
+				list_free(guards);
+				guards = guards_in(pattern, next, passed);
+			}
+			scope = next;
+
 			Clause *clause = may_go_to_engine(pattern, condition, expression)
 								 ? clause_for(plan, expression, guards, uses_ranges)
 								 : NULL;
@@ -371,8 +376,7 @@ place_conditions(MatchPlan *plan, bool uses_ranges)
 			int owner = owner_for_engine(pattern, expression, condition);
 			Passed *latest = palloc(sizeof(Passed));
 
-			add_condition(plan, *clause, owner, condition->text,
-						  precedes_selector(pattern, condition, expression));
+			add_condition(plan, *clause, owner, condition->text, scope.is_under_selector);
 			*latest = (Passed){.guards = guards_from(pattern, expression, clause),
 							   .scope = scope,
 							   .is_local = owner != NO_ELEMENT,

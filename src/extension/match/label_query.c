@@ -127,20 +127,38 @@ substitute(Node *node, void *substitution)
 	return copy;
 }
 
+/* How a cast is written, or NULL if the node is none that leads to a common type. */
+static CoercionForm *
+form_of_cast(Node *node)
+{
+	switch (nodeTag(node))
+	{
+		case T_FuncExpr:
+			return &((FuncExpr *) node)->funcformat;
+		case T_RelabelType:
+			return &((RelabelType *) node)->relabelformat;
+		case T_ArrayCoerceExpr:
+			return &((ArrayCoerceExpr *) node)->coerceformat;
+		case T_CoerceViaIO:
+			return &((CoerceViaIO *) node)->coerceformat;
+		default:
+			return NULL;
+	}
+}
+
 /*
  * The deparser omits an implicit cast under another cast, and trusts the parser to put it back. The
  * parser knows nothing of the casts to a key's type, or to a type that several labels have in
- * common.
+ * common. The casts of the x in CASE x WHEN must stay implicit, or the deparser would not know that
+ * form.
  */
 static bool
 make_casts_explicit(Node *node, void *context)
 {
-	if (node == NULL)
+	if (node == NULL || IsA(strip_implicit_coercions(node), CaseTestExpr))
 		return false;
 
-	CoercionForm *form = IsA(node, FuncExpr)	  ? &((FuncExpr *) node)->funcformat
-						 : IsA(node, RelabelType) ? &((RelabelType *) node)->relabelformat
-												  : NULL;
+	CoercionForm *form = form_of_cast(node);
 
 	if (form != NULL && *form == COERCE_IMPLICIT_CAST)
 		*form = COERCE_EXPLICIT_CAST;
