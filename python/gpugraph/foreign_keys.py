@@ -216,6 +216,13 @@ def _foreign_keys(
     ]
 
 
+def _equal(own: Column, other: Column) -> str:
+    """Where citext is not on the search path, its = would silently be that of text."""
+    if other.type == "citext":
+        return f"lower(t.{own.quoted}::text) = lower(p.{other.quoted}::text)"
+    return f"t.{own.quoted} = p.{other.quoted}"
+
+
 def _edge_query(table: Table, foreign_key: ForeignKey) -> str:
     parent, referencing = foreign_key.parent, foreign_key.columns
     source = _key(table.key, "t")
@@ -233,7 +240,7 @@ def _edge_query(table: Table, foreign_key: ForeignKey) -> str:
         columns = [referencing[column] for column in parent.key]
         present = " AND ".join(f"t.{column.quoted} IS NOT NULL" for column in columns)
         return f"{select}{_key(columns, 't')} AS dst FROM {table.relation.quoted} t WHERE {present}"
-    equal = " AND ".join(f"t.{own.quoted} = p.{other.quoted}" for other, own in referencing.items())
+    equal = " AND ".join(_equal(own, other) for other, own in referencing.items())
     return (
         f"{select}{_key(parent.key, 'p')} AS dst "
         f"FROM {table.relation.quoted} t JOIN {parent.relation.quoted} p ON {equal}"

@@ -301,6 +301,52 @@ def test_running_again_follows_the_primarys_definitions(pair):
     pair.assert_same("g", "q")
 
 
+@pytest.mark.parametrize(
+    "old, change, value",
+    [
+        ("DOMAIN t AS numeric(8, 2)", "DOMAIN t AS numeric(10, 4)", "1.2345"),
+        ("TYPE t AS ENUM ('a', 'b')", "TYPE t AS ENUM ('a')", "a"),
+        ("TYPE t AS (a int)", None, "(1,x)"),
+    ],
+)
+def test_a_type_that_has_changed_is_named(pair, old, change, value):
+    pair.source.execute(f"CREATE {old}; {GRAPH} ALTER TABLE g ADD v t")
+    pair.run("g")
+    pair.source.execute(
+        f"""ALTER TYPE t RENAME TO was; CREATE {change};
+            ALTER TABLE g ALTER v TYPE t USING v::text::t; DROP TYPE was"""
+        if change
+        else "ALTER TYPE t ADD ATTRIBUTE b text"
+    )
+    pair.source.execute(f"UPDATE g SET v = '{value}'")
+    assert "ALTER TYPE public.t RENAME TO" in pair.run(status=1)
+    pair.copy.execute("ALTER TYPE t RENAME TO was")
+    pair.run()
+    pair.assert_same("g")
+    assert "To copy" not in pair.run()
+
+
+def test_a_column_that_came_and_went_leaves_no_values_in_its_namesake(pair):
+    pair.source.execute(GRAPH)
+    pair.run("g")
+    pair.source.execute("ALTER TABLE g ADD a int; UPDATE g SET a = 7")
+    pair.source.execute("ALTER TABLE g DROP a; ALTER TABLE g ADD a int DEFAULT 9")
+    pair.run()
+    pair.assert_same("g")
+    pair.source.execute("ALTER TABLE g ADD b int")
+    assert "To copy" not in pair.run()
+
+
+def test_a_label_that_is_renamed_and_added_again(pair):
+    pair.source.execute(
+        f"CREATE TYPE t AS ENUM ('a'); {GRAPH} ALTER TABLE g ADD v t[] DEFAULT '{{a}}'"
+    )
+    pair.run("g")
+    pair.source.execute("ALTER TYPE t RENAME VALUE 'a' TO 'old'; ALTER TYPE t ADD VALUE 'a'")
+    pair.run()
+    pair.assert_same("g")
+
+
 def test_a_run_that_is_interrupted_is_finished_by_the_next(pair):
     pair.source.execute(f"{GRAPH} CREATE TABLE late (LIKE g INCLUDING ALL); ANALYZE g")
     pair.run("late")

@@ -222,6 +222,20 @@ def test_an_unchecked_reference_to_an_absent_row_is_no_edge(db, from_keys):
     assert (batch["posts"].node_keys, batch["users"].node_keys) == ([1, 3], [7])
 
 
+def test_a_citext_key_ignores_case_off_the_search_path_too(cluster, db, device):
+    db.execute(f"CREATE DATABASE hidden_citext_{device}")
+    with cluster.connect(device, f"hidden_citext_{device}") as own:
+        own.execute("""
+            CREATE EXTENSION gpugraph; CREATE SCHEMA ext; CREATE EXTENSION citext SCHEMA ext;
+            CREATE TABLE users (id int PRIMARY KEY, email ext.citext UNIQUE);
+            CREATE TABLE logins (id int PRIMARY KEY, email ext.citext REFERENCES users (email));
+            INSERT INTO users VALUES (1, 'ann@x'); INSERT INTO logins VALUES (1, 'Ann@x')""")
+        graph = gpugraph.Graph.from_foreign_keys(own.info.dsn, ["users", "logins"], schema="graph")
+        assert one_batch(graph, 1, ("users", [1]))["logins"].node_keys == [1]
+        own.execute("INSERT INTO logins VALUES (2, 'ANN@x')")
+        assert one_batch(graph, 1, ("users", [1]))["logins"].node_keys == [1, 2]
+
+
 def test_to_hetero_takes_tables_without_features(from_keys, shop, device):
     graph = from_keys(*shop, features={"orders": ["id"]})
     batch = one_batch(graph, 2, "products", device=device)

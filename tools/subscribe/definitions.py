@@ -7,6 +7,7 @@ than keys. Each function does only what is still to do, so an interrupted run ca
 from __future__ import annotations
 
 import hashlib
+from typing import Any
 
 import psycopg
 
@@ -26,6 +27,7 @@ TYPE = """
     WHERE t.oid = %s AND typnamespace <> 'pg_catalog'::regnamespace"""
 LABELS = """SELECT ARRAY(SELECT enumlabel::text FROM pg_enum WHERE enumtypid = %s::text::regtype
                          ORDER BY enumsortorder)"""
+MAKE_WAY = "run this again after: ALTER TYPE {} RENAME TO ..."
 # The names of the indexes and foreign keys that are made here begin with this. Others are the user's.
 PREFIX = "gpugraph_copied_"
 MADE_HERE = f"""
@@ -42,13 +44,21 @@ def add_labels(primary: Server, subscriber: Server, enum: str) -> None:
     if renamed := [label for label in present if label not in wanted]:
         raise Refusal(
             f"The primary's type {enum} no longer has the label '{renamed[0]}'. "
-            f"Follow it on the subscriber with: ALTER TYPE {enum} RENAME VALUE ..."
+            f"Follow it on the subscriber with: ALTER TYPE {enum} RENAME VALUE ... "
+            f"If the label is gone, {MAKE_WAY.format(enum)}"
         )
     place = ""
     for label in reversed(wanted):
         if label not in present:
             subscriber.run(f"ALTER TYPE {enum} ADD VALUE {subscriber.literal(label)} {place}")
         place = f"BEFORE {subscriber.literal(label)}"
+
+
+def parts_of(server: Server, oid: int) -> list[Any]:
+    """What a domain, a range or a composite type is made of."""
+    (it,) = server.rows(TYPE, oid)
+    fields = describe(server, it.relation).columns if it.relation else []
+    return [it.kind, it.inner_name, *((field.name, field.type) for field in fields)]
 
 
 def create_type(primary: Server, subscriber: Server, oid: int) -> None:
@@ -70,8 +80,15 @@ def create_type(primary: Server, subscriber: Server, oid: int) -> None:
             "r": f"TYPE {it.name} AS RANGE (subtype = {it.inner_name})",
             "c": f"TYPE {it.name} AS ({', '.join(f'{x.name} {x.type}' for x in fields)})",
         }
-        if it.kind in creations and not subscriber.value("SELECT to_regtype(%s)", it.name):
+        if it.kind not in creations:
+            return
+        if not (own := subscriber.value("SELECT to_regtype(%s)::oid", it.name)):
             subscriber.run(f"CREATE SCHEMA IF NOT EXISTS {it.schema}; CREATE {creations[it.kind]}")
+        elif parts_of(subscriber, own) != parts_of(primary, oid):
+            raise Refusal(
+                f"The primary defines the type {it.name} otherwise than the subscriber does. "
+                f"To have it made anew there, {MAKE_WAY.format(it.name)}"
+            )
         if it.kind == "e":
             add_labels(primary, subscriber, it.name)
 
@@ -84,6 +101,11 @@ def create_types(primary: Server, subscriber: Server, tables: list[Table]) -> No
 
 def local_copy(subscriber: Server, table: Table) -> Table:
     return describe(subscriber, subscriber.value("SELECT %s::text::regclass::oid", table.name))
+
+
+def has_same_types(subscriber: Server, table: Table) -> bool:
+    own = {column.name: column.type for column in local_copy(subscriber, table).columns}
+    return all(own.get(column.name, column.type) == column.type for column in table.columns)
 
 
 def definition(subscriber: Server, column: Column) -> str:

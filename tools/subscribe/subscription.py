@@ -157,6 +157,7 @@ class Subscription:
             if table.name in published.intersection(records)
             and self.subscriber.value(IS_SUBSCRIBED, self.oid, table.name)
             and table.continues(records[table.name].layout)
+            and definitions.has_same_types(self.subscriber, table)
         ]
 
     def publish(self, tables: list[Table]) -> None:

@@ -24,7 +24,7 @@ NAMES = f"""ARRAY(SELECT {COLUMN_NAME} FROM unnest({{1}}) WITH ORDINALITY k (num
                   JOIN pg_attribute ON attrelid = {{0}} AND attnum = number ORDER BY place)"""
 TABLE = f"""
     SELECT oid::regclass::text AS name, relnamespace::regnamespace::text AS schema, relkind AS kind,
-           relreplident AS identity, relrowsecurity AS has_row_security,
+           relreplident AS identity, relrowsecurity AS has_row_security, relnatts AS last_number,
            pg_has_role(relowner, 'USAGE') AND has_table_privilege(oid, 'SELECT') AS is_owned,
            row_security_active(oid) AS hides_rows,
            relkind = 'r' AND EXISTS (SELECT FROM pg_inherits WHERE inhparent = c.oid) AS has_children,
@@ -47,6 +47,14 @@ COLUMNS = f"""
     FROM pg_attribute a JOIN pg_type t ON t.oid = atttypid
     LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
     WHERE attrelid = %s AND attnum > 0 AND NOT attisdropped ORDER BY attnum"""
+# The labels of the enums in a table's columns, at any depth, by their oids, which a rename keeps.
+LABELS = """
+    WITH RECURSIVE used (oid) AS (
+        SELECT reltype FROM pg_class WHERE oid = %s
+        UNION SELECT unnest(ARRAY[typelem, typbasetype]
+                            || ARRAY(SELECT atttypid FROM pg_attribute WHERE attrelid = typrelid))
+        FROM used JOIN pg_type USING (oid))
+    SELECT oid::text AS number, enumlabel::text FROM pg_enum WHERE enumtypid IN (TABLE used)"""
 # A deferrable constraint may be broken between two rows of a transaction, so it is no key.
 INDEXES = f"""
     SELECT {NAMES.format("indrelid", "indkey[:indnkeyatts - 1]")} AS columns,
@@ -82,6 +90,7 @@ class Table:
     columns: list[Column]
     indexes: list[Any]
     foreign_keys: list[Any]
+    labels: dict[str, str]
 
     @property
     def key(self) -> list[str]:
@@ -97,6 +106,8 @@ class Table:
             "files": self.facts.files,
             "key": self.key,
             "columns": {c.name: [c.number, c.type, c.expression] for c in self.columns},
+            "last_number": self.facts.last_number,
+            "labels": self.labels,
         }
 
     def continues(self, layout: dict[str, Any]) -> bool:
@@ -104,6 +115,10 @@ class Table:
         it rewrites a table, or attaches, detaches or truncates a partition. Those change its files."""
         now = self.layout
         kept = all(now["columns"].get(name) == was for name, was in layout["columns"].items())
+        kept &= layout["labels"].items() <= self.labels.items()
+        # The changes to a column that came and went would go to a later one of its name.
+        added = range(layout["last_number"] + 1, now["last_number"] + 1)
+        kept &= {column.number for column in self.columns}.issuperset(added)
         return kept and (layout["files"], layout["key"]) == (now["files"], now["key"])
 
 
@@ -121,7 +136,8 @@ def describe(server: Server, oid: int) -> Table:
     (facts,) = server.rows(TABLE, oid)
     columns = [Column(*row) for row in server.rows(COLUMNS, oid)]
     indexes, foreign_keys = server.rows(INDEXES, oid), server.rows(FOREIGN_KEYS, oid)
-    return Table(oid, facts.name, facts, columns, indexes, foreign_keys)
+    labels = dict(server.rows(LABELS, oid))
+    return Table(oid, facts.name, facts, columns, indexes, foreign_keys, labels)
 
 
 def identity_problem(table: Table) -> str | None:
