@@ -15,7 +15,7 @@
 
 #define RELEASE "0.3.0"
 /* The number rises with each change to this file. Both sides must agree. */
-#define ENGINE_VERSION RELEASE "-3"
+#define ENGINE_VERSION RELEASE "-4"
 
 /* An engine gets commands on stdin, says this or why not on stdout, and accepts on descriptor 3. */
 #define ENGINE_READY "ready"

@@ -19,10 +19,10 @@ DEVICE inline int64_t from_ticks(int64_t ticks, int64_t scale) {
   return scale == 1 ? ticks : ticks / scale - (ticks % scale < 0 ? 1 : 0);
 }
 
-// Whether ticks[i] is after limits[j]. It is not if it is NULL, or if `ticks` is empty.
-DEVICE inline bool is_after(const Nullable<int64_t> &ticks, int64_t i, const Array<int64_t> &limits,
+// Whether ticks[i] is after limits[j]. It is not if `ticks` is empty.
+DEVICE inline bool is_after(const Array<int64_t> &ticks, int64_t i, const Array<int64_t> &limits,
                             int64_t j) {
-  return ticks.size() > 0 && !ticks.is_null(i) && ticks[i] > limits[j];
+  return !ticks.empty() && ticks[i] > limits[j];
 }
 
 // How the caller counts time.
@@ -38,7 +38,8 @@ struct Clock {
   }
 };
 
-// When each node of a type came to be.
+// When each node of a type came to be. Where that is NULL, the value is the earliest that it can
+// be.
 struct NodeTimes {
   const Input *input = nullptr;  // has the nodes' keys; null for a type without times
   ColumnType key_type = TYPE_INT64;
@@ -56,9 +57,8 @@ struct NodeTimes {
     Nullable<int64_t> ticks{Array<int64_t>(rows.size()), Array<uint8_t>(rows.size())};
     const int64_t factor = scale;
     for_each(rows.size(), [=] DEVICE(int64_t i) {
-      const bool is_null = rows[i] == no_node || stored.is_null(rows[i]);
-      ticks.nulls[i] = is_null;
-      ticks.values[i] = is_null ? 0 : to_ticks(stored[rows[i]], factor);
+      ticks.nulls[i] = rows[i] == no_node || stored.is_null(rows[i]);
+      ticks.values[i] = rows[i] == no_node ? INT64_MIN : to_ticks(stored[rows[i]], factor);
     });
     return ticks;
   }

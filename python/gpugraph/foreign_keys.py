@@ -143,10 +143,19 @@ class Views:
             for parent in map(self.tables.__getitem__, {link[2] for link in links})
             if parent.time
         )
-        # A row is later if it refers to one that is. Foreign keys may form cycles.
+        unknown = " UNION ".join(
+            f"SELECT {row(self.tables[link[0]], 'e.src')} FROM {self.edges[link]} e "
+            f"WHERE NOT EXISTS (SELECT FROM {parent.relation.quoted} t "
+            f"WHERE ({row(parent, _key(parent.key, 't'))}) = ({row(parent, 'e.dst')}))"
+            for link in links
+            for parent in [self.tables[link[2]]]
+        )
+        # A row counts as later if it refers to an absent or hidden row, or to one that is later.
+        # Foreign keys may form cycles.
         return f"""(WITH RECURSIVE
             reference (child_table, child, parent_table, parent) AS MATERIALIZED ({references}),
-            later (of_table, key) AS ({later} UNION SELECT child_table, child FROM reference
+            later (of_table, key) AS ({later} UNION {unknown}
+                                      UNION SELECT child_table, child FROM reference
                                       JOIN later ON (parent_table, parent) = (of_table, key))
             {rows} WHERE NOT EXISTS (
                 SELECT FROM later WHERE (later.of_table, later.key) = ({row(table, _key(table.key, "t"))}))) t"""
@@ -233,17 +242,17 @@ def _edge_query(table: Table, foreign_key: ForeignKey) -> str:
         _spell_alike(own, other) or (len(referencing) == 1 and {own.type, other.type} <= NUMBERS)
         for other, own in referencing.items()
     )
+    present = " AND ".join(f"t.{column.quoted} IS NOT NULL" for column in referencing.values())
     # A view without a join is quicker to read, and needs no index to take in writes. But only a join
-    # leaves out a reference to an absent row, which would join its children through a node that is
-    # none.
+    # notices a reference to an absent row, which would join its children through a node that is none.
     if referencing.keys() == set(parent.key) and is_spelled_alike and foreign_key.is_checked:
         columns = [referencing[column] for column in parent.key]
-        present = " AND ".join(f"t.{column.quoted} IS NOT NULL" for column in columns)
         return f"{select}{_key(columns, 't')} AS dst FROM {table.relation.quoted} t WHERE {present}"
+    # Such a reference gets NULL for its dst. That is no edge, but it shows that the row's time is unknown.
     equal = " AND ".join(_equal(own, other) for other, own in referencing.items())
     return (
-        f"{select}{_key(parent.key, 'p')} AS dst "
-        f"FROM {table.relation.quoted} t JOIN {parent.relation.quoted} p ON {equal}"
+        f"{select}{_key(parent.key, 'p')} AS dst FROM {table.relation.quoted} t "
+        f"LEFT JOIN {parent.relation.quoted} p ON {equal} WHERE {present}"
     )
 
 

@@ -149,12 +149,14 @@ def _describe(
     edges = {}
     for edge_type, counts in _fanouts_by_type(schema, fanouts).items():
         own = schema.edges[edge_type]
+        passes_time = is_timed and own.is_foreign_key and not own.is_static
         edges[edge_name(edge_type)] = _ends(edge_type) | _without_defaults(
             {
                 "relation": own.relation.quoted,
                 "reverse": own.is_reversed,
                 "timed": is_timed and own.relation.find("time") is not None,
-                "foreign_key": is_timed and own.is_foreign_key and not own.is_static,
+                "foreign_key": passes_time,
+                "null_is_unknown": passes_time,
                 "reverse_of": edge_name(mirrors[edge_type]) if edge_type in mirrors else None,
                 "fanouts": counts,
                 "weight": weights.get(edge_type),

@@ -93,6 +93,20 @@ def test_a_row_inherits_the_latest_time_that_it_refers_to(db):
     assert days("abcdefgh") == [7, 1, 7, 7, 7, None, -1, 1]
     assert db.status("builds") == builds
 
+    edges["first"]["null_is_unknown"] = True
+    assert days("abcdefgh") == [7, 1, None, 7, 7, None, None, 1]
+
+
+def test_a_seed_without_a_time_is_no_older_than_what_it_refers_to(db):
+    db.table("orders", "id int, time int", [(1, 50), (2, None)])
+    db.table("g", "src int, dst int", [(7, 1), (7, 2)])
+    db.table("lines", "id int, features real[]", [(7, [77])])
+    line = {"keys": "lines", "features": "lines", "inherits_time": True}
+    edges = {"of": edge_type("order", "line", "g", -1, reverse=True, foreign_key=True)}
+    graph = {"nodes": {"order": {"times": "orders"}, "line": line}, "edges": edges}
+    batch = mini_batch(db, graph, "line", [7, 7], times=[49, 50])
+    assert (batch["line.x"], batch["line.time"]) == ([[0], [77]], [-(2**63)] * 2)
+
 
 def test_a_seed_that_is_yet_to_come_does_not_show_what_it_will_refer_to(db):
     db.table("orders", "id int, time int", [(1, 50)])

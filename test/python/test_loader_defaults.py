@@ -222,6 +222,41 @@ def test_an_unchecked_reference_to_an_absent_row_is_no_edge(db, from_keys):
     assert (batch["posts"].node_keys, batch["users"].node_keys) == ([1, 3], [7])
 
 
+@pytest.mark.parametrize("validity", ["", "NOT VALID"])
+def test_a_row_whose_timed_parent_is_hidden_is_neither_drawn_nor_fitted_on(
+    db, conninfo, role, validity
+):
+    schema = f"{db.value('SELECT current_schema')}_graph"
+    db.execute(f"""
+        CREATE TABLE products (id int PRIMARY KEY); INSERT INTO products VALUES (7);
+        CREATE TABLE orders (id int PRIMARY KEY, at date, is_public boolean);
+        INSERT INTO orders VALUES (1, '2020-01-01', true), (2, '2030-01-01', false);
+        CREATE TABLE lines (id text PRIMARY KEY, o int, product int REFERENCES products, size text);
+        INSERT INTO lines VALUES ('a', 1, 7, 'S'), ('b', 2, 7, 'M'), ('c', NULL, 7, 'L');
+        ALTER TABLE lines ADD FOREIGN KEY (o) REFERENCES orders {validity};
+        ALTER TABLE orders ENABLE ROW LEVEL SECURITY; CREATE POLICY shown ON orders USING (is_public);
+        ALTER TABLE orders FORCE ROW LEVEL SECURITY; CREATE SCHEMA {schema} AUTHORIZATION {role}""")
+    tables = ["products", "orders", "lines"]
+    for table in tables:
+        db.execute(f"ALTER TABLE {table} OWNER TO {role}")
+    graph = gpugraph.Graph.from_foreign_keys(
+        f"{conninfo} user={role}",
+        tables,
+        schema=schema,
+        time={"orders": "at"},
+        features={"lines": {"size": "category"}},
+        fit_until=NEW_YEAR,
+    )
+
+    def drawn():
+        return one_batch(graph, 1, ("products", [7]), input_time=NEW_YEAR)["lines"].node_keys
+
+    assert sorted(drawn()) == ["a", "c"]
+    assert graph.categories("lines") == [3]
+    db.execute("UPDATE orders SET at = '2021-01-01', is_public = true WHERE id = 2")
+    assert sorted(drawn()) == ["a", "b", "c"]
+
+
 def test_a_citext_key_ignores_case_off_the_search_path_too(cluster, db, device):
     db.execute(f"CREATE DATABASE hidden_citext_{device}")
     with cluster.connect(device, f"hidden_citext_{device}") as own:

@@ -15,7 +15,7 @@ struct Horizon {
   Nullable<int64_t> feature_ticks;
 
   DEVICE bool hides_node(int64_t i) const {
-    return is_after(node_ticks, i, spans.until, nodes.tree(i));
+    return is_after(node_ticks.values, i, spans.until, nodes.tree(i));
   }
   // Even where a tree's own moment is left out, a seed that came to be at that moment sees itself.
   DEVICE bool hides_moment(int64_t i, int64_t ticks) const {

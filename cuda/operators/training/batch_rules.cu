@@ -203,8 +203,8 @@ EdgeRule edge_rule(const BatchTypes &types, const EdgeType &edge, const BatchSee
 
   // A foreign key comes to be with its row. Only a seed can be in a batch before that.
   const NodeTimes &own = types.nodes[edge.dst].times;
-  if (edge.is_foreign_key && edge.is_reversed && own.exist())
-    rule.seed_times = own.ticks_of(own.index().find_all(seeds.by_type[edge.dst]));
+  if (edge.foreign_key != ForeignKey::none && edge.is_reversed && own.exist())
+    rule.seed_times = own.ticks_of(own.index().find_all(seeds.by_type[edge.dst])).values;
   return rule;
 }
 

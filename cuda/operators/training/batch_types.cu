@@ -89,8 +89,8 @@ BatchTypes::BatchTypes(const Arguments &arguments)
          static_cast<size_t>(arguments.integer({"src_type", i})),
          static_cast<size_t>(arguments.integer({"dst_type", i})), arguments.flag({"reverse", i}),
          arguments.integer({"edge_time_scale", i}), arguments.flag({"holds_labels", i}),
-         arguments.flag({"foreign_key", i}), ids, keys, std::vector<int64_t>(own, own + hops),
-         columns.take_number() != 0, columns.take_number()});
+         static_cast<ForeignKey>(arguments.integer({"foreign_key", i})), ids, keys,
+         std::vector<int64_t>(own, own + hops), columns.take_number() != 0, columns.take_number()});
   }
   if (arguments.integer("input_type") < 0) {
     outside_link.name = next_name();

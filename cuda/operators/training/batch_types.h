@@ -30,6 +30,10 @@ struct NodeType {
 // What a relation's column `id` holds. The extension sends these numbers.
 enum class EdgeIds : uint8_t { absent, integers, other };
 
+// Whether each of a graph's edges is a column in the row of its source, and if so what a NULL in
+// that column stands for: no row, or a row that cannot be found. The extension sends these numbers.
+enum class ForeignKey : uint8_t { none, null_is_nothing, null_is_unknown };
+
 // The ids of a relation's edges, where they are keys that a Graph cannot hold. Two more graphs lead
 // from each id to the ends of its edge. Both are null unless the batch returns such ids.
 struct EdgeKeys {
@@ -44,10 +48,10 @@ struct EdgeType {
   int64_t relation;    // its OID; types that read other columns of one relation have other graphs
   size_t src;
   size_t dst;
-  bool is_reversed;     // the graph's edges go from `dst` to `src`
-  int64_t time_scale;   // 0 if it is not timed
-  bool holds_labels;    // the supervision edges, or their reverses, must be kept out of it
-  bool is_foreign_key;  // each of the graph's edges is a column in the row of its source
+  bool is_reversed;    // the graph's edges go from `dst` to `src`
+  int64_t time_scale;  // 0 if it is not timed
+  bool holds_labels;   // the supervision edges, or their reverses, must be kept out of it
+  ForeignKey foreign_key;
   EdgeIds ids;
   EdgeKeys keys;
   std::vector<int64_t> fanouts;
@@ -87,7 +91,7 @@ struct BatchTypes {
 
 // The times of a node type that inherits them: for each node, the latest among the rows that its
 // foreign keys lead to, directly or through other such types. A node that refers to no timed row
-// has always existed, and one that refers to a row without a time has none either.
+// has always existed, and one that refers to an unknown row or to one without a time has none.
 NodeTimes inherited_times(const BatchTypes &types, size_t type);
 
 }  // namespace gpugraph

@@ -38,7 +38,7 @@ DrawPlan plan_draws(const SampleRules &rules, const EdgeRule &rule, const Sample
   const int64_t scale = rule.time_scale;
   const TimeSpans spans = rules.spans;
   const Exclusions excluded = rule.excluded;
-  const Nullable<int64_t> seed_times = rule.seed_times;
+  const Array<int64_t> seed_times = rule.seed_times;
   const Array<Window> windows(count);
   Array<Offset> offsets = offsets_from_sizes(count, [=] DEVICE(int64_t i) {
     const Node node = in_graph.position(frontier.id(i));

@@ -48,7 +48,7 @@ struct EdgeRule {
   Array<double> weight_sums;  // from sum_weights(); empty to draw evenly
   // In ticks, for the seeds of the drawing type, or empty. A seed draws nothing if this time is
   // after its tree's.
-  Nullable<int64_t> seed_times;
+  Array<int64_t> seed_times;
   std::vector<int64_t> fanouts;  // equally many in all rules; -1 for no limit
 };
 

@@ -346,6 +346,8 @@ read_edge_member(BatchGraph *graph, const Member *member, EdgeType *edge)
 		edge->timed = flag_in(member);
 	else if (is_named(member, "foreign_key"))
 		edge->foreign_key = flag_in(member);
+	else if (is_named(member, "null_is_unknown"))
+		edge->null_is_unknown = flag_in(member);
 	else if (is_named(member, "reverse_of"))
 		edge->reverse_of = edge_type_named(graph->edges, string_in(member));
 	else if (is_named(member, "weight"))
@@ -354,7 +356,7 @@ read_edge_member(BatchGraph *graph, const Member *member, EdgeType *edge)
 		edge->features = edge_features_in(member);
 	else
 		reject(member, "is not one of src, dst, relation, fanouts, reverse, timed, foreign_key, "
-					   "reverse_of, weight, features");
+					   "null_is_unknown, reverse_of, weight, features");
 }
 
 static void

@@ -31,6 +31,7 @@ typedef struct EdgeType
 	bool reverse;
 	bool timed;
 	bool foreign_key;
+	bool null_is_unknown;
 	struct EdgeType *reverse_of;
 	int64 *fanouts; /* -1 for no limit */
 	int hops;

@@ -28,6 +28,14 @@ typedef enum EdgeIds
 	IDS_OTHER
 } EdgeIds;
 
+/* These are the numbers of the engine's ForeignKey. */
+typedef enum ForeignKey
+{
+	NO_FOREIGN_KEY,
+	NULL_IS_NOTHING,
+	NULL_IS_UNKNOWN
+} ForeignKey;
+
 void
 note_key_type(Batch *batch, const NodeType *node, const KeyType *type, const char *place)
 {
@@ -248,7 +256,10 @@ pass_edge_type(Batch *batch, const EdgeType *edge)
 	call_add_integer(call, "reverse", edge->reverse);
 	call_add_integer(call, "edge_time_scale", edge->timed ? scale_of_times(batch, graph) : 0);
 	call_add_integer(call, "holds_labels", batch->excludes_labels && holds_labels(batch, edge));
-	call_add_integer(call, "foreign_key", edge->foreign_key);
+	call_add_integer(call, "foreign_key",
+					 !edge->foreign_key		 ? NO_FOREIGN_KEY
+					 : edge->null_is_unknown ? NULL_IS_UNKNOWN
+											 : NULL_IS_NOTHING);
 	pass_edge_ids(batch, graph);
 }
 
