@@ -214,6 +214,24 @@ def test_a_simple_case_may_cast_its_operand(db, kind, value):
     assert column(db, cheapest, "float8") == [1, 6]
 
 
+def test_a_name_means_what_it_would_in_sql_under_each_search_path(db):
+    own = db.value("SELECT current_schema")
+    edges(db, [(1, 2, "x"), (2, 3, "y")], ", s text")
+    db.execute(f"""CREATE SCHEMA {own}_more; SELECT gpugraph.track('e');
+                   CREATE FUNCTION {own}_more.concat(text, int) RETURNS text IMMUTABLE RETURN 'x1'""")
+    pattern = "MATCH (a)-[t:e WHERE {}(t.s, 1) = 'x1']->() RETURN a"
+    for path, unqualified in (f"{own}, {own}_more", [1, 2]), (own, [1]):
+        db.execute(f"SET search_path = {path}")
+        assert column(db, pattern.format("pg_catalog.concat")) == [1]
+        assert column(db, pattern.format("concat")) == unqualified
+
+    builds = db.status("builds")
+    for path in own, f"{own}, {own}_more":
+        db.execute(f"SET search_path = {path}")
+        assert column(db, "MATCH (a)-[t:e WHERE length(t.s) > 0]->() RETURN a") == [1, 2]
+        assert db.status("builds") == builds + 1
+
+
 def test_an_expression_that_may_fail_is_one_property_for_all_its_comparisons(db):
     edges(db, [(1, 2, "none"), (2, 3, "19"), (3, 4, "20")], ", s text")
     listed = " OR ".join(f"t.s::int = {i}" for i in range(20))
@@ -289,6 +307,18 @@ def test_an_aggregate_is_the_one_that_sql_would_choose(db):
     assert column(db, "MATCH ()-[t:e]->{2}() RETURN max(t.s)", "text") == ["B"]
     with raises("0A000", "sum(text)"):
         column(db, "MATCH ()-[t:e]->() RETURN sum(t.s::text)", "text")
+
+
+def test_an_extensions_operators_serve_the_forms_that_name_none(db):
+    db.execute("CREATE EXTENSION citext")
+    edges(db, [(1, 2, "A"), (2, 3, "b")], ", s citext")
+    for condition in (
+        "(t.s, t.src) < ('a', 2)",
+        "t.s IS NOT DISTINCT FROM 'a'",
+        "nullif(t.s, 'a') IS NULL",
+        "CASE t.s WHEN 'a' THEN true END",
+    ):
+        assert column(db, f"MATCH (a)-[t:e WHERE {condition}]->() RETURN a") == [1], condition
 
 
 def test_a_property_comes_back_exactly_however_the_session_prints_it(db):

@@ -2,6 +2,7 @@
 #include "postgres.h"
 
 #include "catalog.h"
+#include "catalog/namespace.h"
 #include "catalog/pg_type.h"
 #include "match/guards.h"
 #include "match/label_query.h"
@@ -292,6 +293,20 @@ append_branch(StringInfo sql, const Wording *wording, int number, int *guard_nod
 													  branch->costs[branch->is_way_back], false)));
 }
 
+/*
+ * The session finds a planned query by its text, whose meaning depends on the search path. So a
+ * comment has the path, in hex so that it cannot end the comment. That comment comes last, since
+ * the positions in the text before it are part of a copy's fingerprint.
+ */
+static void
+append_search_path(StringInfo sql)
+{
+	appendStringInfoString(sql, " /* ");
+	for (const char *each = namespace_search_path; *each != '\0'; each++)
+		appendStringInfo(sql, "%02x", (unsigned char) *each);
+	appendStringInfoString(sql, " */");
+}
+
 static char *
 query_of(const Wording *wording)
 {
@@ -308,6 +323,7 @@ query_of(const Wording *wording)
 		append_branch(&sql, wording, i, &guard_nodes);
 	if (list_length(draft->branches) > 1)
 		appendStringInfoString(&sql, ") branches");
+	append_search_path(&sql);
 	return sql.data;
 }
 
@@ -320,10 +336,8 @@ first_query_of(const Draft *draft, ParamListInfo parameters)
 int
 use_portable_settings(void)
 {
-	static const char *const settings[][2] = {{"search_path", "pg_catalog"},
-											  {"datestyle", "ISO"},
-											  {"intervalstyle", "postgres"},
-											  {"extra_float_digits", "3"}};
+	static const char *const settings[][2] = {
+		{"datestyle", "ISO"}, {"intervalstyle", "postgres"}, {"extra_float_digits", "3"}};
 	int level = NewGUCNestLevel();
 
 	for (int i = 0; i < lengthof(settings); i++)

@@ -44,8 +44,9 @@ typedef struct Draft
 extern Oid key_upload_type(const Draft *draft, const KeyColumn *column);
 
 /*
- * With these settings, the text of an expression means the same under any others. They must be in
- * force for unguarded_text_of and first_query_of. Returns the level for AtEOXact_GUC.
+ * With these settings, the text of a constant means the same under any others. They must be in
+ * force for unguarded_text_of and first_query_of. Names are written for the caller's search_path,
+ * under which the text is parsed again. Returns the level for AtEOXact_GUC.
  */
 extern int use_portable_settings(void);
 
