@@ -12,7 +12,7 @@ void verify_two_lists(const std::vector<Node> &nodes, Repeats repeats) {
 
 TEST(only_a_checked_build_evaluates_invariants) {
   int evaluations = 0;
-  auto evaluate = [&] { return ++evaluations > 0; };
+  [[maybe_unused]] auto evaluate = [&] { return ++evaluations > 0; };
   INVARIANT(evaluate());
   CHECK(evaluations == (is_checked ? 1 : 0));
 }
