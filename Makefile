@@ -39,6 +39,15 @@ PGXS := $(shell $(PG_CONFIG) --pgxs)
 override includedir_server := $(shell $(PG_CONFIG) --includedir-server)
 include $(PGXS)
 
+# Debian's PGXS has absolute folders, so it would ignore prefix= and install into the server's own.
+ifeq ($(origin prefix),command line)
+ifeq ($(filter $(prefix)/%,$(pkglibdir)),)
+override bindir = $(prefix)/bin
+override datadir = $(prefix)/share/postgresql
+override pkglibdir = $(prefix)/lib/postgresql
+endif
+endif
+
 src/extension/call/arrays.o: CFLAGS += $(CFLAGS_VECTORIZE)
 
 # Rebuild when a header, the server or the flags change.

@@ -132,18 +132,31 @@ def test_status_says_which_device_it_is(db, device):
     assert name in [f"{model} at PCI {bus}" for model, bus in listed]
 
 
+@pytest.fixture
+def installed_under_prefix():
+    """DESTDIR keeps the files out of the real server's folders, even if the prefix is ignored."""
+    with tempfile.TemporaryDirectory() as root:
+        os.chmod(root, 0o755)
+        options = f"DESTDIR={root}", "prefix=/elsewhere"
+        subprocess.run(["make", "-s", "-C", ROOT, "install", *options], check=True)
+        yield Path(root)
+
+
+def test_nothing_is_installed_outside_a_prefix(installed_under_prefix):
+    (prefix,) = installed_under_prefix.iterdir()
+    assert prefix.name == "elsewhere"
+    subprocess.run([prefix / "bin/gpugraph-subscribe", "--help"], check=True)
+
+
 @pytest.mark.since_postgres(18)
-def test_an_installation_under_a_prefix(device):
-    with tempfile.TemporaryDirectory() as prefix:
-        os.chmod(prefix, 0o755)
-        subprocess.run(["make", "-s", "-C", ROOT, "install", f"prefix={prefix}"], check=True)
-        (library,) = Path(prefix).rglob("gpugraph.so")
-        (control,) = Path(prefix).rglob("gpugraph.control")
-        paths = {
-            "extension_control_path": f"{control.parents[1]}:$system",
-            "dynamic_library_path": f"{library.parent}:$libdir",
-        }
-        with Cluster(paths) as cluster, cluster.session(device) as db:
-            assert db.rows("SELECT * FROM gpugraph.array_renumber('{7}')") == [(7, 0)]
-            command = Path(f"/proc/{db.status('pid')}/cmdline").read_text()
-            assert command.startswith(f"{library.parent}/gpugraph-{device}")
+def test_an_installation_under_a_prefix(device, installed_under_prefix):
+    (library,) = installed_under_prefix.rglob("gpugraph.so")
+    (control,) = installed_under_prefix.rglob("gpugraph.control")
+    paths = {
+        "extension_control_path": f"{control.parents[1]}:$system",
+        "dynamic_library_path": f"{library.parent}:$libdir",
+    }
+    with Cluster(paths) as cluster, cluster.session(device) as db:
+        assert db.rows("SELECT * FROM gpugraph.array_renumber('{7}')") == [(7, 0)]
+        command = Path(f"/proc/{db.status('pid')}/cmdline").read_text()
+        assert command.startswith(f"{library.parent}/gpugraph-{device}")
