@@ -39,6 +39,7 @@ def has_icu():
 def pytest_configure(config):
     for marker in (
         "since_postgres(major): tests a feature that older servers lack",
+        "until_postgres(major): needs something that does not run on newer servers",
         "needs_icu: needs a PostgreSQL that was built with ICU",
         "needs_history: builds an earlier commit, and so needs a git clone",
         "copies_postgres: needs a PostgreSQL that runs from a copy of its folders",
@@ -59,6 +60,9 @@ def applies(test):
     if test.get_closest_marker("needs_history") and not (test.config.rootpath / ".git").exists():
         return False
     if test.get_closest_marker("needs_icu") and not has_icu():
+        return False
+    until = test.get_closest_marker("until_postgres")
+    if until and postgres_major() > until.args[0]:
         return False
     since = test.get_closest_marker("since_postgres")
     return not since or postgres_major() >= since.args[0]

@@ -199,7 +199,10 @@ def is_exact_or_fails(db, table):
 
 @pytest.mark.needs_history
 @pytest.mark.copies_postgres
+@pytest.mark.until_postgres(18)
 class TestFromTheReleasedBuild:
+    """Neither release compiles on PostgreSQL 19. test_pg_upgrade brings their catalogs there."""
+
     def test_the_released_scripts_are_those_that_were_built(self, released_build):
         scripts = list(released_build.rglob("gpugraph--*.sql"))
         assert scripts
