@@ -64,6 +64,7 @@ def test_empty_and_null_inputs(db):
         (plain_graph(1, node={"inherits_time": True}), {}, "22023", "needs keys"),
         (plain_graph(1, node={"inherits_time": True, "keys": "g"}), {}, "22023", "no foreign key"),
         (plain_graph(1, node={"timed_features": True}), {}, "22023", "needs features"),
+        (plain_graph(1, null_is_unknown=True), {}, "22023", "needs foreign_key"),
         (plain_graph(1, timed=True), {}, "22004", '"g" has times'),
         (plain_graph(1, timed=True), {"times": [1, 2]}, "2202E", "times"),
         (plain_graph(1), {"times": [1]}, "22023", "no node or edge type has times"),

@@ -369,6 +369,8 @@ read_edge_type(BatchGraph *graph, const Member *description, EdgeType *edge)
 		read_edge_member(graph, lfirst(cell), edge);
 	if (edge->src == NULL || edge->dst == NULL || !OidIsValid(edge->relation))
 		reject(description, "must have src, dst and relation");
+	if (edge->null_is_unknown && !edge->foreign_key)
+		reject(description, "has null_is_unknown, which needs foreign_key");
 }
 
 /* The labels of a type with other ends would not be found, and so would stay in the sample. */
