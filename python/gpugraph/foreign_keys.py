@@ -137,24 +137,18 @@ class Views:
             f"FROM {self.edges[link]}"
             for link in links
         )
-        later = " UNION ".join(
+        parents = " UNION ALL ".join(
             f"SELECT {row(parent, _key(parent.key, 't'))} FROM {parent.relation.quoted} t "
-            f"WHERE ({is_until(parent.time, 't', moment)}) IS NOT TRUE"
+            f"WHERE {is_until(parent.time, 't', moment) if parent.time else 'true'}"
             for parent in map(self.tables.__getitem__, {link[2] for link in links})
-            if parent.time
-        )
-        unknown = " UNION ".join(
-            f"SELECT {row(self.tables[link[0]], 'e.src')} FROM {self.edges[link]} e "
-            f"WHERE NOT EXISTS (SELECT FROM {parent.relation.quoted} t "
-            f"WHERE ({row(parent, _key(parent.key, 't'))}) = ({row(parent, 'e.dst')}))"
-            for link in links
-            for parent in [self.tables[link[2]]]
         )
         # A row counts as later if it refers to an absent or hidden row, or to one that is later.
         # Foreign keys may form cycles.
         return f"""(WITH RECURSIVE
             reference (child_table, child, parent_table, parent) AS MATERIALIZED ({references}),
-            later (of_table, key) AS ({later} UNION {unknown}
+            present (of_table, key) AS ({parents}),
+            later (of_table, key) AS (SELECT child_table, child FROM reference WHERE NOT EXISTS (
+                                        SELECT FROM present WHERE (parent_table, parent) = (of_table, key))
                                       UNION SELECT child_table, child FROM reference
                                       JOIN later ON (parent_table, parent) = (of_table, key))
             {rows} WHERE NOT EXISTS (
