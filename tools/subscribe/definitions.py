@@ -7,12 +7,12 @@ than keys. Each function does only what is still to do, so an interrupted run ca
 from __future__ import annotations
 
 import hashlib
-from typing import Any
+from typing import Any, NamedTuple
 
 import psycopg
 
 from servers import Refusal, Server
-from tables import Column, Table, describe
+from tables import Column, Table, columns_of, describe
 
 TYPE = """
     SELECT format_type(t.oid, NULL) AS name, typnamespace::regnamespace::text AS schema, typtype AS kind,
@@ -54,43 +54,54 @@ def add_labels(primary: Server, subscriber: Server, enum: str) -> None:
         place = f"BEFORE {subscriber.literal(label)}"
 
 
-def parts_of(server: Server, oid: int) -> list[Any]:
-    """What a domain, a range or a composite type is made of."""
-    (it,) = server.rows(TYPE, oid)
-    fields = describe(server, it.relation).columns if it.relation else []
-    return [it.kind, it.inner_name, *((field.name, field.type) for field in fields)]
+class Type(NamedTuple):
+    facts: Any
+    fields: list[Column]
+
+    @property
+    def parts(self) -> list[Any]:
+        """What a domain, a range or a composite type is made of."""
+        return [self.facts.kind, self.facts.inner_name, *((x.name, x.type) for x in self.fields)]
+
+
+def describe_type(server: Server, oid: int | None) -> Type | None:
+    """None for a type that is absent or built in."""
+    rows = server.rows(TYPE, oid)
+    return Type(rows[0], columns_of(server, rows[0].relation)) if rows else None
 
 
 def create_type(primary: Server, subscriber: Server, oid: int) -> None:
     """Creates the type, and those that it is made of, unless the subscriber has them."""
-    for it in primary.rows(TYPE, oid):
-        if it.extension:
-            subscriber.run(
-                f"""CREATE SCHEMA IF NOT EXISTS {it.extension_schema};
-                    CREATE EXTENSION IF NOT EXISTS {it.extension} SCHEMA {it.extension_schema} CASCADE"""
-            )
-            return
-        fields = describe(primary, it.relation).columns if it.relation else []
-        for part in filter(None, [it.inner_type, *(field.type_oid for field in fields)]):
-            create_type(primary, subscriber, part)
-        collation = f"COLLATE {it.collation}" if it.collation else ""
-        creations = {
-            "e": f"TYPE {it.name} AS ENUM ()",
-            "d": f"DOMAIN {it.name} AS {it.inner_name} {collation}",
-            "r": f"TYPE {it.name} AS RANGE (subtype = {it.inner_name})",
-            "c": f"TYPE {it.name} AS ({', '.join(f'{x.name} {x.type}' for x in fields)})",
-        }
-        if it.kind not in creations:
-            return
-        if not (own := subscriber.value("SELECT to_regtype(%s)::oid", it.name)):
-            subscriber.run(f"CREATE SCHEMA IF NOT EXISTS {it.schema}; CREATE {creations[it.kind]}")
-        elif parts_of(subscriber, own) != parts_of(primary, oid):
-            raise Refusal(
-                f"The primary defines the type {it.name} otherwise than the subscriber does. "
-                f"To have it made anew there, {MAKE_WAY.format(it.name)}"
-            )
-        if it.kind == "e":
-            add_labels(primary, subscriber, it.name)
+    if not (wanted := describe_type(primary, oid)):
+        return
+    it, fields = wanted
+    if it.extension:
+        subscriber.run(
+            f"""CREATE SCHEMA IF NOT EXISTS {it.extension_schema};
+                CREATE EXTENSION IF NOT EXISTS {it.extension} SCHEMA {it.extension_schema} CASCADE"""
+        )
+        return
+    for part in filter(None, [it.inner_type, *(field.type_oid for field in fields)]):
+        create_type(primary, subscriber, part)
+    collation = f"COLLATE {it.collation}" if it.collation else ""
+    creations = {
+        "e": f"TYPE {it.name} AS ENUM ()",
+        "d": f"DOMAIN {it.name} AS {it.inner_name} {collation}",
+        "r": f"TYPE {it.name} AS RANGE (subtype = {it.inner_name})",
+        "c": f"TYPE {it.name} AS ({', '.join(f'{x.name} {x.type}' for x in fields)})",
+    }
+    if it.kind not in creations:
+        return
+    own = describe_type(subscriber, subscriber.value("SELECT to_regtype(%s)::oid", it.name))
+    if not own:
+        subscriber.run(f"CREATE SCHEMA IF NOT EXISTS {it.schema}; CREATE {creations[it.kind]}")
+    elif own.parts != wanted.parts:
+        raise Refusal(
+            f"The primary defines the type {it.name} otherwise than the subscriber does. "
+            f"To have it made anew there, {MAKE_WAY.format(it.name)}"
+        )
+    if it.kind == "e":
+        add_labels(primary, subscriber, it.name)
 
 
 def create_types(primary: Server, subscriber: Server, tables: list[Table]) -> None:

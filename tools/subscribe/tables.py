@@ -132,12 +132,15 @@ def find(server: Server, name: str) -> int | None:
     return None
 
 
+def columns_of(server: Server, relation: int) -> list[Column]:
+    return [Column(*row) for row in server.rows(COLUMNS, relation)]
+
+
 def describe(server: Server, oid: int) -> Table:
     (facts,) = server.rows(TABLE, oid)
-    columns = [Column(*row) for row in server.rows(COLUMNS, oid)]
     indexes, foreign_keys = server.rows(INDEXES, oid), server.rows(FOREIGN_KEYS, oid)
     labels = dict(server.rows(LABELS, oid))
-    return Table(oid, facts.name, facts, columns, indexes, foreign_keys, labels)
+    return Table(oid, facts.name, facts, columns_of(server, oid), indexes, foreign_keys, labels)
 
 
 def identity_problem(table: Table) -> str | None:
