@@ -21,11 +21,13 @@ JOBS = {
     "Four node features into a table": "Four node features into a table, by node_features",
     "A batch and its step, 2 workers": "A batch and a GraphSAGE step, 2 workers",
 }
-LEFT, DECADE, ROW, WIDTH = 240, 95, 36, 860
+LEFT, DECADE, ROW, WIDTH = 240, 85, 36, 860
+# The bars start at the first of these times, so it must be below every figure.
+MARKS = 0.01, 0.1, 1, 10, 100, 1000
 
 
 def x_of(milliseconds: float) -> float:
-    return round(LEFT + DECADE * (math.log10(milliseconds) + 1), 1)
+    return round(LEFT + DECADE * math.log10(milliseconds / MARKS[0]), 1)
 
 
 def bar(y: float, milliseconds: float, colour: str, name: str) -> None:
@@ -43,7 +45,7 @@ def main() -> None:
         '<text x="10" y="18" font-weight="bold">Whole jobs on 67 million edges, timed at the client:'
         " gpugraph in blue, and what it is compared with in grey</text>"
     )
-    for mark in (0.1, 1, 10, 100, 1000):
+    for mark in MARKS:
         print(f'<path d="M{x_of(mark)} 28V{bottom}" stroke="#e4e4e4"/>')
         print(f'<text x="{x_of(mark)}" y="{bottom + 15}" text-anchor="middle">{mark:,} ms</text>')
     for row, (title, start) in enumerate(JOBS.items()):
