@@ -48,7 +48,7 @@ def run_suite(tmp_path):
         done = subprocess.run(
             [sys.executable, "-m", "pytest", "-q", "-p", "harness.skips"],
             cwd=tmp_path,
-            env=os.environ | settings | {"GPUGRAPH_LONG": long},
+            env=os.environ | settings | {"GPUGRAPH_LONG": long, "PYTEST_ADDOPTS": ""},
             capture_output=True,
             text=True,
         )
