@@ -22,7 +22,7 @@ JOBS = {
     "A batch and its step, 2 workers": "A batch and a GraphSAGE step, 2 workers",
 }
 LEFT, DECADE, ROW, WIDTH = 240, 85, 36, 860
-# The bars start at the first of these times, so it must be below every figure.
+# The bars start at the first of these times, which must be below every figure.
 MARKS = 0.01, 0.1, 1, 10, 100, 1000
 
 
